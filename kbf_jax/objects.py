@@ -1,0 +1,56 @@
+"""The one form in which every method receives its data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    """Measured objects, one a row, each labelled with its source or set.
+
+    Attributes:
+        values: (n, p) float64 features. With `scores`, (n, 1) integer positions in that matrix.
+        labels: (n,) strings.
+        features: the p column names; empty where the columns have none.
+        axis: (p,) increasing wavenumbers or wavelengths, where the columns are named by them.
+        scores: a symmetric precomputed score matrix, shared by all the tables of a run. Its diagonal
+            may be NaN.
+    """
+
+    values: np.ndarray
+    labels: np.ndarray
+    features: tuple[str, ...] = ()
+    axis: np.ndarray | None = None
+    scores: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def source(self) -> np.ndarray:
+        """(n,) each object's source, numbered in order of first appearance."""
+        _, first, inverse = np.unique(self.labels, return_index=True, return_inverse=True)
+        return np.argsort(np.argsort(first))[inverse]
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """(r,) the number of objects of each source."""
+        return np.bincount(self.source)
+
+    @cached_property
+    def rows(self) -> list[np.ndarray]:
+        """The row numbers of each source."""
+        return np.split(np.argsort(self.source, kind="stable"), np.cumsum(self.sizes)[:-1])
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The label of each source."""
+        return [str(self.labels[rows[0]]) for rows in self.rows]
+
+    def take(self, rows: np.ndarray) -> Objects:
+        """The objects picked by row numbers or by a mask."""
+        return replace(self, values=self.values[rows], labels=self.labels[rows])
