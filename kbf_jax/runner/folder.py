@@ -1,0 +1,128 @@
+"""The output folder: whose results it holds, and which units are finished."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import kbf_jax
+from kbf_jax.errors import InputError
+from kbf_jax.runner.config import Config, flatten
+from kbf_jax.runner.grid import canonical
+from kbf_jax.runner.outcome import Record
+from kbf_jax.runner.study import Study, sha256
+from kbf_jax.runner.unit import Finished
+
+FINGERPRINT = "fingerprint.json"
+_VERSION = "the version of kbf_jax"
+# These keys change how much is run, where, and how it is summarised, but no unit's result.
+_FREE_KEYS = {"repetitions", "jobs", "cluster", "summary"}
+
+
+class Inputs:
+    """The data files of a run, by their names in the config. A folder stands for the files in it."""
+
+    def __init__(self, named: Mapping[str, Path], out: Path) -> None:
+        self.files = {name: path for name, path in named.items() if path.is_file()}
+        for name, path in named.items():
+            for file in sorted(path.rglob("*")):
+                inside = file.relative_to(path)
+                skipped = any(part.startswith(".") or part == "__pycache__" for part in inside.parts)
+                if file.is_file() and not skipped and not file.is_relative_to(out):
+                    self.files[f"{name}/{inside.as_posix()}"] = file
+        self._stamps = {file: _stamp(file) for file in self.files.values()}
+
+    def require_unchanged(self) -> None:
+        """Raise if a file has been written to since the run began."""
+        for file, stamp in self._stamps.items():
+            if _stamp(file) != stamp:
+                raise InputError(f"{file} changed during the run, so no further results were kept.")
+
+
+def fingerprint(config: Config, study: Study, inputs: Inputs) -> dict[str, str]:
+    """All that the units' results depend on, each under a name that a message can show.
+
+    It holds no resolved path, so a run can be moved to another machine and continued there.
+    """
+    keys = flatten(config.model_dump(exclude=_FREE_KEYS))
+    found = {f"the key {key}": canonical(value) for key, value in keys.items()}
+    found["the order of the grid's keys"] = canonical(list(config.grid))
+    found[_VERSION] = kbf_jax.__version__
+    found |= {f"the module {source.module}": source.sha256 for source in study.sources}
+    return found | {f"the input {name}": sha256(path) for name, path in inputs.files.items()}
+
+
+class RunFolder:
+    """A folder that holds the results of one config only. Only the main process writes to it."""
+
+    def __init__(self, path: Path, identity: Mapping[str, str]) -> None:
+        """Claim a folder that is new, empty, or holds a run with this fingerprint."""
+        self.path = path
+        try:
+            self._check(identity)
+            self.write(FINGERPRINT, json.dumps(identity, indent=1).encode())
+        except OSError as error:
+            raise InputError(f"Cannot use {path} as the output folder: {error.strerror}.") from error
+
+    def finished(self) -> set[str]:
+        """The keys of the stored units."""
+        return {path.stem for path in (self.path / "units").glob("*.json")}
+
+    def store(self, unit: Finished) -> None:
+        """Save a unit. Its rows go last: until they are there, it counts as not done."""
+        for name, content in unit.files.items():
+            self.write(name, content)
+        self.write(f"units/{unit.key}.json", json.dumps(unit.rows).encode())
+
+    def rows(self, key: str) -> list[Record]:
+        """The rows of a stored unit."""
+        path = self.path / "units" / f"{key}.json"
+        try:
+            return json.loads(path.read_bytes())
+        except ValueError as error:
+            raise InputError(f"{path} is damaged. Delete it and run again to redo that unit.") from error
+
+    def write(self, name: str, content: bytes) -> None:
+        """Write a file that, however the process ends, is either whole or absent."""
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with _partial(path).open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        _partial(path).replace(path)
+
+    def _check(self, identity: Mapping[str, str]) -> None:
+        stored = self._stored_fingerprint()
+        if stored is None:
+            leftover = _partial(self.path / FINGERPRINT)
+            if self.path.exists() and any(entry != leftover for entry in self.path.iterdir()):
+                raise InputError(f"{self.path} holds other files. Choose a new or empty output folder.")
+            return
+        changed = [name for name in {**identity, **stored} if identity.get(name) != stored.get(name)]
+        # A run that failed before its first result has nothing to mix with the mended one.
+        if changed and (self.finished() or (self.path / "results.csv").exists()):
+            raise InputError(
+                f"{self.path} holds the results of a different run: {_listed(changed)} changed. "
+                "Choose another output folder, or delete that one."
+            )
+
+    def _stored_fingerprint(self) -> dict[str, Any] | None:
+        try:
+            stored = json.loads((self.path / FINGERPRINT).read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+        return stored if isinstance(stored, dict) and _VERSION in stored else None
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
+
+
+def _partial(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")
+
+
+def _listed(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,0 +1,106 @@
+"""One unit of work: one repetition at one grid point, run in whichever process receives it."""
+
+import copy
+import re
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from kbf_jax import progress
+from kbf_jax.errors import KbfError
+from kbf_jax.runner.config import Config, Keep
+from kbf_jax.runner.grid import Point
+from kbf_jax.runner.outcome import Outcome, Record, netcdf, png, records, release
+from kbf_jax.runner.study import Study
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A repetition, counted from 1, of the study at a grid point."""
+
+    config: Config
+    study: Study
+    point: Point
+    repetition: int
+    arguments: dict[str, Any]
+    offered: list[str]
+
+    @property
+    def key(self) -> str:
+        """Its name among the stored units."""
+        return f"{self.point.number}-{self.repetition}"
+
+    @property
+    def seed(self) -> int:
+        """The seed that the study is given."""
+        return self.point.seed(self.config.seed, self.repetition)
+
+    def keeps(self, policy: Keep) -> bool:
+        """Whether its traces, or figures, are saved under that policy."""
+        return policy == "all" or (policy == "first" and self.repetition == 1)
+
+    def stem(self, name: str, policy: Keep) -> str:
+        """The file name, without a suffix, of one of its figures or traces."""
+        parts = [name]
+        if self.point.values:
+            values = "_".join(f"{key}={value}" for key, value in self.point.labels.items())
+            parts += [str(self.point.number), values[:80]]
+        if policy == "all":
+            parts.append(f"rep{self.repetition}")
+        return file_name("_".join(parts))
+
+    def __str__(self) -> str:
+        values = ", ".join(f"{key} = {value}" for key, value in self.point.labels.items())
+        return f"repetition {self.repetition}{f' of {values}' if values else ''} (seed {self.seed})"
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A unit's rows, and the contents of its files by their paths in the output folder."""
+
+    key: str
+    rows: list[Record]
+    files: dict[str, bytes]
+
+
+def perform(unit: Unit, quiet: bool) -> Finished:
+    """Run a unit. It writes nothing: a cluster's workers may not see the output folder."""
+    from kbf_jax.device import use_device
+
+    try:
+        with use_device(unit.config.device), progress.listening(None) if quiet else nullcontext():
+            return _call(unit)
+    except KbfError as error:
+        raise type(error)(f"In {unit}: {error}") from error
+    except Exception as error:
+        error.add_note(f"The study failed in {unit}.")
+        raise
+
+
+def file_name(text: str) -> str:
+    """The text with only such characters as every file system allows."""
+    return re.sub(r"[^\w=.+-]+", "-", text).strip("-.")
+
+
+def _call(unit: Unit) -> Finished:
+    config = unit.config
+    offer = {
+        "seed": unit.seed,
+        "repetition": unit.repetition,
+        "device": config.device,
+        "traces": unit.keeps(config.traces),
+    }
+    # A study that changes its arguments must not affect the next unit in this process.
+    arguments = copy.deepcopy(unit.arguments) | {name: offer[name] for name in unit.offered}
+    returned = unit.study.function()(**arguments)
+    outcome = returned if isinstance(returned, Outcome) else Outcome(returned)
+
+    files = {}
+    for name, figure in outcome.figures.items():
+        if unit.keeps(config.figures):
+            files[f"figures/{unit.stem(name, config.figures)}.png"] = png(figure)
+        release(figure)
+    if unit.keeps(config.traces):
+        for name, trace in outcome.traces.items():
+            files[f"traces/{unit.stem(name, config.traces)}.nc"] = netcdf(trace)
+    return Finished(unit.key, records(outcome.rows), files)
