@@ -51,6 +51,20 @@ class Objects:
         """The label of each source."""
         return [str(self.labels[rows[0]]) for rows in self.rows]
 
+    @cached_property
+    def neighbours(self) -> tuple[np.ndarray, np.ndarray]:
+        """The row numbers of pairs of objects from one source: all pairs, up to sources of 11 objects."""
+        order = np.concatenate(self.rows)
+        gaps = [(order[:-gap], order[gap:]) for gap in range(1, 11)]
+        first, second = (np.concatenate(side) for side in zip(*gaps, strict=True))
+        same = self.source[first] == self.source[second]
+        return first[same], second[same]
+
+    def means(self, rows: np.ndarray) -> np.ndarray:
+        """(r, ...) each source's mean of an array that has a row for each object."""
+        sums = np.add.reduceat(rows[np.concatenate(self.rows)], np.cumsum(self.sizes) - self.sizes)
+        return (sums.T / self.sizes).T
+
     def take(self, rows: np.ndarray) -> Objects:
         """The objects picked by row numbers or by a mask."""
         return replace(self, values=self.values[rows], labels=self.labels[rows])

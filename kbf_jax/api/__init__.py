@@ -1,0 +1,1 @@
+"""The front door: one function for each command, and its result."""

@@ -1,0 +1,104 @@
+"""The general score model: who is compared with whom, and with which random effects.
+
+Objects u and v come from sources i and h. Their score is θ + σ z, with θ and σ set by the sources' groups:
+
+    h ≠ i:  z = a_u + a_v + b_i + b_h + g_ih + d_{i:u} + d_{i:v} + d_{h:u} + d_{h:v} + e_uv
+    h = i:  z = a_u + a_v + κ b_i + w_i + κ (d_{i:u} + d_{i:v}) + e_uv
+
+A group is a set of sources that have the same role in the model and the same number of objects.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+
+class Design(NamedTuple):
+    """The layout of N objects in r sources and J groups. A source of size 0 is padding."""
+
+    source: np.ndarray  # (N,) each object's source
+    source_size: np.ndarray  # (r,)
+    group: np.ndarray  # (r,) each source's group
+    size: np.ndarray  # (J,) objects in each source of a group
+    role: np.ndarray  # (J,) the role of each group's sources
+
+    @classmethod
+    def of(cls, source: Any, role: Any = None) -> Design:
+        """Group sources 0 to r - 1 by size and by `role`, (r,) integers that are all 0 by default."""
+        sizes = np.bincount(source)
+        role = np.zeros_like(sizes) if role is None else role
+        keys, group = np.unique(np.column_stack([role, sizes]), axis=0, return_inverse=True)
+        return cls(np.asarray(source), sizes, group, keys[:, 1], keys[:, 0])
+
+    @property
+    def pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The two objects of each score, in the order of a matrix's upper triangle by row."""
+        first, second = np.triu_indices(len(self.source), 1)
+        return first, second
+
+
+class Parameters(NamedTuple):
+    """The model's parameters for J groups. The (J, J) arrays are symmetric."""
+
+    theta_within: Array  # (J,)
+    sigma_within: Array  # (J,)
+    theta_between: Array  # (J, J)
+    sigma_between: Array  # (J, J)
+    var_a: ArrayLike
+    var_d: ArrayLike
+    var_e: ArrayLike
+    kappa: ArrayLike
+    var_b: Array  # (J,)
+    var_w: Array  # (J,)
+    var_g: Array  # (J, J)
+
+
+def design_matrices(design: Design, kappa: float) -> dict[str, Array]:
+    """Each effect's matrix of loadings, a row for each score. For study: the likelihood needs none.
+
+    The columns are objects for `a`, sources for `b` and `w`, pairs of sources (i, h) at i r + h for `g`,
+    and pairs of a source and an object (i, u) at i N + u for `d`.
+    """
+    u, v = design.pairs
+    i, h = design.source[u], design.source[v]
+    n, r = len(design.source), len(design.group)
+    within = (i == h)[:, None]
+    objects = jax.nn.one_hot(u, n) + jax.nn.one_hot(v, n)
+    sources = (jax.nn.one_hot(i, r) + jax.nn.one_hot(h, r)) * jnp.where(within, kappa / 2, 1)
+    return {
+        "a": objects,
+        "b": sources,
+        "w": jax.nn.one_hot(i, r) * within,
+        "g": jax.nn.one_hot(np.minimum(i, h) * r + np.maximum(i, h), r * r) * ~within,
+        "d": (sources[:, :, None] * objects[:, None, :]).reshape(len(u), -1),
+    }
+
+
+@jax.jit
+def simulate(key: Array, design: Design, p: Parameters) -> Array:
+    """One vector of scores, drawn effect by effect."""
+    n, r = len(design.source), len(design.group)
+    u, v = design.pairs
+    i, h = design.source[u], design.source[v]
+    j, k = design.group[i], design.group[h]
+    shapes = [(n,), (r,), (r,), (r, r), (r, n), (len(u),)]
+    a, b, w, g, d, e = map(jax.random.normal, jax.random.split(key, 6), shapes)
+
+    def side(source: Any, group: Any) -> Array:
+        return jnp.sqrt(p.var_b[group]) * b[source] + jnp.sqrt(p.var_d) * (d[source, u] + d[source, v])
+
+    common = jnp.sqrt(p.var_a) * (a[u] + a[v]) + jnp.sqrt(p.var_e) * e
+    within = common + p.kappa * side(i, j) + jnp.sqrt(p.var_w[j]) * w[i]
+    interaction = jnp.sqrt(p.var_g[j, k]) * g[jnp.minimum(i, h), jnp.maximum(i, h)]
+    between = common + side(i, j) + side(h, k) + interaction
+    return jnp.where(
+        i == h,
+        p.theta_within[j] + p.sigma_within[j] * within,
+        p.theta_between[j, k] + p.sigma_between[j, k] * between,
+    )

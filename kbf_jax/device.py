@@ -1,0 +1,41 @@
+"""Where, and in what precision, JAX computes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import jax
+
+from kbf_jax.errors import DeviceError, InputError
+
+
+def find_device(name: str) -> jax.Device:
+    """The device meant by `cpu`, `gpu` or `auto`, which is a GPU where there is one."""
+    if name not in ("cpu", "gpu", "auto"):
+        raise InputError(f"Unknown device {name!r}. Choose cpu, gpu or auto.")
+    if name != "cpu":
+        try:
+            return jax.devices("gpu")[0]
+        except RuntimeError as error:
+            if name == "gpu":
+                raise DeviceError(
+                    "A GPU was asked for, but JAX finds none. Use the device cpu or, on a machine with an "
+                    "NVIDIA card, install kbf_jax with its cuda extra."
+                ) from error
+    return jax.devices("cpu")[0]
+
+
+@contextmanager
+def use_device(name: str = "auto") -> Iterator[jax.Device]:
+    """Compute in float64 on the named device inside the block, changing no global setting.
+
+    Inside another such block, `auto` keeps that block's device.
+    """
+    outer = jax.config.jax_default_device  # type: ignore[attr-defined]
+    device = outer if name == "auto" and isinstance(outer, jax.Device) else find_device(name)
+    with jax.enable_x64(True), jax.default_device(device):
+        yield device
+
+
+def on_gpu() -> bool:
+    """Whether the enclosing `use_device` block chose a GPU."""
+    return getattr(jax.config.jax_default_device, "platform", "cpu") == "gpu"  # type: ignore[attr-defined]

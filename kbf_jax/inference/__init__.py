@@ -1,0 +1,1 @@
+"""The NumPyro distribution, NUTS, marginal likelihoods and convergence checks."""

@@ -1,0 +1,113 @@
+"""Marginal likelihoods of many data sets at once: Newton's method, Laplace's approximation, importance sampling."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+from scipy.special import gammaln, logsumexp
+
+from kbf_jax.batching import in_chunks, select
+from kbf_jax.errors import ConvergenceError
+from kbf_jax.inference.target import Target
+
+_CHUNK = 32
+_MAX_ITERATIONS = 300
+_TOLERANCE = 1e-6  # nats still to be gained, by the quadratic model
+_DRAWS = 256
+_PROPOSAL_DF = 15
+
+
+class Mode(NamedTuple):
+    """The maxima of a batch of B posteriors in d dimensions."""
+
+    position: np.ndarray  # (B, d)
+    root: np.ndarray  # (B, d, d) root @ root.T is the inverse Hessian
+    log_marginal: np.ndarray  # (B,) Laplace's approximation
+
+
+def find_modes(target: Target, data: Any, start: np.ndarray) -> Mode:
+    """Maximise each posterior by Newton's method in a trust region.
+
+    A point counts as a maximum only if its Hessian is definite and Newton's step would gain nothing.
+
+    Args:
+        data: a pytree of NumPy arrays whose first axis is the batch.
+        start: (B, d) unconstrained starting points.
+    """
+    batch, d = start.shape
+    position, proposal = start.copy(), start.copy()
+    value, radius = np.full(batch, np.inf), np.full(batch, 4.0)
+    step, root, log_det = np.zeros((batch, d)), np.zeros((batch, d, d)), np.zeros(batch)
+    active = np.arange(batch)
+    for _ in range(_MAX_ITERATIONS):
+        new, gradient, hessian = in_chunks(
+            partial(_derivatives, target), select((proposal, data), active), _CHUNK
+        )
+        # Rounding in a sum over millions of scores can hide a last small gain.
+        better = (new <= value[active] + 1e-11 * np.abs(new)) & np.isfinite(hessian).all((1, 2))
+        moved = active[better]
+        position[moved], value[moved] = proposal[moved], new[better]
+        root[moved], log_det[moved], definite = _inverse_root(hessian[better])
+        white = np.einsum("bij,bi->bj", root[moved], gradient[better])
+        step[moved] = -np.einsum("bij,bj->bi", root[moved], white)
+
+        length = np.abs(step).max(1) + 1e-300
+        radius[active] = np.where(
+            better, np.minimum(2 * radius[active], 4), np.minimum(radius, length)[active] / 4
+        )
+        proposal = position + step * np.minimum(1, radius / length)[:, None]
+        active = np.setdiff1d(active, moved[definite & ((white**2).sum(1) < 2 * _TOLERANCE)])
+        if not len(active):
+            return Mode(position, root, -value + (d * np.log(2 * np.pi) - log_det) / 2)
+    raise ConvergenceError(
+        f"No maximum was found for {len(active)} of {batch} posteriors, so there is no Bayes factor. The scores "
+        "may be nearly constant, or far from normal: try another kernel."
+    )
+
+
+def importance_sample(target: Target, data: Any, mode: Mode, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """(B,) log marginal likelihoods and their standard errors, from a Student-t about each mode.
+
+    The draws come in mirrored pairs, which cancels the posterior's skew, and are the same for the whole
+    batch, so that no value depends on its neighbours.
+    """
+    rng, d, df = np.random.default_rng(seed), mode.position.shape[1], _PROPOSAL_DF
+    half = rng.normal(size=(_DRAWS // 2, d)) / np.sqrt(rng.chisquare(df, (_DRAWS // 2, 1)) / df)
+    draws = np.concatenate([half, -half])
+    log_proposal = gammaln((df + d) / 2) - gammaln(df / 2) - d / 2 * np.log(df * np.pi)
+    log_proposal -= (df + d) / 2 * np.log1p((draws**2).sum(1) / df)
+    potential = in_chunks(partial(_potentials, target, draws), (mode.position, mode.root, data), 8)
+    log_weight = np.where(np.isnan(potential), -np.inf, -potential) - log_proposal
+    log_mean = logsumexp(log_weight, 1) - np.log(_DRAWS)
+    paired = np.exp(log_weight - log_mean[:, None]).reshape(-1, 2, len(half)).mean(1)
+    return log_mean + np.linalg.slogdet(mode.root)[1], paired.std(1, ddof=1) / np.sqrt(len(half))
+
+
+def _inverse_root(hessian: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A root of |H|⁻¹, log det |H|, and whether H is positive definite."""
+    # Curvatures span ten orders of magnitude, so equilibrate first.
+    scale = (np.abs(np.diagonal(hessian, axis1=1, axis2=2)) + 1e-12) ** -0.5
+    values, vectors = np.linalg.eigh(scale[:, :, None] * hessian * scale[:, None, :])
+    size = np.maximum(np.abs(values), 1e-13)
+    # This root is unique, so that draws do not depend on the eigenvectors' signs.
+    root = scale[:, :, None] * (vectors / np.sqrt(size)[:, None, :]) @ vectors.swapaxes(1, 2)
+    return root, (np.log(size) - 2 * np.log(scale)).sum(1), values[:, 0] > 0
+
+
+@partial(jax.jit, static_argnums=0)
+def _derivatives(target: Target, batch: tuple[Array, Any]) -> tuple[Array, Array, Array]:
+    def gradient(position: Array, data: Any) -> tuple[Array, tuple[Array, Array]]:
+        value, slope = jax.value_and_grad(target.potential)(position, data)
+        return slope, (value, slope)
+
+    hessian, (value, slope) = jax.vmap(jax.jacfwd(gradient, has_aux=True))(*batch)
+    return value, slope, hessian
+
+
+@partial(jax.jit, static_argnums=0)
+def _potentials(target: Target, draws: Array, batch: tuple[Array, Array, Any]) -> Array:
+    position, root, data = batch
+    points = position[:, None] + draws @ root.swapaxes(1, 2)
+    return jax.vmap(jax.vmap(target.potential, (0, None)))(points, data)

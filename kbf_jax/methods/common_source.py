@@ -1,0 +1,38 @@
+"""Armstrong's common-source model (§2.3.1): do two sets share a source, whichever it is?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import numpyro
+
+from kbf_jax.core import published
+from kbf_jax.core.likelihood import log_likelihood
+from kbf_jax.core.statistics import Statistics
+from kbf_jax.inference.target import Target
+from kbf_jax.methods.score_model import ScoreData, ScoreModel, sample_shares_and_scales
+
+
+def common_source_model(data: ScoreData) -> None:
+    """Every source is random. It records `theta` and `sigma` within and between sources."""
+    share, theta, sigma = sample_shares_and_scales(data.priors, 5)
+    numpyro.deterministic("theta", theta)
+    numpyro.deterministic("sigma", sigma)
+    b, g, a, d, e = share / np.array([2, 1, 2, 4, 1])
+    parameters = published.common_source(len(data.putative), theta, sigma, (a, b, d, g, e))  # type: ignore[arg-type]
+    numpyro.factor("scores", log_likelihood(data.statistics, parameters))
+
+
+@dataclass(frozen=True)
+class CommonSource(ScoreModel):
+    """The common-source kernel Bayes factor (2.8)."""
+
+    name = "common-source"
+    comparisons = ("within", "between")
+    effects = ("b", "g", "a", "d", "e")
+    target = Target(common_source_model, (("shares", (4,)), ("location", (2,)), ("error_variance", (2,))))
+
+    def start(self, statistics: Statistics, base: np.ndarray) -> np.ndarray:
+        return np.tile(base, (len(statistics.count), 1))
+
+    def posterior_labels(self, known: int, trace: int) -> list[int]:
+        return [0] * known + [1] * trace  # two sources, as in (2.9)

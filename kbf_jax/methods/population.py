@@ -1,0 +1,60 @@
+"""The dissertation's population model (Part IV): did the trace come from this specific source?"""
+
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+
+from kbf_jax.core import published
+from kbf_jax.core.likelihood import log_likelihood
+from kbf_jax.core.statistics import Statistics
+from kbf_jax.inference.target import Target
+from kbf_jax.methods.score_model import ScoreData, ScoreModel, sample_shares_and_scales
+
+
+def population_model(data: ScoreData) -> None:
+    """Equation (9.8) with its priors. It records `theta` and `sigma` for kk, kP, PP and PP'.
+
+    One or two known objects say almost nothing of θ_kk and σ_kk, so the putative source's parameters are
+    centred on those of a random source.
+    """
+    priors = data.priors
+    share, theta, sigma = sample_shares_and_scales(priors, 4)
+    own_theta = numpyro.sample("putative_location", dist.Normal(theta, priors.putative_theta_sd * sigma))
+    shape = priors.putative_sigma_shape
+    ratio = numpyro.sample("putative_ratio", dist.InverseGamma(shape, shape), sample_shape=(2,))
+    theta = numpyro.deterministic("theta", jnp.append(own_theta, theta))  # type: ignore[assignment]
+    sigma = numpyro.deterministic("sigma", jnp.append(sigma * jnp.sqrt(ratio), sigma))  # type: ignore[assignment]
+    b, a, d, e = share / np.array([2, 2, 4, 1])
+    parameters = published.population(data.putative, theta, sigma, (a, b, d, e))  # type: ignore[arg-type]
+    numpyro.factor("scores", log_likelihood(data.statistics, parameters))
+
+
+@dataclass(frozen=True)
+class Population(ScoreModel):
+    """The specific-source Bayes factor (9.31)."""
+
+    name = "population"
+    symmetric = False
+    comparisons = ("kk", "kP", "PP", "PP'")
+    effects = ("b", "a", "d", "e")  # in this order the simplex's coordinates are nearly independent
+    target = Target(
+        population_model,
+        (
+            ("shares", (3,)),
+            ("location", (2,)),
+            ("error_variance", (2,)),
+            ("putative_location", (2,)),
+            ("putative_ratio", (2,)),
+        ),
+    )
+
+    def start(self, statistics: Statistics, base: np.ndarray) -> np.ndarray:
+        s, start = statistics, np.tile(base, (len(statistics.count), 1))
+        start[:, 7:9] = base[3:5]
+        return start
+
+    def posterior_labels(self, known: int, trace: int) -> list[int]:
+        return [0] * known + [-1] * trace  # the control scores only, as in (9.31)

@@ -1,0 +1,115 @@
+"""Folds of sources, and the pseudo-cases made from them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kbf_jax.errors import InputError
+from kbf_jax.kernels.preprocess import varying
+from kbf_jax.objects import Objects
+from kbf_jax.validation.interface import Pairs
+
+MIN_SOURCES = 4
+
+
+class PseudoCases(NamedTuple):
+    """Pairs of sets whose truth is known."""
+
+    first: np.ndarray  # (P,) the source of the known set
+    second: np.ndarray  # (P,) the source of the trace set
+
+    @property
+    def same(self) -> np.ndarray:
+        return self.first == self.second
+
+    def weights(self) -> np.ndarray:
+        """(P,) so that each source, and each pair of sources, counts once."""
+        low, high = np.sort(self, axis=0)
+        _, pair, repeats = np.unique(low * (high.max() + 1) + high, return_inverse=True, return_counts=True)
+        return 1 / repeats[pair]
+
+
+def in_order(objects: Objects, reference: Objects | None = None) -> Objects:
+    """Sort sources, and objects within them, by their values alone.
+
+    Neither names, nor the order of rows or columns, nor the units of features or scores then matter. Within a
+    source the order depends only on that source and on `reference`, by default the objects themselves.
+    """
+    reference = objects if reference is None else reference
+    if objects.scores is None:
+        keep = varying(reference.values)
+        x, known = objects.values[:, keep], reference.values[:, keep]
+        z = (x - known.mean(0)) / np.ptp(known, axis=0)
+    else:
+        columns = reference.values[:, 0]
+        x, known = (objects.scores[np.ix_(rows, columns)] for rows in (objects.values[:, 0], columns))
+        np.fill_diagonal(known, np.nan)
+        z = np.nan_to_num((x - np.nanmean(known)) / (np.nanstd(known) or 1)) * (objects.values != columns)
+    # Low digits of a distance shuffle the objects, where the distance itself would put typical ones first.
+    distance = np.sqrt((z**2).sum(1))
+    key, tie = np.round(distance * 997 % 1, 6), np.round(z.sum(1), 6)
+    source_key, source_tie = (np.round(objects.means(k), 9)[objects.source] for k in (key, tie))
+    return objects.take(np.lexsort((tie, key, objects.source, source_tie, source_key)))
+
+
+def require_population(population: Objects, least: int = MIN_SOURCES) -> None:
+    """Refuse a population that is too small to be split into folds."""
+    if (have := int((population.sizes > 1).sum())) < least:
+        raise InputError(
+            f"The population needs at least {least} sources that have two or more objects, but it has {have} "
+            f"(of {len(population.sizes)} sources in all)."
+        )
+
+
+def deal(population: Objects, rng: np.random.Generator) -> list[np.ndarray]:
+    """The sources of each of two to five folds, with the sources' sizes spread evenly over them."""
+    r = len(population.sizes)
+    folds = max(2, min(5, r // 4))
+    order = np.lexsort((rng.random(r), -population.sizes))
+    return [np.sort(order[fold::folds]) for fold in range(folds)]
+
+
+def without(population: Objects, sources: np.ndarray) -> Objects:
+    """The population less some of its sources."""
+    return population.take(~np.isin(population.source, sources))
+
+
+def feasible_sizes(population: Objects, known: int, trace: int) -> tuple[int, int]:
+    """The set sizes nearest the case's that three quarters of the sources with replicates can supply."""
+    sizes = np.sort(population.sizes[population.sizes > 1])
+    capacity = int(sizes[max(min(len(sizes) // 4, len(sizes) - MIN_SOURCES), 0)])
+    if known + trace <= capacity:
+        return known, trace
+    smaller = max(capacity * min(known, trace) // (known + trace), 1)
+    return (capacity - smaller, smaller) if known >= trace else (smaller, capacity - smaller)
+
+
+def pseudo_cases(
+    population: Objects, sources: np.ndarray, sizes: tuple[int, int], most: int, rng: np.random.Generator
+) -> tuple[Pairs, PseudoCases]:
+    """Split each source into a known and a trace set in several ways, and pair them within and across sources.
+
+    Sources too small to split are passed over.
+
+    Args:
+        most: about how many different-source pairs to make; there are at most half as many of the others.
+    """
+    sources = sources[population.sizes[sources] >= sum(sizes)]
+    r, splits = len(sources), int(np.clip(most // max(2 * len(sources), 1), 1, 6))
+    # Turning a shuffled source by one object at a time gives every object its turn in the trace set.
+    turns = np.arange(splits)[:, None] + np.arange(sum(sizes))
+    own = population.take(np.isin(population.source, sources))
+    sets = np.array([rng.permutation(rows)[turns % len(rows)] for rows in own.rows][:r], int).reshape(
+        -1, sum(sizes)
+    )
+
+    low, high = np.triu_indices(r, 1)
+    chosen = np.resize(rng.permutation(len(low)), min(most, 2 * splits * len(low)))
+    flip = (np.arange(len(chosen)) // max(len(low), 1) + chosen) % 2 == 1
+    across = np.where(flip, [high[chosen], low[chosen]], [low[chosen], high[chosen]])
+    first, second = (
+        np.append(np.arange(r * splits), side * splits + rng.integers(splits, size=len(side)))
+        for side in across
+    )
+    pairs = Pairs(own.values, sets[:, : sizes[0]], sets[:, sizes[0] :], first, second)
+    return pairs, PseudoCases(sources[first // splits], sources[second // splits])
