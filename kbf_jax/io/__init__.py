@@ -1,0 +1,1 @@
+"""Users' files in, results out. Import the modules by name: `options` must stay quick to import."""

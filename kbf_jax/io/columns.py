@@ -1,0 +1,165 @@
+"""From a table's cells to objects: which way it lies, and which columns are labels, features or neither."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from kbf_jax.errors import InputError
+from kbf_jax.io.identifiers import is_identifier
+from kbf_jax.io.names import as_points, fold, is_axis_name, is_count, is_grid, is_monotone, listed
+from kbf_jax.io.part import Part, Reading
+from kbf_jax.io.table import Table
+
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
+_SHORTEST_SPECTRUM = 16
+"""Fewer rows than this are taken for spectra in columns only where the header says so."""
+
+
+def to_part(table: Table, reading: Reading, labels: np.ndarray | None = None) -> Part:
+    """The objects of a table. `labels` stands in for a source column."""
+    if not len(table) or not table.width:
+        raise InputError(f"{table.name} is empty.")
+    source = source_column(table, reading) if labels is None else None
+    if labels is None and _lies_in_columns(table, source, reading):
+        return _from_columns(table, source, reading)
+    if source is not None:
+        labels = source_labels(table, source)
+    repeat = find_column(table, reading.options.average_by, reading)
+    columns = _feature_columns(table, {source, repeat}, labels, reading)
+    names = [table.title(j) for j in columns] if table.header else []
+    repeats = None if repeat is None else table.labels(repeat)
+    return named_part(table.name, table.numbers(columns), labels, names, repeats)
+
+
+def named_part(
+    name: str,
+    values: np.ndarray,
+    labels: np.ndarray | None,
+    names: Sequence[str],
+    repeats: np.ndarray | None = None,
+) -> Part:
+    """Objects whose features are named by words, by wavenumbers, or merely by their positions."""
+    if twice := [feature for feature, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{name} has more than one feature named {listed(twice)}. Rename or remove one.")
+    points = as_points(names)
+    if points is not None and is_count(np.sort(points)):
+        return Part(name, values[:, np.argsort(points)], labels, repeats=repeats)
+    axis = points if points is not None and is_grid(points) else None
+    return Part(name, values, labels, tuple(names), axis, repeats=repeats)
+
+
+def find_column(table: Table, name: str | None, reading: Reading) -> int | None:
+    """The one column of that name, if the table has it."""
+    if name is None or not (columns := table.find(name)):
+        return None
+    if len(columns) > 1:
+        raise InputError(f"{table.name} has {len(columns)} columns named {name!r}. Rename all but one.")
+    reading.found.add(name)
+    return columns[0]
+
+
+def source_column(table: Table, reading: Reading) -> int | None:
+    """The column that the user named, or else the one called 'source'."""
+    chosen = find_column(table, reading.options.source_column, reading)
+    return find_column(table, "source", reading) if chosen is None else chosen
+
+
+def source_labels(table: Table, j: int) -> np.ndarray:
+    """The sources of the rows."""
+    labels = table.labels(j)
+    if len(labels) > 1 and fold(labels[-1]) in _SUMMARIES and labels[-1] not in labels[:-1]:
+        raise InputError(
+            f"{table.where(len(table) - 1, j)}: {labels[-1]!r} looks like a summary of the rows above. "
+            "Remove the row or, if it is a source, rename it."
+        )
+    return labels
+
+
+def _feature_columns(
+    table: Table, taken: set[int | None], labels: np.ndarray | None, reading: Reading
+) -> list[int]:
+    excluded = set()
+    for name in reading.options.exclude:
+        if columns := table.find(name):
+            reading.found.add(name)
+            excluded.update(columns)
+    kept = {j for name in reading.options.keep for j in table.find(name)}
+    features, identifiers = [], []
+    first = table.row(0)
+    for j in range(table.width):
+        unnamed = not (table.header and table.header[j])
+        if j in taken or j in excluded or (unnamed and not first[j] and not any(table.text(j))):
+            continue
+        if table.header and j not in kept and is_identifier(table, j, labels):
+            identifiers.append(j)
+        else:
+            features.append(j)
+    for left, why in [(sorted(excluded - taken), "as asked"), (identifiers, "as ids or replicate numbers")]:
+        if left:
+            names = listed([table.title(j) for j in left])
+            reading.notes.append(f"{table.name}: left out column{'s' * (len(left) > 1)} {names}, {why}.")
+    if not features:
+        raise InputError(
+            f"{table.name} has no columns of measurements. Check --delimiter; "
+            "a table that only names objects needs --scores."
+        )
+    return features
+
+
+def _lies_in_columns(table: Table, source: int | None, reading: Reading) -> bool:
+    if reading.options.layout != "auto":
+        return reading.options.layout == "columns"
+    if source not in (None, 0) or table.width < 2:
+        return False
+    if table.header and source is None and is_axis_name(table.header[0]):
+        return True
+    if source == 0 and len(set(table.header)) == len(table.header):
+        return False
+    points = as_points(table.text(0)) if len(table) >= _SHORTEST_SPECTRUM else None
+    if points is None or not is_monotone(points) or not is_grid(points):
+        return False
+    if not table.header or source == 0 or fold(table.header[0]) in ("", "x"):
+        return True
+    title = table.title(0)
+    if any(0 in table.find(name) for name in reading.options.exclude + reading.options.keep):
+        return False
+    if is_identifier(table, 0, None):
+        return False
+    raise InputError(
+        f"{table.name}, column {title!r} runs in order like the axis of a spectrum. Give --layout columns "
+        "if each further column is a spectrum, or --layout rows if each row is an object."
+    )
+
+
+def _from_columns(table: Table, source: int | None, reading: Reading) -> Part:
+    excluded = {j: name for name in reading.options.exclude for j in table.find(name) if j}
+    reading.found.update(excluded.values())
+    if excluded:
+        reading.notes.append(f"{table.name}: left out {listed([*map(table.title, excluded)])}, as asked.")
+    columns = [j for j in range(1, table.width) if j not in excluded]
+    if not columns:
+        raise InputError(f"{table.name} has no column beside its first, so it holds no objects.")
+    names = [table.title(j) for j in columns]
+    # Distinct names are those of chips or scans; only the corner cell can declare them to be sources.
+    labelled = source == 0 or 1 < len(set(names)) < len(names)
+    labels = np.array(names, dtype=object) if labelled else None
+    features = table.labels(0).tolist()
+    if as_points(features[:1]) is None:
+        return named_part(table.name, table.numbers(columns).T, labels, features)
+    values = table.numbers([0, *columns])
+    axis, spectra = values[:, 0], values[:, 1:].T
+    order = np.argsort(axis, kind="stable")
+    if len(twice := order[1:][np.diff(axis[order]) == 0]):
+        raise InputError(
+            f"{table.where(int(twice.min()), 0)}: {features[twice.min()]} stands twice on the axis. "
+            "Put each spectrum in a column of its own."
+        )
+    if (spectra == axis).all(axis=1).any():
+        again = columns[int((spectra == axis).all(axis=1).argmax())]
+        raise InputError(
+            f"{table.name}, column {table.title(again)!r} repeats the axis. Keep it in the first column only."
+        )
+    if is_count(axis[order]):
+        return Part(table.name, spectra[:, order], labels)
+    return Part(table.name, spectra, labels, axis=axis)

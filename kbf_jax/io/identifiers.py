@@ -1,0 +1,96 @@
+"""Columns that number or name the rows, which must never pass for measurements.
+
+As a feature, a source's number would make every same-source pair look alike, and so overstate the evidence.
+"""
+
+import re
+
+import numpy as np
+
+from kbf_jax.errors import InputError
+from kbf_jax.io.names import fold, is_numeral
+from kbf_jax.io.table import Table
+from kbf_jax.objects import Objects
+
+_GROUPS = "source|item|sample|specimen|exhibit|case|class|label|group|set|subject|speaker|writer|name"
+_MEMBERS = (
+    "piece|replicate|replication|rep|repeat|repetition|fragment|particle|chip|spot|scan|run|trial|batch|"
+    "measurement|observation|obs|object|token|record|row|index|idx|serial|file"
+)
+_NUMBER = "id|no|nr|num|number|name|code|index|#"
+_GROUP = re.compile(rf"({_GROUPS}) ?({_NUMBER})?")
+_ANY = re.compile(rf"({_GROUPS}|{_MEMBERS}) ?({_NUMBER})?|no|nr|num|number|#|unnamed \d+|")
+_ID = re.compile(r"(.* )?(id|uid|identifier)|id .*")
+
+
+def _words(name: str) -> str:
+    return fold(re.sub(r"(?<=[a-z]{2})(?=I[dD]$)|[^\w#]|_", " ", name))
+
+
+def is_identifier(table: Table, j: int, labels: np.ndarray | None) -> bool:
+    """Whether a column's name and values both show that it is no feature. Stops where only the name does."""
+    words = _words(table.header[j])
+    if not (_ANY.fullmatch(words) or _ID.fullmatch(words)) or (table.header[j] and not words):
+        return False
+    cells = table.text(j)
+    numerals = [is_numeral(cell) for cell in cells]
+    whole = all(re.fullmatch(r"\d{1,18}([.,]0+)?", cell) for cell in cells)
+    if any(numerals) and not whole and not _ID.fullmatch(words) and _has_fractions(cells, numerals):
+        return False  # a refractive index, say
+    place, title, distinct = f"{table.name}, column {table.title(j)!r}", table.title(j), len(set(cells))
+    if labels is None and distinct > 1 and (distinct < len(cells) or _GROUP.fullmatch(words)):
+        raise InputError(
+            f"{place} may name the sources, as there is no 'source' column. If it does, give "
+            f"--source-column {title!r}; if the file is one set, give --exclude {title!r}."
+        )
+    if not any(numerals) or (_ID.fullmatch(words) and not _has_fractions(cells, numerals)):
+        return True
+    if whole:
+        values = np.array([int(re.split("[.,]", cell)[0]) for cell in cells])
+        sources = Objects(values, np.zeros(len(values)) if labels is None else labels)
+        compact = distinct == len(values) and np.ptp(values) < 2 * len(values)
+        if compact or values.max() <= 2 * sources.sizes.max() or _is_constant_within(values, sources):
+            return True
+    raise InputError(doubt(place, title, "is named like an id or a replicate number"))
+
+
+def _has_fractions(cells: list[str], numerals: list[bool]) -> bool:
+    return any(numeral and re.search(r"[.,]\d*[1-9]", c) for c, numeral in zip(cells, numerals, strict=True))
+
+
+def _is_constant_within(values: np.ndarray, sources: Objects) -> bool:
+    by_source = np.zeros(len(sources.sizes), values.dtype)
+    by_source[sources.source] = values
+    return len(by_source) < len(values) and bool((by_source[sources.source] == values).all())
+
+
+def doubt(place: str, title: str, reason: str) -> str:
+    """The message for a column that may or may not be a feature."""
+    return (
+        f"{place} {reason}. Leave it out with --exclude {title!r} or, "
+        f"if it is a measurement, give --keep {title!r}."
+    )
+
+
+def numbering(objects: Objects) -> dict[int, str]:
+    """The columns whose values alone look like a numbering, and why."""
+    whole = np.flatnonzero(objects.values[0] % 1 == 0)
+    whole = whole[(objects.values[:, whole] == np.rint(objects.values[:, whole])).all(axis=0)]
+    # Among many columns of counts, a short pattern turns up by chance.
+    n, sizes = len(objects), objects.sizes
+    if not len(whole) or n < (4 if 2 * len(whole) <= objects.values.shape[1] else 12):
+        return {}
+    rank = np.concatenate([np.arange(size) for size in sizes])
+    found = {}
+    for j in whole.tolist():
+        values = objects.values[:, j]
+        distinct = len(np.unique(values))
+        if (distinct == n and np.ptp(values) == n - 1) or (n >= 12 and (np.diff(values) > 0).all()):
+            found[j] = "numbers the rows"
+        elif 3 <= distinct == len(sizes) <= n / 2 and _is_constant_within(values, objects):
+            found[j] = "numbers the sources"
+        elif 1 < distinct <= sizes.max() + 1 and 2 * len(sizes) <= n and np.ptp(values) <= sizes.max():
+            offset = values[np.lexsort((values, objects.source))] - rank
+            if max(np.mean(offset == 0), np.mean(offset == 1)) >= 0.9:
+                found[j] = "numbers the rows of each source"
+    return found

@@ -1,0 +1,79 @@
+"""What the names of columns mean, and how they are compared and quoted."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+_NUMBER = re.compile(r"[-+−]?(\d[\d.,'’\s]*|[.,]\d+)([eE][-+]?\d+)?")
+_UNIT = r"(cm\^?[-−⁻][1¹]|1/cm|nm)"
+_AXIS_NAME = re.compile(rf"(wave ?(number|length)s?|raman ?shift|{_UNIT}|wn|axis)([^a-z0-9].*)?")
+_AXIS_POINT = re.compile(rf"([-+]?\d+(?:[.,]\d*)?(?:e[-+]?\d+)?) ?{_UNIT}?")
+
+
+def fold(name: str) -> str:
+    """A name without regard to case, stray spaces or how its accents are encoded."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def as_text(value: object) -> str:
+    """A typed cell as its user would write it: the label 7 is held as 7.0 by Excel and MATLAB."""
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else repr(float(value)).removesuffix(".0")
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace").strip()
+    return "" if value is None else str(value).strip()
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    """The first few names, quoted for a message."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(repr(str(name)) for name in names[:most]) + more
+
+
+def is_numeral(cell: str) -> bool:
+    """Whether a cell is written as a number, whatever its decimal mark."""
+    return _NUMBER.fullmatch(cell.strip()) is not None
+
+
+def is_axis_name(name: str) -> bool:
+    """Whether a name is one that instruments give to the axis of a spectrum."""
+    return _AXIS_NAME.fullmatch(fold(name).replace("_", " ")) is not None
+
+
+def as_points(names: Sequence[str]) -> np.ndarray | None:
+    """The numbers that the names spell, such as '3998.2' or '450 nm'; None unless all do."""
+    points = []
+    for name in names:
+        if not (match := _AXIS_POINT.fullmatch(name.strip().lower())):
+            return None
+        points.append(float(match[1].replace(",", ".")))
+    return np.array(points)
+
+
+def is_count(points: np.ndarray) -> bool:
+    """Whether the points are 0..p-1 or 1..p, in that order."""
+    return len(points) > 0 and points[0] in (0, 1) and bool((np.diff(points) == 1).all())
+
+
+def is_monotone(points: np.ndarray) -> bool:
+    """Whether the points only rise or only fall."""
+    steps = np.diff(points)
+    return bool((steps > 0).all() or (steps < 0).all())
+
+
+def is_grid(points: np.ndarray) -> bool:
+    """Whether the points, in any order, are spaced as a spectrometer spaces them.
+
+    Numbered columns are not, nor are a few irregular numbers such as isotope masses. A grid may
+    have gaps, and its step may drift, as it does where wavelengths were turned into wavenumbers.
+    """
+    if len(points) < 3:
+        return False
+    steps = np.diff(np.sort(points))
+    numbered = points.min() in (0, 1) and (points % 1 == 0).all() and np.median(steps) == 1
+    if numbered or not (steps > 0).all():
+        return False
+    even = np.abs(np.log(steps[1:] / steps[:-1])) < (0.25 if len(points) >= 8 else 0.01)
+    return len(points) >= 50 or bool(even.mean() >= 0.75)

@@ -1,0 +1,98 @@
+"""Spectra in one unit and on one grid."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kbf_jax.errors import InputError
+from kbf_jax.io.names import as_text, listed
+from kbf_jax.io.part import Part, Reading
+
+DARKEST = 1e-4
+"""Transmittance below this is noise, which may be negative, and is read as an absorbance of 4."""
+LEAST_OVERLAP = 0.5
+"""The share of the first table's axis that all the spectra must cover."""
+
+
+def to_absorbance(tables: Mapping[str, list[Part]], reading: Reading) -> dict[str, list[Part]]:
+    """Convert what the files or the user declare to be transmittance, by A = -log10 T."""
+    options = reading.options
+    parts = [(role, part) for role, parts in tables.items() for part in parts]
+    unsaid = [(role, part) for role, part in parts if part.units is None and role not in options.absorbance]
+    declared = [part for _, part in parts if part.units == "transmittance"]
+    if declared and unsaid and not options.transmittance:
+        role, part = unsaid[0]
+        raise InputError(
+            f"{declared[0].name} is in transmittance, but {part.name} does not say what it is in. Give "
+            f"--transmittance if it is too, or --absorbance {role} if it is in absorbance."
+        )
+    chosen = declared + [part for _, part in unsaid if options.transmittance]
+    percent = {part for part in chosen if np.quantile(part.values, 0.9) > 2}
+    for role, part in unsaid:
+        # Absorbance has its baseline below its peaks; transmittance has it above.
+        if percent and part not in percent and np.median(part.values) < part.values.mean():
+            raise InputError(
+                f"{part.name} looks like absorbance, while other spectra are in % transmittance. "
+                f"If it is, add --absorbance {role}; if not, multiply it by 100."
+            )
+    converted = {}
+    for scale, unit in [(100, "%"), (1, "fractional")]:
+        group = [part for part in chosen if (part in percent) == (scale == 100)]
+        for part in group:
+            values = -np.log10(np.maximum(part.values / scale, DARKEST))
+            converted[part] = replace(part, values=values, units="absorbance")
+        if group:
+            dark = sum(int((part.values / scale < DARKEST).sum()) for part in group)
+            floor = f" {dark:,} values below {DARKEST:.2%} were set to an absorbance of 4." if dark else ""
+            reading.notes.append(f"Converted {unit} transmittance to absorbance in {_names(group)}.{floor}")
+    return {role: [converted.get(part, part) for part in parts] for role, parts in tables.items()}
+
+
+def on_one_grid(parts: Sequence[Part], notes: list[str]) -> list[Part]:
+    """Put the spectra on the first one's axis, increasing, over the range that all of them cover."""
+    axes = [part.axis for part in parts if part.axis is not None]
+    first, order = parts[0], np.argsort(axes[0])
+    for part, axis in zip(parts, axes, strict=True):
+        # Half a step of slack keeps the ends of axes that differ only by rounding.
+        slack = np.ptp(axis) / max(len(axis) - 1, 1) / 2
+        order = order[(axes[0][order] >= axis.min() - slack) & (axes[0][order] <= axis.max() + slack)]
+        if len(order) < LEAST_OVERLAP * len(axes[0]):
+            raise InputError(
+                f"{part.name} covers {_span(axis)}, which leaves less than half of the {_span(axes[0])} of "
+                f"{first.name}. Check that their units agree, or cut both to the range that they share."
+            )
+    grid = axes[0][order]
+    features = tuple(first.features[j] for j in order) if first.features else tuple(map(as_text, grid))
+    if len(grid) < len(axes[0]):
+        notes.append(f"All spectra were cut from {_span(axes[0])} to {_span(grid)}, which all of them cover.")
+    placed, turned, moved = [], [], []
+    for part, axis in zip(parts, axes, strict=True):
+        order = np.argsort(axis)
+        nearest = order[np.searchsorted(axis[order], grid).clip(max=len(axis) - 1)]
+        if np.array_equal(axis[nearest], grid):
+            values = part.values[:, nearest]
+            if len(axis) > len(axes[0]):
+                moved.append(part)
+            elif (axis[0] < axis[-1]) != (axes[0][0] < axes[0][-1]):
+                turned.append(part)
+        else:
+            values = np.array([np.interp(grid, axis[order], row[order]) for row in part.values])
+            moved.append(part)
+        placed.append(replace(part, values=values, features=features, axis=grid))
+    if turned:
+        notes.append(f"Reversed the axis of {_names(turned)} to match {first.name}.")
+    if moved:
+        notes.append(
+            f"Interpolated {_names(moved)} linearly onto the grid of {first.name}: "
+            f"{len(grid):,} points, {_span(grid)}."
+        )
+    return placed
+
+
+def _span(axis: np.ndarray) -> str:
+    return f"{axis.min():g}–{axis.max():g}"
+
+
+def _names(parts: Sequence[Part]) -> str:
+    return listed([part.name for part in parts], most=3)

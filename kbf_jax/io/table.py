@@ -1,0 +1,196 @@
+"""A rectangle of cells that can be read as text or as numbers, and that knows where each cell came from."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from kbf_jax.errors import InputError
+from kbf_jax.io import numerals
+from kbf_jax.io.names import as_text, fold, is_numeral
+from kbf_jax.io.numerals import MISSING, SEPARATOR
+
+
+@dataclass(frozen=True, eq=False)
+class Table(ABC):
+    """Cells under an optional header.
+
+    Attributes:
+        name: the file, or the table's role, as messages give it.
+        header: the columns' names; empty where there is no header.
+        lines: each row's number as its user sees it, counted from 1.
+        width: the number of columns.
+    """
+
+    name: str
+    header: Sequence[str]
+    lines: Sequence[int]
+    width: int
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @abstractmethod
+    def row(self, i: int) -> list[str]:
+        """The text of a row."""
+
+    @abstractmethod
+    def text(self, j: int) -> list[str]:
+        """The text of a column."""
+
+    @abstractmethod
+    def parse(self, columns: Sequence[int]) -> np.ndarray:
+        """(n, len(columns)) float64, with NaN where a cell is no number."""
+
+    def title(self, j: int) -> str:
+        """A column's name or, without one, its number."""
+        return (self.header[j] if self.header else "") or str(j + 1)
+
+    def find(self, name: str) -> list[int]:
+        """The columns of that name. Case counts only where it tells two columns apart."""
+        titles = [self.title(j) for j in range(self.width)]
+        key = fold(name)
+        exact = [j for j, title in enumerate(titles) if title == name]
+        return exact or [j for j, title in enumerate(titles) if fold(title) == key]
+
+    def where(self, i: int, j: int) -> str:
+        """A cell's place, to begin a message."""
+        column = repr(self.header[j]) if self.header and self.header[j] else j + 1
+        return f"{self.name}, row {self.lines[i]}, column {column}"
+
+    def labels(self, j: int) -> np.ndarray:
+        """A column of names, none of which may be empty."""
+        cells = self.text(j)
+        if "" in cells:
+            raise InputError(f"{self.where(cells.index(''), j)}: the name is missing. Every row needs one.")
+        return np.array(cells, dtype=object)
+
+    def numbers(self, columns: Sequence[int], gaps: bool = False) -> np.ndarray:
+        """(n, len(columns)) float64. Every cell is finite, unless `gaps` allows missing and infinite ones."""
+        values = self.parse(columns)
+        faulty = np.isnan(values) if gaps else ~np.isfinite(values)
+        for i in np.flatnonzero(faulty.any(axis=1)).tolist():
+            cells = self.row(i)
+            for k in np.flatnonzero(faulty[i]).tolist():
+                if not (gaps and cells[columns[k]].lower() in MISSING):
+                    raise InputError(self._fault(i, columns[k], values[:, k]))
+        return values
+
+    def _fault(self, i: int, j: int, column: np.ndarray) -> str:
+        cell, exclude = self.row(i)[j], f"--exclude {self.title(j)!r}"
+        fix = f"Give it a value, remove the row, or leave the column out with {exclude}."
+        if cell.lower() in MISSING:
+            return f"{self.where(i, j)}: the value is missing. {fix}"
+        if np.isinf(column[i]):
+            return f"{self.where(i, j)}: {cell!r} is infinite. {fix}"
+        if is_numeral(cell):
+            fix = "Write all the numbers of a file with the same decimal mark."
+        elif np.isnan(column).all():
+            fix = (
+                f"If the column names the sources, give --source-column {self.title(j)!r}; "
+                f"otherwise leave it out with {exclude}."
+            )
+        return f"{self.where(i, j)}: {cell[:60]!r} is not a number. {fix}"
+
+
+@dataclass(frozen=True, eq=False)
+class TextTable(Table):
+    """The cells of a text file or a sheet.
+
+    Attributes:
+        rows: each row's cells, joined by `joiner`. A row may end early.
+        semicolons: whether semicolons separated the cells, as they do where commas mark decimals.
+        decimal: the --decimal option.
+    """
+
+    rows: Sequence[str] = field(repr=False)
+    joiner: str = SEPARATOR
+    semicolons: bool = False
+    decimal: str = "auto"
+
+    def row(self, i: int) -> list[str]:
+        cells = [cell.strip() for cell in self.rows[i].split(self.joiner)]
+        return (cells + [""] * (self.width - len(cells)))[: self.width]
+
+    def text(self, j: int) -> list[str]:
+        split = (row.split(self.joiner, j + 1) for row in self.rows)
+        return [cells[j].strip() if j < len(cells) else "" for cells in split]
+
+    def extent(self, i: int) -> int:
+        """The number of cells in a row, up to the last that holds anything."""
+        return self.rows[i].rstrip(self.joiner + " \t\u00a0").count(self.joiner) + 1
+
+    def skip(self, count: int) -> Self:
+        """The table without its first rows."""
+        return replace(self, rows=self.rows[count:], lines=self.lines[count:])
+
+    def parse(self, columns: Sequence[int]) -> np.ndarray:
+        if not self.semicolons:
+            with suppress(ValueError):  # plain numbers, read in C to the same values as below
+                return np.loadtxt(self.rows, delimiter=self.joiner, usecols=columns, comments=None, ndmin=2)
+        padding = self.joiner * self.width
+        split = ((row + padding).split(self.joiner, self.width) for row in self.rows)
+        rows = [SEPARATOR.join([cells[j] for j in columns]) for cells in split]
+        mark = self._decimal_mark(rows, columns)
+        values = np.empty((len(rows), len(columns)))
+        for i, row in enumerate(rows):
+            values[i] = numerals.parse_row(row, mark)
+        return values
+
+    def _decimal_mark(self, rows: Sequence[str], columns: Sequence[int]) -> str:
+        usual, unusual = ",." if self.semicolons else ".,"
+        for mark in (usual, unusual):
+            cells = (cell for _, cell in numerals.marked_cells(rows, mark) if is_numeral(cell))
+            if any(numerals.proves(cell, mark) for cell in cells):
+                return mark
+        doubt = next((found for found in numerals.marked_cells(rows, unusual) if is_numeral(found[1])), None)
+        if doubt is None:
+            return usual
+        if self.decimal != "auto":
+            return "." if self.decimal == "point" else ","
+        if unusual == "." and all(row.count(".") == len(columns) for row in rows):
+            return "."  # three decimals throughout
+        i, cell = doubt
+        j = next(j for j in columns if self.row(i)[j] == cell)
+        raise InputError(
+            f"{self.where(i, j)}: the {unusual!r} in {cell!r} may mark decimals or thousands. "
+            "Name the decimal mark with --decimal point or --decimal comma."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class FrameTable(Table):
+    """The cells of a data frame or an array."""
+
+    frame: pd.DataFrame = field(repr=False)
+
+    @classmethod
+    def of(cls, name: str, frame: pd.DataFrame, named: bool = True) -> FrameTable:
+        """Wrap a frame; without `named`, its column labels mean nothing."""
+        header = [as_text(column) for column in frame.columns] if named else []
+        return cls(name, header, range(1, len(frame) + 1), frame.shape[1], frame)
+
+    def row(self, i: int) -> list[str]:
+        return _texts(self.frame.iloc[i])
+
+    def text(self, j: int) -> list[str]:
+        return _texts(self.frame.iloc[:, j])
+
+    def parse(self, columns: Sequence[int]) -> np.ndarray:
+        frame = self.frame.iloc[:, list(columns)]
+        if all(dtype.kind in "biuf" for dtype in frame.dtypes):
+            return np.ascontiguousarray(frame.to_numpy(dtype=float, na_value=np.nan))
+        frame = frame.astype(object).map(lambda cell: int(cell) if isinstance(cell, bool) else cell)
+        rows = [SEPARATOR.join(_texts(row)) for _, row in frame.iterrows()]
+        header = [self.title(j) for j in columns]
+        return TextTable(self.name, header, self.lines, len(columns), rows).parse(range(len(columns)))
+
+
+def _texts(cells: pd.Series) -> list[str]:
+    return ["" if gone else as_text(cell) for cell, gone in zip(cells, cells.isna(), strict=True)]

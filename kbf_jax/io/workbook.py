@@ -1,0 +1,48 @@
+"""Excel and OpenDocument workbooks."""
+
+import re
+import zipfile
+from pathlib import Path
+
+from kbf_jax.errors import InputError
+from kbf_jax.io import limits
+from kbf_jax.io.delimited import text_table
+from kbf_jax.io.names import as_text, fold, listed
+from kbf_jax.io.numerals import SEPARATOR
+from kbf_jax.io.options import ReadOptions
+from kbf_jax.io.table import TextTable
+
+_LAST_CELL = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d+)"')
+
+
+def read_workbook(path: Path, role: str, options: ReadOptions) -> TextTable:
+    """The sheet asked for, the sheet named after the table's role, or the only sheet with anything in it."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    if zipfile.is_zipfile(path):
+        _check_size(path)
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            names = book.sheet_names
+            wanted = [name for name in names if fold(name) == fold(options.sheet or role)]
+            filled = [sheet for sheet in map(book.get_sheet_by_name, wanted or names) if sheet.height]
+            if len(filled) > 1 or (options.sheet and not wanted and len(names) > 1):
+                raise InputError(f"{path} has the sheets {listed(names)}. Choose one of them with --sheet.")
+            cells = filled[0].to_python(skip_empty_area=False) if filled else []
+    except CalamineError as error:
+        raise InputError(f"{path} cannot be read as a workbook: {error}") from error
+    name = f"{path} (sheet {filled[0].name})" if filled and len(names) > 1 else str(path)
+    return text_table(
+        name, ((i, SEPARATOR.join(map(as_text, row))) for i, row in enumerate(cells, 1)), options
+    )
+
+
+def _check_size(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        limits.check_bytes(str(path), sum(member.file_size for member in archive.infolist()))
+        for member in archive.namelist():
+            # A sheet is held as a full rectangle, so one stray cell far away can take all the memory.
+            with archive.open(member) as file:
+                if last := _LAST_CELL.search(file.read(4096)):
+                    columns = sum((letter - 64) * 26**k for k, letter in enumerate(reversed(last[1])))
+                    limits.check_shape(str(path), int(last[2]), columns)
