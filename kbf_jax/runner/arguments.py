@@ -56,8 +56,7 @@ def study_arguments(point: Point, folder: Path, signature: Signature) -> dict[st
         require_known(files, [*signature.accepted, *reader], "Unknown key {} in [data]")
     data: dict[str, Any] = {key: _locate(key, value, folder) for key, value in files.items()}
     if options:
-        frozen = {key: tuple(value) if isinstance(value, list) else value for key, value in options.items()}
-        data["read"] = _build(ReadOptions, frozen, "data")
+        data["read"] = _build(ReadOptions, options, "data")
 
     settings = sections["settings"]
     if twice := settings.keys() & (data.keys() | method.keys()) or data.keys() & method.keys():

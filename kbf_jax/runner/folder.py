@@ -6,8 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 import kbf_jax
 from kbf_jax.errors import InputError
+from kbf_jax.io.store import write_table
 from kbf_jax.runner.config import Config, flatten
 from kbf_jax.runner.grid import canonical
 from kbf_jax.runner.outcome import Record
@@ -91,6 +94,12 @@ class RunFolder:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+        _partial(path).replace(path)
+
+    def write_table(self, name: str, table: pd.DataFrame) -> None:
+        """Write a CSV file, whole or not at all."""
+        path = self.path / name
+        write_table(table, _partial(path))
         _partial(path).replace(path)
 
     def _check(self, identity: Mapping[str, str]) -> None:

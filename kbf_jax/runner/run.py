@@ -8,7 +8,7 @@ import pandas as pd
 
 from kbf_jax import progress
 from kbf_jax.errors import InputError
-from kbf_jax.io.store import write_record, write_table
+from kbf_jax.io.store import write_record
 from kbf_jax.runner import builtin
 from kbf_jax.runner.arguments import Signature, study_arguments
 from kbf_jax.runner.config import Config, Summary, read_config
@@ -59,7 +59,7 @@ def run(
 
     swept = list(plan[0][0].values)
     results = results_table(((unit, folder.rows(unit.key)) for unit in units), swept)
-    write_table(results, out / "results.csv")
+    folder.write_table("results.csv", results)
     _summarise(folder, results, swept, resolved, study)
     return results
 
@@ -114,14 +114,15 @@ def _summarise(
     summary = summary_table(
         results, swept, usual.model_copy(update=config.summary.model_dump(exclude_none=True))
     )
-    write_table(summary, folder.path / "summary.csv")
+    folder.write_table("summary.csv", summary)
 
     summariser = study.summariser()
     if summariser is None:
         if not summary.empty:
             folder.write("figures/summary.png", png(summary_figure(summary, swept)))
         return
-    made = summariser(results.copy())
+    with study.importable():
+        made = summariser(results.copy())
     if not isinstance(made, Mapping) or not all(isinstance(x, Figure | pd.DataFrame) for x in made.values()):
         raise InputError(f"{summariser.__name__} must return a dict of figures and data frames, by name.")
     for name, item in made.items():
@@ -130,4 +131,4 @@ def _summarise(
             folder.write(f"figures/{stem}.png", png(item))
             release(item)
         else:
-            write_table(item.reset_index() if any(item.index.names) else item, folder.path / f"{stem}.csv")
+            folder.write_table(f"{stem}.csv", item.reset_index() if any(item.index.names) else item)

@@ -6,6 +6,7 @@ import importlib
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -60,8 +61,20 @@ class Study:
         module = self._load()
         return getattr(module, f"summarise_{self.name}", None) or getattr(module, "summarise", None)
 
+    @contextmanager
+    def importable(self) -> Iterator[None]:
+        """Put `root` first on the import path, for the block only: new workers inherit that path."""
+        if self.root is None:
+            yield
+            return
+        sys.path.insert(0, str(self.root))
+        try:
+            yield
+        finally:
+            sys.path.remove(str(self.root))
+
     def _load(self) -> ModuleType:
-        with _importing:
+        with _importing, self.importable():
             if any(_imported.get(source.module) != source for source in self.sources):
                 self._prepare_import()
             module = importlib.import_module(self.module)
@@ -88,7 +101,6 @@ class Study:
                 _imported[source.module] = source
             elif self.module == source.module or self.module.startswith(f"{source.module}."):
                 raise self._name_taken()
-        sys.path[:] = [str(self.root), *(entry for entry in sys.path if entry != str(self.root))]
         importlib.invalidate_caches()
 
     def _name_taken(self) -> InputError:

@@ -92,7 +92,8 @@ def _call(unit: Unit) -> Finished:
     }
     # A study that changes its arguments must not affect the next unit in this process.
     arguments = copy.deepcopy(unit.arguments) | {name: offer[name] for name in unit.offered}
-    returned = unit.study.function()(**arguments)
+    with unit.study.importable():
+        returned = unit.study.function()(**arguments)
     outcome = returned if isinstance(returned, Outcome) else Outcome(returned)
 
     files = {}

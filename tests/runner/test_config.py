@@ -69,13 +69,13 @@ def test_data_is_found_beside_the_config_or_in_the_data_folder(project, write, o
     monkeypatch.setenv("KBF_DATA", str(write("store/a.csv", "far").parent))
     config = """
         [data]
-        delimiter = ";"
+        delimiter = "semicolon"
         [grid]
         "data.population" = ["near/a.csv", "$KBF_DATA/a.csv"]
     """
     results = run(project(config, ECHO), out)
     assert results["text"].tolist() == ["near", "far"]
-    assert results["delimiter"].tolist() == [";", ";"]
+    assert results["delimiter"].tolist() == ["semicolon"] * 2
 
 
 def test_a_swept_parameter_joins_its_kernel(project, out):

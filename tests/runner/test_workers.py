@@ -93,3 +93,11 @@ def test_a_cluster_without_dask(config, out, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match=r"kbf_jax\[cluster\]"):
         run(config, out, cluster="unused")
+
+
+def test_a_study_may_import_late_and_leaves_the_import_path_alone(project, write, out):
+    write("late.py", "VALUE = 7")
+    before = list(sys.path)
+    results = run(project("", "def draw():\n    import late\n    return {'x': late.VALUE}"), out)
+    assert results["x"].tolist() == [7]
+    assert sys.path == before
