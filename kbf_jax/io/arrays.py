@@ -105,7 +105,7 @@ def _read_matlab(path: Path) -> dict[str, Any]:
 
 def _flatten(variables: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """The fields of a struct count as variables."""
-    flat = {}
+    flat: dict[str, np.ndarray] = {}
     for name, value in variables.items():
         if isinstance(value, dict):
             flat |= {f"{name}.{key}" if key in flat else key: item for key, item in _flatten(value).items()}

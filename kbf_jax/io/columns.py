@@ -7,7 +7,7 @@ import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.io.identifiers import is_identifier
-from kbf_jax.io.names import as_points, fold, is_axis_name, is_count, is_grid, is_monotone, listed
+from kbf_jax.io.names import as_points, fold, is_axis_name, is_count, is_even, is_grid, is_numeral, listed
 from kbf_jax.io.part import Part, Reading
 from kbf_jax.io.table import Table
 
@@ -108,28 +108,42 @@ def _feature_columns(
 
 
 def _lies_in_columns(table: Table, source: int | None, reading: Reading) -> bool:
-    if reading.options.layout != "auto":
-        return reading.options.layout == "columns"
-    if source not in (None, 0) or table.width < 2:
+    options = reading.options
+    if source not in (None, 0) or table.width < 2 or options.layout == "rows":
         return False
+    if options.layout == "columns":
+        across = as_points(table.header[1:])
+        return source is None or across is None or not is_grid(across)
     if table.header and source is None and is_axis_name(table.header[0]):
         return True
     if source == 0 and len(set(table.header)) == len(table.header):
         return False
-    points = as_points(table.text(0)) if len(table) >= _SHORTEST_SPECTRUM else None
-    if points is None or not is_monotone(points) or not is_grid(points):
-        return False
-    if not table.header or source == 0 or fold(table.header[0]) in ("", "x"):
-        return True
     title = table.title(0)
-    if any(0 in table.find(name) for name in reading.options.exclude + reading.options.keep):
+    if any(0 in table.find(name) for name in options.exclude + options.keep):
         return False
-    if is_identifier(table, 0, None):
+    if (points := _ordered_first_column(table)) is None or not is_grid(points):
+        return False
+    if (not table.header or source == 0 or fold(table.header[0]) in ("", "x")) and is_even(points):
+        return True
+    if table.header and is_identifier(table, 0, None):
         return False
     raise InputError(
         f"{table.name}, column {title!r} runs in order like the axis of a spectrum. Give --layout columns "
         "if each further column is a spectrum, or --layout rows if each row is an object."
     )
+
+
+def _ordered_first_column(table: Table) -> np.ndarray | None:
+    """Its distinct values, if it rises or falls. A few faults are let pass, to be reported as an axis's."""
+    if len(table) < _SHORTEST_SPECTRUM or np.mean([is_numeral(cell) for cell in table.text(0)]) < 0.9:
+        return None
+    try:
+        points = table.parse([0])[:, 0]
+    except InputError:  # the other columns may settle the decimal mark
+        points = table.parse(range(table.width))[:, 0]
+    points = points[np.isfinite(points)]
+    steps = np.diff(points)
+    return np.unique(points) if max(np.sum(steps > 0), np.sum(steps < 0)) > 0.9 * len(steps) else None
 
 
 def _from_columns(table: Table, source: int | None, reading: Reading) -> Part:
@@ -144,9 +158,11 @@ def _from_columns(table: Table, source: int | None, reading: Reading) -> Part:
     # Distinct names are those of chips or scans; only the corner cell can declare them to be sources.
     labelled = source == 0 or 1 < len(set(names)) < len(names)
     labels = np.array(names, dtype=object) if labelled else None
-    features = table.labels(0).tolist()
-    if as_points(features[:1]) is None:
-        return named_part(table.name, table.numbers(columns).T, labels, features)
+    together = "" if labelled else " The columns of one file are objects of one source."
+    reading.notes.append(f"{table.name}: each column after the first was read as an object.{together}")
+    features = table.text(0)
+    if sum(map(is_numeral, features)) <= len(features) / 2:
+        return named_part(table.name, table.numbers(columns).T, labels, table.labels(0).tolist())
     values = table.numbers([0, *columns])
     axis, spectra = values[:, 0], values[:, 1:].T
     order = np.argsort(axis, kind="stable")

@@ -31,9 +31,9 @@ def read_bytes(path: Path) -> bytes:
         return file.read()
 
 
-def read_delimited(name: str, data: bytes, options: ReadOptions) -> TextTable:
+def read_delimited(name: str, data: bytes, options: ReadOptions, max_rows: int | None = None) -> TextTable:
     """Every row of a text file that holds anything, titles and header included."""
-    limits.check_shape(name, max(data.count(b"\n"), data.count(b"\r")), 1)
+    limits.check_shape(name, max(data.count(b"\n"), data.count(b"\r")), 1, max_rows)
     lines = _decode(name, data, options.encoding)
     hint = _EXCEL_HINT.match(lines[0]) if lines else None
     if hint:
@@ -60,7 +60,7 @@ def text_table(
     if not filled:
         raise InputError(f"{name} is empty.")
     width = max(row.count(joiner) for row in filled.values()) + 1
-    limits.check_shape(name, len(filled), width)
+    limits.check_shape(name, len(filled), width, limits.MAX_PAIRS)
     return TextTable(name, [], list(filled), width, [*filled.values()], joiner, semicolons, options.decimal)
 
 
@@ -81,15 +81,17 @@ def _decode(name: str, data: bytes, encoding: str) -> list[str]:
 
 
 def _sniff(lines: list[str]) -> str:
-    import clevercsv
-
     head = islice((line for line in lines if line.strip()), 60)
     # Quoted text and the far end of a wide row only slow the search.
     sample = [re.sub(r'"[^"]*"', "q", line[:2000].rstrip("\n"))[:120] for line in head]
     # Titles come first, so a delimiter is one that most of the later rows have.
     later = sample[len(sample) // 2 :]
     found = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in later) > len(later)]
+    if "\t" in found:  # unlike the others, a tab is never part of a label or a number
+        return "\t"
     if len(found) > 1:
+        import clevercsv
+
         dialect = clevercsv.Sniffer().sniff("\n".join(sample), delimiters=found)
         return dialect.delimiter if dialect and dialect.delimiter else found[-1]
     spaced = all(re.search(r"\S +[-+]?\d*\.\d|\d +[-+]?\d", line) for line in later)

@@ -48,12 +48,12 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def read_cells(path: Path, role: str, options: ReadOptions) -> TextTable:
+def read_cells(path: Path, role: str, options: ReadOptions, max_rows: int | None = None) -> TextTable:
     """All the cells of a workbook's sheet or a text file."""
     with opening(path):
         if path.suffix.lower() in WORKBOOKS:
             return read_workbook(path, role, options)
-        return read_delimited(str(path), read_bytes(path), options)
+        return read_delimited(str(path), read_bytes(path), options, max_rows)
 
 
 def read_file(path: Path, role: str, reading: Reading) -> list[Part]:
@@ -77,7 +77,9 @@ def read_folder(folder: Path, role: str, reading: Reading) -> tuple[list[Part], 
     parts, digest, values = [], hashlib.sha256(), 0
     for label, path in progress.track(files, f"Reading {folder.name}"):
         digest.update(f"{checksum(path)}  {path.relative_to(folder).as_posix()}\n".encode(errors="replace"))
-        for part in read_file(path, role, reading):
+        # What was done to every file is said once.
+        one = replace(reading, notes=[])
+        for part in read_file(path, role, one):
             if part.labels is not None and len(set(part.labels)) > 1:
                 raise InputError(
                     f"{path} holds several sources, but each file of a folder must hold one. "
@@ -85,6 +87,7 @@ def read_folder(folder: Path, role: str, reading: Reading) -> tuple[list[Part], 
                 )
             parts.append(replace(part, labels=np.full(len(part.values), label, dtype=object)))
             values += part.values.size
+        reading.notes += [note.replace(str(path), f"Files in {folder}") for note in one.notes]
         if values > limits.MAX_VALUES:
             raise InputError(f"{folder} has more than {limits.MAX_VALUES:,} values, the limit for one table.")
     return parts, digest.hexdigest()

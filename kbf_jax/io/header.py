@@ -18,7 +18,7 @@ def split_header(table: TextTable, options: ReadOptions, notes: list[str]) -> Te
     """The rows of data, under their header if they have one."""
     extents = Counter(table.extent(i) for i in range(min(len(table), 3 * _LOOK)))
     width = max(extents, key=lambda extent: (extents[extent], extent))
-    named = _named_row(table, width, options) if options.header != "no" else None
+    named = _named_row(table, width, options)
     table = skip_titles(table, _count_titles(table, width) if named is None else named, notes)
     if (
         options.header == "yes"
@@ -66,23 +66,25 @@ def trim(table: TextTable, width: int) -> TextTable:
 
 
 def _named_row(table: TextTable, width: int, options: ReadOptions) -> int | None:
-    """The first full row that names the source column, the object column or an axis."""
+    """The last full row above the data that names the source column, the object column or an axis."""
     keys = {"source", "object"}
     if options.source_column and not options.source_column.isdigit():
         keys.add(fold(options.source_column))
-    data = 0
+    found, first_full = None, True
     for i in range(min(len(table), _LOOK)):
+        if table.extent(i) < width:
+            continue
         cells = table.row(i)
-        full = table.extent(i) >= width
-        if (full or i == 0 == width - table.extent(0) - 1 < width - 2) and (
-            is_axis_name(cells[0]) or not keys.isdisjoint(map(fold, cells))
-        ):
-            return i
-        # Rows of numbers are never titles, whatever stands below them.
-        data += full and sum(map(is_numeral, cells)) >= min(2, width)
-        if data:
+        numerals = sum(map(is_numeral, cells))
+        if found is not None and (numerals or cells == table.row(found)):
             break
-    return None
+        # Below a full row, one with numbers is data, even if its source is called NM.
+        if (first_full or not numerals) and (is_axis_name(cells[0]) or not keys.isdisjoint(map(fold, cells))):
+            found = i
+        elif numerals >= min(2, width):
+            break
+        first_full = False
+    return found
 
 
 def _count_titles(table: TextTable, width: int) -> int:

@@ -21,6 +21,7 @@ _NUMBER = "id|no|nr|num|number|name|code|index|#"
 _GROUP = re.compile(rf"({_GROUPS}) ?({_NUMBER})?")
 _ANY = re.compile(rf"({_GROUPS}|{_MEMBERS}) ?({_NUMBER})?|no|nr|num|number|#|unnamed \d+|")
 _ID = re.compile(r"(.* )?(id|uid|identifier)|id .*")
+_MEASURED = re.compile(r"index|measurement|observation|obs|no|unnamed \d+|")
 
 
 def _words(name: str) -> str:
@@ -35,7 +36,7 @@ def is_identifier(table: Table, j: int, labels: np.ndarray | None) -> bool:
     cells = table.text(j)
     numerals = [is_numeral(cell) for cell in cells]
     whole = all(re.fullmatch(r"\d{1,18}([.,]0+)?", cell) for cell in cells)
-    if any(numerals) and not whole and not _ID.fullmatch(words) and _has_fractions(cells, numerals):
+    if _MEASURED.fullmatch(words) and _has_fractions(cells, numerals):
         return False  # a refractive index, say
     place, title, distinct = f"{table.name}, column {table.title(j)!r}", table.title(j), len(set(cells))
     if labels is None and distinct > 1 and (distinct < len(cells) or _GROUP.fullmatch(words)):
@@ -78,8 +79,10 @@ def numbering(objects: Objects) -> dict[int, str]:
     whole = whole[(objects.values[:, whole] == np.rint(objects.values[:, whole])).all(axis=0)]
     # Among many columns of counts, a short pattern turns up by chance.
     n, sizes = len(objects), objects.sizes
-    if not len(whole) or n < (4 if 2 * len(whole) <= objects.values.shape[1] else 12):
+    counts = 2 * len(whole) > objects.values.shape[1]
+    if not len(whole) or n < (12 if counts else 4):
         return {}
+    replicated = 2 * len(sizes) <= n and (not counts or n >= 8 + 4 * np.log2(len(whole)))
     rank = np.concatenate([np.arange(size) for size in sizes])
     found = {}
     for j in whole.tolist():
@@ -89,7 +92,7 @@ def numbering(objects: Objects) -> dict[int, str]:
             found[j] = "numbers the rows"
         elif 3 <= distinct == len(sizes) <= n / 2 and _is_constant_within(values, objects):
             found[j] = "numbers the sources"
-        elif 1 < distinct <= sizes.max() + 1 and 2 * len(sizes) <= n and np.ptp(values) <= sizes.max():
+        elif replicated and 0 < np.ptp(values) <= sizes.max():
             offset = values[np.lexsort((values, objects.source))] - rank
             if max(np.mean(offset == 0), np.mean(offset == 1)) >= 0.9:
                 found[j] = "numbers the rows of each source"

@@ -9,6 +9,8 @@ MAX_COLUMNS = 200_000
 MAX_VALUES = 100_000_000
 """Of one table, or of all the files of one folder."""
 MAX_SCORED_OBJECTS = 10_000
+MAX_PAIRS = 10_000_000
+"""Rows of a list of scored pairs."""
 
 
 def check_bytes(name: str, size: int) -> None:
@@ -17,10 +19,10 @@ def check_bytes(name: str, size: int) -> None:
         raise InputError(f"{name} holds more than {MAX_BYTES / 2**20:,.0f} MiB, the limit for one file.")
 
 
-def check_shape(name: str, rows: int, columns: int) -> None:
+def check_shape(name: str, rows: int, columns: int, max_rows: int | None = None) -> None:
     """Refuse a table with too many rows, columns or values."""
     for count, limit, what in [
-        (rows, MAX_ROWS, "rows"),
+        (rows, max_rows or MAX_ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),
         (rows * columns, MAX_VALUES, "values"),
     ]:

@@ -68,7 +68,7 @@ def load(
     if unknown := [role for role in options.absorbance if role not in ("population", "known", "trace")]:
         raise InputError(f"--absorbance takes population, known or trace, not {listed(unknown)}.")
     reading = Reading(options)
-    matrix = _carried_scores(tables) if scores is None else read_scores(_path(scores) or scores, reading)
+    matrix = _carried_scores(tables) if scores is None else read_scores(scores, reading)
     if matrix is None:
         objects, digests = _load_features(tables, reading)
     else:
@@ -115,7 +115,8 @@ def _load_features(
     for role, group in parts.items():
         group = list(islice(aligned, len(group)))
         # The others have the first table's features, and a small set shows patterns by chance.
-        if not objects and (_path(tables[role]) or isinstance(tables[role], pd.DataFrame)):
+        values, _ = _unpack(role, tables[role])
+        if not objects and (_path(values) or isinstance(values, pd.DataFrame)):
             _check_numbering(group[0].name, _join(group), reading)
         objects[role] = _join(_averaged(role, group, reading))
     return objects, digests
@@ -211,7 +212,7 @@ def _carried_scores(tables: Mapping[str, TableLike]) -> Scores | None:
         return None
     if any(other is not carried[0] and not np.array_equal(other, carried[0], True) for other in carried):
         raise InputError("The tables carry different score matrices, but a run needs one for all of them.")
-    return Scores("the scores", [str(i) for i in range(len(carried[0]))], carried[0])
+    return Scores("the score table", [str(i) for i in range(len(carried[0]))], carried[0])
 
 
 def _load_positions(tables: Mapping[str, TableLike], scores: Scores, reading: Reading) -> dict[str, Objects]:
@@ -227,7 +228,8 @@ def _load_positions(tables: Mapping[str, TableLike], scores: Scores, reading: Re
 
 
 def _read_positions(role: str, source: Any, scores: Scores, reading: Reading) -> Part:
-    name, path, table = f"the {role} table", _path(source), None
+    name, path = f"the {role} table", _path(source)
+    table: Table | None = None
     values, labels = (source.values, source.labels) if isinstance(source, Objects) else _unpack(name, source)
     if path and path.suffix.lower() in files.ARRAYS:
         with files.opening(path):

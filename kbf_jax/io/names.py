@@ -75,5 +75,11 @@ def is_grid(points: np.ndarray) -> bool:
     numbered = points.min() in (0, 1) and (points % 1 == 0).all() and np.median(steps) == 1
     if numbered or not (steps > 0).all():
         return False
-    even = np.abs(np.log(steps[1:] / steps[:-1])) < (0.25 if len(points) >= 8 else 0.01)
-    return len(points) >= 50 or bool(even.mean() >= 0.75)
+    return len(points) >= 50 or is_even(points)
+
+
+def is_even(points: np.ndarray) -> bool:
+    """Whether most of the steps between three or more distinct points are like the step before."""
+    steps = np.diff(np.sort(points))
+    alike = np.abs(np.log(steps[1:] / steps[:-1])) < (0.25 if len(points) >= 8 else 0.01)
+    return bool(alike.mean() >= 0.75)

@@ -1,5 +1,7 @@
 """Precomputed scores: a square matrix, or a list of pairs."""
 
+import os
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,14 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from kbf_jax.errors import InputError
 from kbf_jax.io import files, limits
 from kbf_jax.io.arrays import pick_matrix, read_variables
 from kbf_jax.io.header import skip_titles, take_header, trim
 from kbf_jax.io.memory import array_table
-from kbf_jax.io.names import as_text, is_numeral, listed
+from kbf_jax.io.names import as_text, fold, is_numeral, listed
 from kbf_jax.io.numerals import MISSING
 from kbf_jax.io.part import Reading
 from kbf_jax.io.table import FrameTable, Table, TextTable
@@ -22,6 +23,8 @@ from kbf_jax.objects import Objects
 
 TOLERANCE = 1e-6
 """The two scores of a pair may differ by this share, as they do after single-precision arithmetic."""
+
+_SCORE_NAMES = {"score", "scores", "distance", "similarity", "dissimilarity", "value"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,45 +36,50 @@ class Scores:
     matrix: np.ndarray
 
 
-def read_scores(source: Path | pd.DataFrame | ArrayLike, reading: Reading) -> Scores:
+def read_scores(source: str | os.PathLike[str] | pd.DataFrame | np.ndarray, reading: Reading) -> Scores:
     """Scores from a file, a frame or a square array."""
     if isinstance(source, pd.DataFrame):
-        return _from_frame(source)
-    if not isinstance(source, Path):
-        return _square(array_table("the scores", source))
-    if source.suffix.lower() in files.ARRAYS:
-        with files.opening(source):
-            matrix = pick_matrix(source, read_variables(source), "scores", reading.options.sheet)
-        return _square(array_table(str(source), matrix))
-    return _from_cells(files.read_cells(source, "scores", reading.options), reading.notes)
+        return _from_frame(source, reading)
+    if not isinstance(source, str | os.PathLike):
+        return _square(array_table("the score table", source))
+    path = Path(source).expanduser()
+    if path.suffix.lower() in files.ARRAYS:
+        with files.opening(path):
+            matrix = pick_matrix(path, read_variables(path), "scores", reading.options.sheet)
+        return _square(array_table(str(path), matrix))
+    return _from_cells(files.read_cells(path, "scores", reading.options, limits.MAX_PAIRS), reading)
 
 
-def _from_frame(frame: pd.DataFrame) -> Scores:
-    table = FrameTable.of("the scores", frame)
-    index = [as_text(name) for name in frame.index]
-    if set(index) == set(table.header):
+def _from_frame(frame: pd.DataFrame, reading: Reading) -> Scores:
+    table = FrameTable.of("the score table", frame)
+    index = [as_text(name) for name in frame.index[: table.width + 1]]
+    if len(table) == table.width and set(index) == set(table.header):
         return _square(table, index)
     if table.width == len(table) + 1 and set(table.text(0)) == set(table.header[1:]):
         return _square(table, table.text(0), first=1)
-    if table.width == 3:
-        return _pairs(table)
+    if table.width == 3 or not _SCORE_NAMES.isdisjoint(map(fold, table.header)):
+        return _pairs(table, reading)
     return _square(table, table.header if isinstance(frame.index, pd.RangeIndex) else index)
 
 
-def _from_cells(table: TextTable, notes: list[str]) -> Scores:
+def _from_cells(table: TextTable, reading: Reading) -> Scores:
     titles = 0
     while titles < len(table) - 1 and table.extent(titles) == 1 and _is_word(table.row(titles)[0]):
         titles += 1
-    table = skip_titles(table, titles, notes)
+    table = skip_titles(table, titles, reading.notes)
     table = trim(table, max(map(table.extent, range(len(table)))))
     top, side = table.row(0), table.text(0)[1:]
     if len(table) > 1 and top[-1] == "" and top[:-1] == side:  # R writes no corner cell
         return _square(replace(table.skip(1), header=["", *side]), side, first=1)
-    if len(table) > 2 and set(top[1:]) == set(side) and (not is_numeral(top[0]) or _is_word(top[1])):
+    # The first row of a bare matrix equals its first column too, so names must look like names.
+    named = any(map(_is_word, top)) or (not top[0] and all(name.isdigit() for name in top[1:]))
+    if len(table) > 2 and named and set(top[1:]) == set(side):
         return _square(take_header(table), side, first=1)
+    if not _SCORE_NAMES.isdisjoint(map(fold, top[1:] if len(table) == table.width > 3 else top)):
+        return _pairs(take_header(table), reading)
     if table.width == 3 and not (len(table) == 3 and top[1:] == side):
-        return _pairs(take_header(table) if _is_word(top[2]) else table)
-    if len(table) == table.width + 1 and top[0]:
+        return _pairs(take_header(table) if _is_word(top[2]) else table, reading)
+    if len(table) == table.width + 1 and top[0] and not _is_word(side[0]):
         return _square(take_header(table), top)
     if any(map(_is_word, top[1:])) or (not top[0] and len(set(top)) == len(top) and top[1:] != side):
         return _square(take_header(table), side, first=1)
@@ -85,20 +93,19 @@ def _is_word(cell: str) -> bool:
 def _square(table: Table, rows: Sequence[str] | None = None, first: int = 0) -> Scores:
     """A matrix that starts in column `first`, whose rows are named by `rows` or else numbered from 0."""
     n = len(table)
+    if table.width - first != n or n < 2:
+        raise InputError(
+            f"{table.name} has {n:,} rows and {table.width - first:,} columns of scores. It must be "
+            "square, or a list of pairs in three columns: an object, another object, and their score."
+        )
     limits.check_scored(table.name, n)
     objects = [str(i) for i in range(n)] if rows is None else list(rows)
     across = list(table.header[first:]) or objects
     for names, what in [(objects, "row"), (across, "column")]:
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise InputError(f"{table.name} has more than one {what} for {listed(twice)}.")
-    for names, others, what in [(objects, set(across), "column"), (across, set(objects), "row")]:
-        if lacking := [name for name in names if name not in others]:
-            raise InputError(f"{table.name} is not square: it has no {what} for {listed(lacking)}.")
-    if table.width - first != n or n < 2:
-        raise InputError(
-            f"{table.name} has {n:,} rows and {table.width - first:,} columns of scores. It must be "
-            "square, or a list of pairs in three columns: an object, another object, and their score."
-        )
+    if lacking := sorted(set(objects) - set(across)):
+        raise InputError(f"{table.name} has a row but no column for {listed(lacking)}.")
     position = {name: first + j for j, name in enumerate(across)}
     columns = [position[name] for name in objects]
     matrix = table.numbers(columns, gaps=True).copy()
@@ -114,8 +121,9 @@ def _square(table: Table, rows: Sequence[str] | None = None, first: int = 0) -> 
         i, j = np.argwhere(differ & absent if (differ & absent).any() else differ)[0]
         here = "missing" if absent[i, j] else as_text(matrix[i, j])
         raise InputError(
-            f"{table.where(i, columns[j])}: the score of {objects[i]!r} with {objects[j]!r} is {here}, but "
-            f"that of {objects[j]!r} with {objects[i]!r} is {as_text(matrix[j, i])}. Scores must be symmetric."
+            f"{table.where(i, columns[j])}: the score of {objects[i]!r} with {objects[j]!r} is {here}, "
+            f"but that of {objects[j]!r} with {objects[i]!r} is {as_text(matrix[j, i])}. "
+            "Scores must be symmetric."
         )
     matrix = matrix / 2 + matrix.T / 2
     np.fill_diagonal(matrix, diagonal)
@@ -127,20 +135,30 @@ def _differ(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return ~np.isclose(one, other, rtol=TOLERANCE, atol=TOLERANCE * scale, equal_nan=True)
 
 
-def _pairs(table: Table) -> Scores:
-    codes, objects = pd.factorize(np.column_stack([table.labels(0), table.labels(1)]).ravel())
+def _pairs(table: Table, reading: Reading) -> Scores:
+    left_out = {j for name in reading.options.exclude for j in table.find(name)}
+    columns = [j for j in range(table.width) if j not in left_out]
+    if table.width > 3 and fold(table.header[0]) in ("", "unnamed: 0"):
+        columns = [j for j in columns if j]  # row numbers
+    if len(columns) != 3:
+        raise InputError(
+            f"{table.name} has the columns {listed([*map(table.title, columns)])}, but a list of pairs has "
+            "three: an object, another object, and their score. Leave others out with --exclude."
+        )
+    one, other, score = sorted(columns, key=lambda j: fold(table.title(j)) in _SCORE_NAMES)
+    codes, objects = pd.factorize(np.column_stack([table.labels(one), table.labels(other)]).ravel())
     limits.check_scored(table.name, len(objects))
     low, high = np.sort(codes.reshape(-1, 2), axis=1).T
-    values = table.numbers([2], gaps=True)[:, 0]
+    values = table.numbers([score], gaps=True)[:, 0]
     if (infinite := np.isinf(values) & (low != high)).any():
-        raise InputError(f"{table.where(int(infinite.argmax()), 2)}: the score is infinite.")
+        raise InputError(f"{table.where(int(infinite.argmax()), score)}: the score is infinite.")
     values = np.where(np.isinf(values), np.nan, values)
     _, first, pair = np.unique(low * len(objects) + high, return_index=True, return_inverse=True)
     if (differ := _differ(values, values[first[pair]])).any():
         i = int(differ.argmax())
         raise InputError(
-            f"{table.where(i, 2)}: {objects[low[i]]!r} and {objects[high[i]]!r} have another score in row "
-            f"{table.lines[first[pair[i]]]}. Scores must be symmetric."
+            f"{table.where(i, score)}: {objects[low[i]]!r} and {objects[high[i]]!r} have another score "
+            f"in row {table.lines[first[pair[i]]]}. Scores must be symmetric."
         )
     matrix = np.full((len(objects), len(objects)), np.nan)
     matrix[low[first], high[first]] = matrix[high[first], low[first]] = values[first]
@@ -150,11 +168,13 @@ def _pairs(table: Table) -> Scores:
 def positions(table: Table, j: int, scores: Scores) -> np.ndarray:
     """(n, 1) the places in the matrix of the objects that a column names."""
     names = table.labels(j)
-    found = pd.Index(scores.objects, dtype=object).get_indexer(pd.Index(names, dtype=object))
+    place = {unicodedata.normalize("NFC", name): k for k, name in enumerate(scores.objects)}
+    found = np.array([place.get(unicodedata.normalize("NFC", name), -1) for name in names])
     if (found < 0).any():
         i = int(found.argmin())
         raise InputError(
-            f"{table.where(i, j)}: {scores.name} has no object {names[i]!r}, only {listed(scores.objects, 3)}."
+            f"{table.where(i, j)}: {scores.name} has no object {names[i]!r}. "
+            f"Its objects are {listed(scores.objects, 3)}."
         )
     if (twice := pd.Index(found).duplicated()).any():
         i = int(twice.argmax())

@@ -90,7 +90,7 @@ class Table(ABC):
         if np.isinf(column[i]):
             return f"{self.where(i, j)}: {cell!r} is infinite. {fix}"
         if is_numeral(cell):
-            fix = "Write all the numbers of a file with the same decimal mark."
+            fix = "Write the numbers of a file in plain digits, all with the same decimal mark."
         elif np.isnan(column).all():
             fix = (
                 f"If the column names the sources, give --source-column {self.title(j)!r}; "
@@ -181,6 +181,11 @@ class FrameTable(Table):
 
     def text(self, j: int) -> list[str]:
         return _texts(self.frame.iloc[:, j])
+
+    def numbers(self, columns: Sequence[int], gaps: bool = False) -> np.ndarray:
+        if gaps and all(dtype.kind in "biuf" for dtype in self.frame.dtypes.iloc[list(columns)]):
+            return self.parse(columns)  # every NaN is a gap, so there is no text to look at
+        return super().numbers(columns, gaps)
 
     def parse(self, columns: Sequence[int]) -> np.ndarray:
         frame = self.frame.iloc[:, list(columns)]

@@ -16,7 +16,7 @@ _LAST_CELL = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d+)"')
 
 
 def read_workbook(path: Path, role: str, options: ReadOptions) -> TextTable:
-    """The sheet asked for, the sheet named after the table's role, or the only sheet with anything in it."""
+    """The sheet asked for, the sheet named after the table's role, or the only sheet with numbers."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     if zipfile.is_zipfile(path):
@@ -25,7 +25,12 @@ def read_workbook(path: Path, role: str, options: ReadOptions) -> TextTable:
         with CalamineWorkbook.from_path(path) as book:
             names = book.sheet_names
             wanted = [name for name in names if fold(name) == fold(options.sheet or role)]
-            filled = [sheet for sheet in map(book.get_sheet_by_name, wanted or names) if sheet.height]
+            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted or names)
+            filled = [sheet for sheet in sheets if sheet.height]
+            if len(filled) > 1:  # a sheet of notes holds no numbers
+                filled = [
+                    s for s in filled if any(float in map(type, row) for row in s.iter_rows())
+                ] or filled
             if len(filled) > 1 or (options.sheet and not wanted and len(names) > 1):
                 raise InputError(f"{path} has the sheets {listed(names)}. Choose one of them with --sheet.")
             cells = filled[0].to_python(skip_empty_area=False) if filled else []
@@ -45,4 +50,4 @@ def _check_size(path: Path) -> None:
             with archive.open(member) as file:
                 if last := _LAST_CELL.search(file.read(4096)):
                     columns = sum((letter - 64) * 26**k for k, letter in enumerate(reversed(last[1])))
-                    limits.check_shape(str(path), int(last[2]), columns)
+                    limits.check_shape(str(path), int(last[2]), columns, limits.MAX_PAIRS)

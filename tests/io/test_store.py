@@ -1,0 +1,107 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from kbf_jax import __version__
+from kbf_jax.errors import InputError
+from kbf_jax.io.store import MANIFEST, check_output, output_folder, read_results, write_record, write_table
+
+ORDINARY = ["007", "NA", "Müller", "a, b", 'a "b"', "-1", "'t Hart", "two\rlines"]
+FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "'=1"]
+
+
+def run(out, files, overwrite=True):
+    with output_folder(out, overwrite) as staging:
+        for name, text in files.items():
+            (staging / name).parent.mkdir(exist_ok=True)
+            (staging / name).write_text(text)
+
+
+def content(out):
+    paths = (path for path in out.rglob("*") if path.name != MANIFEST)
+    return {p.relative_to(out).as_posix(): p.read_text() if p.is_file() else None for p in paths}
+
+
+def test_results_are_never_overwritten_unasked(tmp_path):
+    out = tmp_path / "new" / "out"
+    run(out, {"a": "1"}, overwrite=False)
+    with pytest.raises(InputError, match="--overwrite"):
+        run(out, {"a": "2"}, overwrite=False)
+    assert content(out) == {"a": "1"}
+    with pytest.raises(InputError, match="not a folder"):
+        check_output(out / "a" / "below", overwrite=True)
+
+
+def test_overwriting_removes_stale_results_and_nothing_else(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run(".", {"a": "1", "plots/stale": "1", "edited": "1"})
+    Path("mine").write_text("x")
+    Path("edited").write_text("x")
+    run(".", {"a": "2"})
+    assert content(tmp_path) == {"a": "2", "mine": "x", "edited": "x"}
+
+
+def test_inputs_survive_even_if_an_earlier_run_wrote_them(tmp_path):
+    run(tmp_path, {"known.csv": "1"})
+    record = json.dumps({"inputs": {"known": {"path": str(tmp_path / "known.csv")}}})
+    with pytest.raises(InputError, match=r"known\.csv"):
+        run(tmp_path, {"run.json": record, "known.csv": "2"})
+    run(tmp_path, {"run.json": record})
+    assert content(tmp_path)["known.csv"] == "1"
+
+
+def test_a_failed_run_leaves_no_trace(tmp_path):
+    run(tmp_path / "old", {"a": "1"})
+    for name in ["old", "new"]:
+        with pytest.raises(KeyboardInterrupt), output_folder(tmp_path / name, True) as staging:
+            (staging / "a").write_text("2")
+            raise KeyboardInterrupt
+    assert content(tmp_path) == {"old": None, "old/a": "1"}
+
+
+@pytest.mark.parametrize("fatal", range(6))
+def test_an_interrupt_between_moves_puts_everything_back(tmp_path, monkeypatch, fatal):
+    run(tmp_path, {"a": "1", "b": "1"})
+    moves, replace = iter(range(100)), Path.replace
+
+    def interrupted(source, target):
+        if next(moves) == fatal:
+            raise KeyboardInterrupt
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, {"a": "2", "c": "2"})
+    assert content(tmp_path) == {"a": "1", "b": "1"}
+
+
+def test_labels_stay_text_and_numbers_stay_exact(tmp_path):
+    labels = ORDINARY + FORMULAS
+    values = np.random.default_rng(0).normal(size=len(labels))
+    values[:2] = np.nan, -np.inf
+    frame = pd.DataFrame({"known": labels, "trace": "007", "=x": values, "n": 3, "bounded": values > 0})
+    write_table(frame, tmp_path / "results.csv")
+    write_record(tmp_path, {})
+    cells = pd.read_csv(tmp_path / "results.csv", dtype=str, keep_default_na=False)
+    assert cells["known"].tolist() == ORDINARY + [f"'{formula}" for formula in FORMULAS]
+    assert "'=x" in cells
+    pd.testing.assert_frame_equal(read_results(tmp_path)[0], frame, check_exact=True)
+
+
+def test_the_record_is_strict_json_with_versions(tmp_path):
+    write_record(tmp_path, {"seed": np.int64(3), "bounds": (np.nan, 1.5), "path": Path("Müller")})
+    record = json.loads((tmp_path / "run.json").read_bytes())
+    assert (record["format_version"], record["versions"]["kbf_jax"]) == (1, __version__)
+    assert record["versions"]["numpy"] == np.__version__
+    assert (record["seed"], record["bounds"], record["path"]) == (3, [None, 1.5], "Müller")
+
+
+def test_other_formats_are_refused(tmp_path):
+    with pytest.raises(InputError, match="holds no results"):
+        read_results(tmp_path)
+    (tmp_path / "run.json").write_text('{"format_version": 2}')
+    with pytest.raises(InputError, match="in format 2"):
+        read_results(tmp_path)
