@@ -1,3 +1,66 @@
-"""Calibrated kernel Bayes factors for forensic evidence."""
+"""Calibrated kernel Bayes factors for forensic evidence.
+
+Names are imported when first used, since JAX alone takes longer to import than `kbf --help` may.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from kbf_jax.api.baselines import multivar_kernel_lr, score_lr
+    from kbf_jax.api.classify import classify
+    from kbf_jax.api.compare import compare
+    from kbf_jax.api.estimator import KernelBayesClassifier
+    from kbf_jax.api.two_stage import outliers, two_stage
+    from kbf_jax.api.validate import validate
+    from kbf_jax.api.demo import demo
+    from kbf_jax.device import use_device
+    from kbf_jax.errors import ConvergenceError, DeviceError, InputError, KbfError
+    from kbf_jax.inference.diagnostics import diagnose
+    from kbf_jax.inference.distribution import ScoreNormal
+    from kbf_jax.inference.nuts import Sampler
+    from kbf_jax.inference.priors import Priors
+    from kbf_jax.io.datasets import fetch as data
+    from kbf_jax.io.options import ReadOptions
+    from kbf_jax.io.store import read_results
+    from kbf_jax.report.save import save
+    from kbf_jax.runner.run import run
+
+_MODULES = {
+    "api.baselines": "multivar_kernel_lr score_lr",
+    "api.classify": "classify",
+    "api.compare": "compare",
+    "api.estimator": "KernelBayesClassifier",
+    "api.two_stage": "outliers two_stage",
+    "api.validate": "validate",
+    "device": "use_device",
+    "errors": "ConvergenceError DeviceError InputError KbfError",
+    "inference.diagnostics": "diagnose",
+    "inference.distribution": "ScoreNormal",
+    "inference.nuts": "Sampler",
+    "inference.priors": "Priors",
+    "io.datasets": "data",
+    "io.options": "ReadOptions",
+    "io.store": "read_results",
+    "report.save": "save",
+    "runner.run": "run",
+    "api.demo": "demo",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+__all__ = [
+    "ConvergenceError", "DeviceError", "InputError", "KbfError", "KernelBayesClassifier", "Priors", "ReadOptions",
+    "Sampler", "ScoreNormal", "classify", "compare", "data", "demo", "diagnose", "multivar_kernel_lr", "outliers",
+    "read_results", "run", "save", "score_lr", "two_stage", "use_device", "validate",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kbf_jax' has no attribute {name!r}")
+    return getattr(import_module(f"kbf_jax.{_HOMES[name]}"), "fetch" if name == "data" else name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

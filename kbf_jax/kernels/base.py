@@ -34,6 +34,11 @@ class Kernel(ABC):
     def fit(self, reference: Objects) -> Scorer:
         """Choose whatever was left open, such as a bandwidth, from the reference objects alone."""
 
+    @property
+    def opaque(self) -> bool:
+        """Whether it rests on something of the user's, which may need every feature in its place."""
+        return False
+
     def __add__(self, other: Kernel | float) -> Kernel:
         return Combination("+", self, other)
 
@@ -61,6 +66,10 @@ class Combination(Kernel):
             lambda values: np.hstack([left.prepare(values), right.prepare(values)]),
             lambda a, b: combine(left.matrix(a[:, :cut], b[:, :cut]), right.matrix(a[:, cut:], b[:, cut:])),
         )
+
+    @property
+    def opaque(self) -> bool:
+        return self.left.opaque or (isinstance(self.right, Kernel) and self.right.opaque)
 
     def __repr__(self) -> str:
         return f"({self.left!r} {self.sign} {self.right!r})"

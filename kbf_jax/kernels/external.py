@@ -43,6 +43,10 @@ class Function(Kernel):
                 raise InputError("The kernel function must be symmetric, but f(x, y) differs from f(y, x).")
         return Scorer(lambda values: values, self._matrix)
 
+    @property
+    def opaque(self) -> bool:
+        return True
+
     def _matrix(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         columns = [(y, key := y.tobytes(), self._memo.setdefault(key, {})) for y in b]
         result = np.empty((len(a), len(b)))

@@ -51,6 +51,10 @@ def distance(product: Array, first: Array, second: Array) -> Array:
     return jnp.sqrt(jnp.where(square > 1e-14 * (first + second), square, 0))
 
 
+distances = of_products(distance)
+"""(n, m) Euclidean distances between two arrays of rows, which should be centred."""
+
+
 @partial(jax.jit, static_argnums=0)
 def _products(formula: Callable[..., Array], constants: tuple[float, ...], a: Array, b: Array) -> Array:
     return formula(a @ b.T, (a**2).sum(1)[:, None], (b**2).sum(1), *constants)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.special import ndtri
 
 from kbf_jax.errors import InputError
 from kbf_jax.kernels.twolevel import principal_axes, two_level
@@ -50,7 +51,27 @@ def standardise(reference: Objects) -> Transform:
 
 def root(reference: Objects) -> Transform:
     """The signed square root, which steadies the variance of counts and proportions, then `standardise`."""
-    return _then(standardise, reference, lambda values: np.sign(values) * np.sqrt(np.abs(values)))
+    return _then(standardise, reference, _signed_root)
+
+
+def rank(reference: Objects) -> Transform:
+    """Each feature's normal score among the reference objects, which evens out clusters and long tails.
+
+    A little of the standardised value is added, so that objects beyond the reference range stay distinct.
+    """
+    scale = standardise(reference)
+    knots = np.quantile(scale(reference.values), np.linspace(0, 1, 33), axis=0).T.round(10)
+    normal = ndtri((np.arange(33) + 0.5) / 33)
+    tables = []
+    for feature in knots:
+        distinct, tie, count = np.unique(feature, return_inverse=True, return_counts=True)
+        tables.append((distinct, np.bincount(tie, normal) / count))
+
+    def transform(values: np.ndarray) -> np.ndarray:
+        columns = np.ascontiguousarray(scale(values).T)
+        return np.array([np.interp(x, *table) + 0.3 * x for x, table in zip(columns, tables, strict=True)]).T
+
+    return transform
 
 
 def derivative(reference: Objects) -> Transform:
@@ -61,9 +82,15 @@ def derivative(reference: Objects) -> Transform:
         slope = gaussian_filter1d(
             values[:, keep], max(keep.sum() / 1000, 0.7), axis=1, order=1, mode="nearest"
         )
-        return slope / np.maximum(np.linalg.norm(slope, axis=1, keepdims=True), 1e-300)
+        return unit_length(slope)
 
     return transform
+
+
+def root_derivative(reference: Objects) -> Transform:
+    """The signed square root of `derivative`, at unit length, which gives small peaks more say."""
+    slope = derivative(reference)
+    return lambda values: unit_length(_signed_root(slope(values)))
 
 
 def discriminant(reference: Objects) -> Transform:
@@ -81,6 +108,14 @@ def discriminant(reference: Objects) -> Transform:
     return _then(whiten, reference, (derivative if is_spectral(reference) else standardise)(reference))
 
 
+def _signed_root(values: np.ndarray) -> np.ndarray:
+    return np.copysign(np.sqrt(np.abs(values)), values)
+
+
+def unit_length(rows: np.ndarray) -> np.ndarray:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
+
+
 def _then(step: Callable[[Objects], Transform], reference: Objects, first: Transform) -> Transform:
     second = step(replace(reference, values=first(reference.values)))
     return lambda values: second(first(values))
@@ -90,6 +125,8 @@ PREPROCESSORS: dict[str, Callable[[Objects], Transform]] = {
     "none": lambda reference: lambda values: np.asarray(values, float),
     "standardise": standardise,
     "root": root,
+    "rank": rank,
     "derivative": derivative,
+    "root-derivative": root_derivative,
     "discriminant": discriminant,
 }

@@ -156,6 +156,10 @@ class Mahalanobis(Distance):
 
     covariance: np.ndarray | None = None
 
+    @property
+    def opaque(self) -> bool:
+        return self.covariance is not None
+
     def transform(self, reference: Objects) -> Transform:
         first = super().transform(reference)
         rows = first(reference.values)

@@ -20,6 +20,7 @@ from kbf_jax.inference.priors import Priors
 from kbf_jax.inference.target import Target
 from kbf_jax.methods.scored import DEFAULT_KERNEL, ScoredPopulation
 from kbf_jax.objects import Objects
+from kbf_jax.validation.calibration import soften
 from kbf_jax.validation.interface import Fit, Method, Pairs, Raw
 
 
@@ -82,7 +83,7 @@ class ScoreModelFit(Fit):
     def evidence(self, pairs: Pairs) -> np.ndarray:
         _, mode = self.modes(pairs, _propositions(*pairs.sizes), self.method.panel)
         log_bf = mode.log_marginal[::2] - mode.log_marginal[1::2]
-        return log_bf[:, None]
+        return soften(log_bf)[:, None]
 
     def raw(self, pairs: Pairs, seed: int) -> Raw:
         data, mode = self.modes(pairs, _propositions(*pairs.sizes), None)
@@ -114,7 +115,7 @@ class ScoreModelFit(Fit):
         """The data and the posterior's mode, for each pair under each arrangement of its objects."""
         count = self.scored.panel(panel)
         if panel not in self._base:
-            one = pairs._replace(first=pairs.first[:1], second=pairs.second[:1])
+            one = pairs.only(0)
             alone = self._data(self.scored.with_cases(one, np.full_like(labels[:1], -1), count))
             self._base[panel] = find_modes(
                 self.method.target, alone, self._rough_start(alone.statistics)

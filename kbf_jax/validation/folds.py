@@ -1,5 +1,6 @@
 """Folds of sources, and the pseudo-cases made from them."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,13 @@ class PseudoCases(NamedTuple):
         _, pair, repeats = np.unique(low * (high.max() + 1) + high, return_inverse=True, return_counts=True)
         return 1 / repeats[pair]
 
+    def resample(self, times: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """(P,) how often each case occurs when the sources are drawn again with replacement."""
+        sources, (first, second) = np.unique(self, return_inverse=True)
+        for _ in range(times):
+            count = np.bincount(rng.integers(len(sources), size=len(sources)), minlength=len(sources))
+            yield count[first] * np.where(first == second, 1, count[second])
+
 
 def in_order(objects: Objects, reference: Objects | None = None) -> Objects:
     """Sort sources, and objects within them, by their values alone.
@@ -45,9 +53,7 @@ def in_order(objects: Objects, reference: Objects | None = None) -> Objects:
         x, known = (objects.scores[np.ix_(rows, columns)] for rows in (objects.values[:, 0], columns))
         np.fill_diagonal(known, np.nan)
         z = np.nan_to_num((x - np.nanmean(known)) / (np.nanstd(known) or 1)) * (objects.values != columns)
-    # Low digits of a distance shuffle the objects, where the distance itself would put typical ones first.
-    distance = np.sqrt((z**2).sum(1))
-    key, tie = np.round(distance * 997 % 1, 6), np.round(z.sum(1), 6)
+    key, tie = np.round((z**2).mean(1), 10), np.round(z.mean(1), 10)
     source_key, source_tie = (np.round(objects.means(k), 9)[objects.source] for k in (key, tie))
     return objects.take(np.lexsort((tie, key, objects.source, source_tie, source_key)))
 
@@ -64,7 +70,7 @@ def require_population(population: Objects, least: int = MIN_SOURCES) -> None:
 def deal(population: Objects, rng: np.random.Generator) -> list[np.ndarray]:
     """The sources of each of two to five folds, with the sources' sizes spread evenly over them."""
     r = len(population.sizes)
-    folds = max(2, min(5, r // 4))
+    folds = max(2, min(5, (population.sizes > 1).sum() // 4))
     order = np.lexsort((rng.random(r), -population.sizes))
     return [np.sort(order[fold::folds]) for fold in range(folds)]
 
@@ -74,10 +80,10 @@ def without(population: Objects, sources: np.ndarray) -> Objects:
     return population.take(~np.isin(population.source, sources))
 
 
-def feasible_sizes(population: Objects, known: int, trace: int) -> tuple[int, int]:
-    """The set sizes nearest the case's that three quarters of the sources with replicates can supply."""
+def feasible_sizes(population: Objects, known: int, trace: int, least: int = MIN_SOURCES) -> tuple[int, int]:
+    """The set sizes nearest the case's that three quarters of the sources with replicates, and `least`, supply."""
     sizes = np.sort(population.sizes[population.sizes > 1])
-    capacity = int(sizes[max(min(len(sizes) // 4, len(sizes) - MIN_SOURCES), 0)])
+    capacity = int(sizes[max(min(len(sizes) // 4, len(sizes) - least), 0)])
     if known + trace <= capacity:
         return known, trace
     smaller = max(capacity * min(known, trace) // (known + trace), 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
@@ -34,14 +34,39 @@ class Pairs(NamedTuple):
         """(P, known size + trace size) the rows of each pair."""
         return np.hstack([self.known[self.first], self.trace[self.second]])
 
+    def between_objects(
+        self, matrix: Callable[[np.ndarray, np.ndarray], np.ndarray], rows: np.ndarray
+    ) -> np.ndarray:
+        """(P, known size, trace size) a matrix function of `rows`, for each known and trace object of a pair."""
+        (left, known), (right, trace) = (
+            np.unique(sets, return_inverse=True) for sets in (self.known, self.trace)
+        )
+        return matrix(rows[left], rows[right])[known[self.first][:, :, None], trace[self.second][:, None, :]]
+
     def swapped(self) -> Pairs:
         return Pairs(self.values, self.trace, self.known, self.second, self.first)
+
+    def only(self, pair: int) -> Pairs:
+        return Pairs.one(
+            self.values[self.known[self.first[pair]]], self.values[self.trace[self.second[pair]]]
+        )
+
+    def share_an_object(self) -> np.ndarray:
+        """(P,) whether a trace object equals a known object in every feature."""
+        seen: dict[bytes, int] = {}
+        identity = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in self.values])
+        return self.between_objects(np.equal.outer, identity).any((1, 2))
+
+    @classmethod
+    def of(cls, known: np.ndarray, trace: np.ndarray, first: np.ndarray, second: np.ndarray) -> Pairs:
+        """From the values of the sets, (K, known size, p) and (T, trace size, p)."""
+        left, right = (np.arange(x[..., 0].size).reshape(x.shape[:2]) for x in (known, trace))
+        return cls(np.vstack([*known, *trace]), left, left.size + right, first, second)
 
     @classmethod
     def one(cls, known: np.ndarray, trace: np.ndarray) -> Pairs:
         """The single pair of two sets of objects."""
-        rows, only = np.arange(len(known) + len(trace))[None], np.zeros(1, int)
-        return cls(np.vstack([known, trace]), rows[:, : len(known)], rows[:, len(known) :], only, only)
+        return cls.of(known[None], trace[None], np.zeros(1, int), np.zeros(1, int))
 
 
 class Raw(NamedTuple):

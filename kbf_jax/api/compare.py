@@ -1,0 +1,232 @@
+"""Weigh known sets against trace sets."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from kbf_jax import progress
+from kbf_jax.api.grid import Block, blocks
+from kbf_jax.api.reference import check_seed, drop_constant_features
+from kbf_jax.api.result import Result
+from kbf_jax.device import use_device
+from kbf_jax.errors import KbfError
+from kbf_jax.inference.nuts import Sampler
+from kbf_jax.inference.priors import Priors
+from kbf_jax.io.load import ScoresLike, TableLike, load
+from kbf_jax.io.options import ReadOptions
+from kbf_jax.kernels import KernelLike, choose_kernel
+from kbf_jax.methods import Population, candidates
+from kbf_jax.methods.scored import DEFAULT_KERNEL, CaseScores, case_scores
+from kbf_jax.settings import settings_from
+from kbf_jax.validation.calibration import Calibration
+from kbf_jax.validation.interface import Pairs
+
+_SMALL_POPULATION = 30
+_COPIED = "A trace object is an exact copy of a known object; check that they are separate measurements. "
+
+
+class Basis(NamedTuple):
+    """The calibration behind some of the reported values."""
+
+    model: str
+    sizes: tuple[int, int]  # of the pseudo-cases' known and trace sets
+    sources: int  # in the population that was used
+    calibration: Calibration
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Comparison(Result):
+    """The result of `compare`. `table` has a row for each pair of a known and a trace set.
+
+    Attributes:
+        bases: each calibration that was used, the first pair's first.
+        alternatives: for a single case under `auto`, every model's value and cross-validated Cllr.
+        scores: the population's and the first pair's kernel scores, for plots.
+    """
+
+    bases: list[Basis] = field(repr=False)
+    alternatives: pd.DataFrame | None = field(repr=False)
+    scores: CaseScores = field(repr=False)
+
+    @property
+    def log10_bf(self) -> float:
+        """The value to report, for a single case. Positive values support a common source."""
+        if len(self.table) != 1:
+            raise ValueError(f"There are {len(self.table)} pairs. Read the column table['log10_bf'].")
+        return float(self.table["log10_bf"].iloc[0])
+
+
+def compare(
+    population: TableLike,
+    known: TableLike,
+    trace: TableLike,
+    *,
+    model: str = "auto",
+    kernel: KernelLike | None = None,
+    scores: ScoresLike | None = None,
+    priors: Priors | Mapping[str, float] | None = None,
+    sampler: Sampler | Mapping[str, Any] | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    read: ReadOptions | Mapping[str, Any] | None = None,
+    posterior: bool | None = None,
+) -> Comparison:
+    """The calibrated, bounded Bayes factor of every known set against every trace set.
+
+    Args:
+        population, known, trace: each a path, a data frame with a `source` column, or a pair of an array and
+            its labels. A known or trace table without labels is one set.
+        model: `auto`, `profile`, `mvkd`, `score-lr`, `population` or `common-source`.
+        kernel: a name, a mapping of `name` and settings, a `Kernel`, or a function of two feature vectors.
+        scores: a precomputed score matrix. The tables then name objects and need no features.
+        priors, sampler: for the score models.
+        seed: for NUTS and importance sampling. The reported value does not depend on it.
+        device: `cpu`, `gpu` or `auto`.
+        read: how to read the tables.
+        posterior: whether to sample the first pair's posterior. By default that is done for the two score
+            models, and for a single case under `auto`, which also gets every model's value. False skips both.
+    """
+    priors, sampler = settings_from(Priors, priors).checked(), settings_from(Sampler, sampler)
+    read, seed = settings_from(ReadOptions, read), check_seed(seed)
+    with use_device(device) as used:
+        progress.report("Reading")
+        data = load({"population": population, "known": known, "trace": trace}, read, scores)
+        chosen_kernel = choose_kernel(kernel, data.tables["population"])
+        names = candidates(model, data.tables["population"], chosen_kernel)
+        tables, notes = drop_constant_features(data.tables, chosen_kernel)
+        known_names, trace_names = tables["known"].names, tables["trace"].names
+        total = len(known_names) * len(trace_names)
+
+        parts, bases = [], {}
+        for block in blocks(*tables.values(), chosen_kernel, priors):
+            progress.report("Weighing the pairs", sum(map(len, parts)), total)
+            name, reason = block.evaluator.choose(names, block.distinct.sizes)
+            part, basis = _weigh(block, name, seed)
+            parts.append(part)
+            notes += filter(
+                None, [reason, *block.evaluator.weighers[name].whole.notes, *_limits(basis, block)]
+            )
+            if block.place.min() == 0:
+                first, bases = block, {id(basis.calibration): basis, **bases}
+            bases.setdefault(id(basis.calibration), basis)
+        progress.report("Weighing the pairs", total, total)
+        table = pd.concat(parts).sort_index()
+        table.insert(0, "known", np.repeat(known_names, len(trace_names)))
+        table.insert(1, "trace", np.tile(trace_names, len(known_names)))
+
+        case = first.given.only(int(first.place.argmin()))
+        in_full = posterior is not False and model == "auto" and total == 1
+        alternatives = _alternatives(first, table, seed) if in_full else None
+        draws = None
+        if posterior is not False:
+            fallback = Population.name if in_full or posterior else None
+            draws = _posterior(first, case, table["model"].iloc[0], fallback, sampler, seed, notes)
+        if draws is not None:
+            draws["posterior"].attrs |= {"known": known_names[0], "trace": trace_names[0]}
+            if total > 1:
+                notes.append(
+                    f"The posterior is that of the first pair: {known_names[0]} and {trace_names[0]}."
+                )
+        shown_kernel = chosen_kernel or DEFAULT_KERNEL
+        sample = case_scores(shown_kernel.fit(first.evaluator.population), first.evaluator.population, case)
+
+    return Comparison(
+        table=table.reset_index(drop=True),
+        notes=list(dict.fromkeys(data.notes + notes)),
+        settings={
+            "command": "compare",
+            "model": model,
+            "kernel": None if chosen_kernel is None else repr(chosen_kernel),
+            "score_kernel": repr(shown_kernel),
+            "priors": asdict(priors),
+            "sampler": asdict(sampler),
+            "seed": seed,
+            "device": used.device_kind,
+            "read": asdict(read),
+        },
+        data=data,
+        posterior=draws,
+        bases=list(bases.values()),
+        alternatives=alternatives,
+        scores=sample,
+    )
+
+
+def _weigh(block: Block, model: str, seed: int) -> tuple[pd.DataFrame, Basis]:
+    evaluator, weigher = block.evaluator, block.evaluator.weighers[model]
+    weighed = evaluator.weigh(model, block.distinct)
+    raw, error = weigher.whole.raw(block.given, seed) or (weighed.combined, 0.0)
+    lower, upper = weighed.calibration.bounds
+    low, high = np.minimum(weighed.calibration.interval(weighed.calibrated), weighed.ceiling)
+    bound = np.select([weighed.reported <= lower, weighed.reported >= upper], ["lower", "upper"], "")
+    copied = np.where(block.given.share_an_object(), _COPIED, "").astype(object)
+    table = pd.DataFrame(
+        {
+            "model": model,
+            "log10_bf": weighed.reported,
+            "log10_bf_calibrated": weighed.calibrated,
+            "log10_bf_raw": raw,
+            "log10_lower_bound": lower,
+            "log10_upper_bound": upper,
+            "log10_bf_raw_error": error,
+            "log10_bf_low": low,
+            "log10_bf_high": high,
+            "bound_reached": bound,
+            "withheld": weighed.withheld,
+            "guard": weighed.reason,
+            "notes": [text.strip() for text in block.notes + copied + weighed.reason],
+        },
+        index=block.place,
+    )
+    return table, Basis(
+        model, weigher.design(block.distinct.sizes), len(evaluator.population.sizes), weighed.calibration
+    )
+
+
+def _limits(basis: Basis, block: Block) -> list[str]:
+    """What the population could not provide."""
+    notes, (m, n) = [], block.distinct.sizes
+    if (tried := round(basis.calibration.weights @ basis.calibration.cases.same)) < _SMALL_POPULATION:
+        lower, upper = basis.calibration.bounds
+        notes.append(
+            f"The population is small: with {tried} sources to validate on, no factor beyond {10**upper:.2g} for a "
+            f"common source, or {10**-lower:.2g} against one, can be reported."
+        )
+    if sum(basis.sizes) < m + n:
+        notes.append(
+            f"The population's sources are too small to be split into sets of {m} and {n} objects, so the "
+            f"calibration used sets of {basis.sizes[0]} and {basis.sizes[1]}."
+        )
+    return notes
+
+
+def _alternatives(block: Block, chosen: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Every model's value for a single case. One that fails shows why, and no number."""
+    rows = []
+    for name in block.evaluator.weighers:
+        try:
+            table, basis = _weigh(block, name, seed)
+            values = table.iloc[0][["log10_bf", "log10_bf_calibrated", "log10_bf_raw", "log10_bf_raw_error"]]
+            rows.append({"model": name, **values, "cllr": basis.calibration.metrics.cllr, "error": ""})
+        except KbfError as error:
+            rows.append({"model": name, "error": str(error)})
+    return pd.DataFrame(rows).assign(chosen=lambda t: t["model"] == chosen["model"].iloc[0])
+
+
+def _posterior(
+    block: Block, case: Pairs, model: str, fallback: str | None, sampler: Sampler, seed: int, notes: list[str]
+) -> xr.DataTree | None:
+    """The model's own posterior or, if it has none, the fallback's, whose failure is only a note."""
+    draws = block.evaluator.weighers[model].whole.posterior(case, sampler, seed)
+    if draws is None and fallback:
+        try:
+            return block.evaluator.weighers[fallback].whole.posterior(case, sampler, seed)
+        except KbfError as error:
+            notes.append(
+                f"The {fallback} model has no posterior; the reported value does not use it. {error}"
+            )
+    return draws
