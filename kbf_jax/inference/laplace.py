@@ -14,7 +14,7 @@ from kbf_jax.inference.target import Target
 
 _CHUNK = 32
 _MAX_ITERATIONS = 300
-_TOLERANCE = 1e-6  # nats still to be gained, by the quadratic model
+_TOLERANCE = 1e-5  # nats still to be gained, by the quadratic model
 _DRAWS = 256
 _PROPOSAL_DF = 15
 
@@ -41,6 +41,10 @@ def find_modes(target: Target, data: Any, start: np.ndarray) -> Mode:
     value, radius = np.full(batch, np.inf), np.full(batch, 4.0)
     step, root, log_det = np.zeros((batch, d)), np.zeros((batch, d, d)), np.zeros(batch)
     active = np.arange(batch)
+    # The density is quadratic in a location, which may therefore move far in one step; a logarithm may not.
+    reach = np.concatenate(
+        [np.full(shape, 0.01 if "location" in name else 1).ravel() for name, shape in target.sites]
+    )
     for _ in range(_MAX_ITERATIONS):
         new, gradient, hessian = in_chunks(
             partial(_derivatives, target), select((proposal, data), active), _CHUNK
@@ -53,7 +57,7 @@ def find_modes(target: Target, data: Any, start: np.ndarray) -> Mode:
         white = np.einsum("bij,bi->bj", root[moved], gradient[better])
         step[moved] = -np.einsum("bij,bj->bi", root[moved], white)
 
-        length = np.abs(step).max(1) + 1e-300
+        length = np.abs(step * reach).max(1) + 1e-300
         radius[active] = np.where(
             better, np.minimum(2 * radius[active], 4), np.minimum(radius, length)[active] / 4
         )

@@ -52,9 +52,43 @@ class Population(ScoreModel):
     )
 
     def start(self, statistics: Statistics, base: np.ndarray) -> np.ndarray:
+        """The putative source's means and spreads are set off from the population's as the data are."""
         s, start = statistics, np.tile(base, (len(statistics.count), 1))
-        start[:, 7:9] = base[3:5]
+        count, n = s.count[:, :-2], s.size[:, :-2]
+        own, others = s.count[:, -2], count[:, None] - np.eye(count.shape[1])
+        blocks = count[:, :, None] * others
+
+        def offset(
+            k: np.ndarray, present: np.ndarray, population: np.ndarray, weights: np.ndarray
+        ) -> np.ndarray:
+            return present * (k - _mean(population * weights, weights))
+
+        def log_ratio(
+            k: np.ndarray, df: np.ndarray, population: np.ndarray, population_df: np.ndarray
+        ) -> np.ndarray:
+            typical = _mean(population, population_df) + 1e-12
+            return np.log((k / typical + 6) / (df + 6)) * (typical > 1e-12)
+
+        with_population = _mean(count * s.mean_between[:, -2, :-2], count)
+        start[:, 7] = base[3] + offset(
+            s.mean_within[:, -2], s.size[:, -2] > 1, s.mean_within[:, :-2], count * (n > 1)
+        )
+        start[:, 8] = base[4] + offset(with_population, own, s.mean_between[:, :-2, :-2], blocks)
+        within = s.residual_within + s.y_scatter[:, :, 0, 0]
+        df = s.count * np.maximum(s.size * (s.size - 1) / 2 - 1, 0)
+        start[:, 9] = log_ratio(within[:, -2], df[:, -2], within[:, :-2], df[:, :-2])
+        start[:, 10] = log_ratio(
+            s.residual_between[:, -2].sum(1),
+            (s.size[:, -2] - 1) * (count * (n - 1)).sum(1),
+            s.residual_between[:, :-2, :-2],
+            blocks * (n[:, :, None] - 1) * (n[:, None] - 1),
+        )
         return start
 
     def posterior_labels(self, known: int, trace: int) -> list[int]:
         return [0] * known + [-1] * trace  # the control scores only, as in (9.31)
+
+
+def _mean(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(B,) the sum of the totals over the sum of the weights, for each of a batch."""
+    return totals.reshape(len(totals), -1).sum(1) / np.maximum(weights.reshape(len(totals), -1).sum(1), 1)

@@ -54,7 +54,7 @@ class ScoreModel(Method):
             `kbf_jax.core.panel`. The raw factor and the posterior are always those of the whole population.
     """
 
-    panel: int | None = 4
+    panel: int | None = 6
 
     pseudo_cases = 1500
     target: ClassVar[Target]

@@ -72,6 +72,7 @@ class Guards:
             same = trials.evidence[trials.cases.same]
             # One new source in r + 1 passes the largest of r, so few sources need some room beyond it.
             room = (same.max(0) - np.median(same, axis=0)) * 10 / (trials.weights @ trials.cases.same)
+            room[_NOVELTY] *= 2.5  # sets between the quantile and the limit are still held back, as rare
             self._limits[design] = _Limits(
                 same.max(0) + room + 1e-6,
                 np.quantile(same[:, _NOVELTY], _RARE_QUANTILE, axis=0),

@@ -8,8 +8,13 @@ from kbf_jax.validation.metrics import balanced
 
 
 def smoothed_targets(same: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Platt's targets: as if each proposition had one misleading case more, so that no slope is infinite."""
-    return np.where(same, 1 - 1 / (weights @ same + 2)[..., None], 1 / (weights @ ~same + 2)[..., None])
+    """Targets a little inside 0 and 1, after Platt, so that separated cases do not give an infinite slope.
+
+    Platt allows for one misleading case of each kind. The bounds already do that, and doing it twice made
+    held-out Cllr worse, so this allows for a tenth of one.
+    """
+    slack = 0.1 / (np.sqrt((weights @ same) * (weights @ ~same))[..., None] + 0.2)
+    return np.where(same, 1 - slack, slack)
 
 
 def fit_logistic(

@@ -1,0 +1,1 @@
+"""Plots, the HTML reports, and saving a result with its report."""
