@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
 
 import jax
+from threadpoolctl import ThreadpoolController
 
 from kbf_jax.errors import DeviceError, InputError
 
@@ -26,14 +29,21 @@ def find_device(name: str) -> jax.Device:
 
 @contextmanager
 def use_device(name: str = "auto") -> Iterator[jax.Device]:
-    """Compute in float64 on the named device inside the block, changing no global setting.
+    """Compute in float64 on the named device inside the block. Every setting is restored after it.
 
     Inside another such block, `auto` keeps that block's device.
     """
     outer = jax.config.jax_default_device  # type: ignore[attr-defined]
     device = outer if name == "auto" and isinstance(outer, jax.Device) else find_device(name)
-    with jax.enable_x64(True), jax.default_device(device):
+    # The many small eigenproblems gain nothing from BLAS's threads, which spin and starve XLA's.
+    with jax.enable_x64(True), jax.default_device(device), _thread_pools().limit(limits=1, user_api="blas"):
         yield device
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import_module("scipy.linalg")  # it loads a BLAS of its own
+    return ThreadpoolController()
 
 
 def on_gpu() -> bool:

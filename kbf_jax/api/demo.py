@@ -35,13 +35,13 @@ def simulate_paint(cans: int, chips: int = 7, seed: int = 0) -> pd.DataFrame:
 
 
 def demo_tables(seed: int = 0) -> dict[str, pd.DataFrame]:
-    """A population of 100 cans, four known chips of another, and three chips of that can and of a further one."""
-    table = simulate_paint(102, seed=check_seed(seed))
+    """A population of 60 cans, four known chips of another, and three chips of that can and of a further one."""
+    table = simulate_paint(62, seed=check_seed(seed))
     return {
-        "population": table[:700],
-        "known": table[700:704].assign(source="simulated can A"),
-        "same-source": table[704:707].assign(source="simulated trace from can A"),
-        "different-source": table[707:710].assign(source="simulated trace from can B"),
+        "population": table[:420],
+        "known": table[420:424].assign(source="simulated can A"),
+        "same-source": table[424:427].assign(source="simulated trace from can A"),
+        "different-source": table[427:430].assign(source="simulated trace from can B"),
     }
 
 

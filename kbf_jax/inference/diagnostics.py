@@ -46,22 +46,26 @@ def to_tree(posterior: xr.Dataset, stats: dict[str, np.ndarray], **attrs: Any) -
     )
 
 
-def diagnose(tree: xr.DataTree) -> Diagnosis:
-    """Check R-hat, the bulk and tail effective sample sizes, and divergences.
-
-    Up to 20 parameters the limits are 1.01 and 400. The worst of many sound parameters strays further, by
-    about the logarithm of their number, so beyond 20 the limits widen by that.
-    """
-    az, posterior = arviz(), tree["posterior"].to_dataset()
+def flatten(tree: xr.DataTree) -> tuple[list[str], np.ndarray]:
+    """Each parameter's name, such as theta[kk], and the (chain, draw, parameter) draws."""
     names, columns = [], []
-    for name, variable in posterior.items():
+    for name, variable in tree["posterior"].to_dataset().items():
         variable = variable.transpose("chain", "draw", ...)
         labels = [variable[dim].to_numpy() for dim in variable.dims[2:]]
         for index in np.ndindex(variable.shape[2:]):
             inside = ", ".join(str(label[i]) for label, i in zip(labels, index, strict=True))
             names.append(f"{name}[{inside}]" if index else str(name))
         columns.append(variable.to_numpy().reshape(*variable.shape[:2], -1))
-    draws = np.concatenate(columns, axis=2)
+    return names, np.concatenate(columns, axis=2)
+
+
+def diagnose(tree: xr.DataTree) -> Diagnosis:
+    """Check R-hat, the bulk and tail effective sample sizes, and divergences.
+
+    Up to 20 parameters the limits are 1.01 and 400. The worst of many sound parameters strays further, by
+    about the logarithm of their number, so beyond 20 the limits widen by that.
+    """
+    az, (names, draws) = arviz(), flatten(tree)
     flat = xr.Dataset({"x": (("chain", "draw", "parameter"), draws)})
     low, high = np.quantile(draws, [0.05, 0.95], axis=(0, 1))
     summary = pd.DataFrame(

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy.special import gammaln, logsumexp
@@ -15,6 +16,7 @@ from kbf_jax.inference.target import Target
 _CHUNK = 32
 _MAX_ITERATIONS = 300
 _TOLERANCE = 1e-5  # nats still to be gained, by the quadratic model
+_NUDGE = 1e-4  # posterior deviations
 _DRAWS = 256
 _PROPOSAL_DF = 15
 
@@ -39,32 +41,38 @@ def find_modes(target: Target, data: Any, start: np.ndarray) -> Mode:
     batch, d = start.shape
     position, proposal = start.copy(), start.copy()
     value, radius = np.full(batch, np.inf), np.full(batch, 4.0)
-    step, root, log_det = np.zeros((batch, d)), np.zeros((batch, d, d)), np.zeros(batch)
+    step, root = np.zeros((batch, d)), np.tile(0.1 * np.eye(d), (batch, 1, 1))
     active = np.arange(batch)
     # The density is quadratic in a location, which may therefore move far in one step; a logarithm may not.
     reach = np.concatenate(
         [np.full(shape, 0.01 if "location" in name else 1).ravel() for name, shape in target.sites]
     )
-    for _ in range(_MAX_ITERATIONS):
+    for iteration in range(_MAX_ITERATIONS):
         new, gradient, hessian = in_chunks(
-            partial(_derivatives, target), select((proposal, data), active), _CHUNK
+            partial(_derivatives, target), select((proposal, root, data), active), _CHUNK
         )
         # Rounding in a sum over millions of scores can hide a last small gain.
         better = (new <= value[active] + 1e-11 * np.abs(new)) & np.isfinite(hessian).all((1, 2))
         moved = active[better]
         position[moved], value[moved] = proposal[moved], new[better]
-        root[moved], log_det[moved], definite = _inverse_root(hessian[better])
-        white = np.einsum("bij,bi->bj", root[moved], gradient[better])
+        curvature, vectors = np.linalg.eigh(hessian[better])
+        # This root is unique, so that nothing depends on the eigenvectors' signs. Its floor lets the
+        # coordinates stretch only so fast, as differences of gradients resolve no finer.
+        size = np.maximum(np.abs(curvature), 1e-4)
+        update = (vectors / np.sqrt(size)[:, None, :]) @ vectors.swapaxes(1, 2)
+        root[moved] = root[moved] @ update
+        white = np.einsum("bij,bi->bj", update, gradient[better])
         step[moved] = -np.einsum("bij,bj->bi", root[moved], white)
+        settled = (iteration > 0) & (curvature[:, 0] > 0.1) & ((white**2).sum(1) < 2 * _TOLERANCE)
 
         length = np.abs(step * reach).max(1) + 1e-300
         radius[active] = np.where(
             better, np.minimum(2 * radius[active], 4), np.minimum(radius, length)[active] / 4
         )
         proposal = position + step * np.minimum(1, radius / length)[:, None]
-        active = np.setdiff1d(active, moved[definite & ((white**2).sum(1) < 2 * _TOLERANCE)])
+        active = np.setdiff1d(active, moved[settled])
         if not len(active):
-            return Mode(position, root, -value + (d * np.log(2 * np.pi) - log_det) / 2)
+            return Mode(position, root, -value + d / 2 * np.log(2 * np.pi) + np.linalg.slogdet(root)[1])
     raise ConvergenceError(
         f"No maximum was found for {len(active)} of {batch} posteriors, so there is no Bayes factor. The scores "
         "may be nearly constant, or far from normal: try another kernel."
@@ -89,25 +97,21 @@ def importance_sample(target: Target, data: Any, mode: Mode, seed: int) -> tuple
     return log_mean + np.linalg.slogdet(mode.root)[1], paired.std(1, ddof=1) / np.sqrt(len(half))
 
 
-def _inverse_root(hessian: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A root of |H|⁻¹, log det |H|, and whether H is positive definite."""
-    # Curvatures span ten orders of magnitude, so equilibrate first.
-    scale = (np.abs(np.diagonal(hessian, axis1=1, axis2=2)) + 1e-12) ** -0.5
-    values, vectors = np.linalg.eigh(scale[:, :, None] * hessian * scale[:, None, :])
-    size = np.maximum(np.abs(values), 1e-13)
-    # This root is unique, so that draws do not depend on the eigenvectors' signs.
-    root = scale[:, :, None] * (vectors / np.sqrt(size)[:, None, :]) @ vectors.swapaxes(1, 2)
-    return root, (np.log(size) - 2 * np.log(scale)).sum(1), values[:, 0] > 0
-
-
 @partial(jax.jit, static_argnums=0)
-def _derivatives(target: Target, batch: tuple[Array, Any]) -> tuple[Array, Array, Array]:
-    def gradient(position: Array, data: Any) -> tuple[Array, tuple[Array, Array]]:
-        value, slope = jax.value_and_grad(target.potential)(position, data)
-        return slope, (value, slope)
+def _derivatives(target: Target, batch: tuple[Array, Array, Any]) -> tuple[Array, Array, Array]:
+    """The potential, and its gradient and Hessian in the coordinates that the last Hessian whitened.
 
-    hessian, (value, slope) = jax.vmap(jax.jacfwd(gradient, has_aux=True))(*batch)
-    return value, slope, hessian
+    There, differences of gradients are accurate although the curvatures span ten orders of magnitude, and
+    they compile three times as fast as second derivatives.
+    """
+    position, root, data = batch
+    offsets = _NUDGE * jnp.pad(root.swapaxes(1, 2), ((0, 0), (1, 0), (0, 0)))
+    value, slope = jax.vmap(jax.vmap(jax.value_and_grad(target.potential), (0, None)))(
+        position[:, None] + offsets, data
+    )
+    white = slope @ root
+    hessian = (white[:, 1:] - white[:, :1]) / _NUDGE
+    return value[:, 0], white[:, 0], (hessian + hessian.swapaxes(1, 2)) / 2
 
 
 @partial(jax.jit, static_argnums=0)

@@ -96,7 +96,7 @@ def _chains(
     def position(white: Array) -> Array:
         return centre + ((root * white).sum(1) if root.ndim == 2 else root * white)
 
-    init, advance = hmc(jax.jit(lambda white: target.potential(position(white), data)), algo="NUTS")
+    init, advance = hmc(lambda white: target.potential(position(white), data), algo="NUTS")
 
     def step(state: Any, _: None) -> tuple[Any, tuple[Array, dict[str, Array]]]:
         state = advance(state)

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
+from numpyro import validation_enabled
 from numpyro.infer.util import constrain_fn, potential_energy
 
 
@@ -32,8 +35,15 @@ class Target(NamedTuple):
 
     def potential(self, position: Array, data: Any) -> Array:
         """Minus the log joint density."""
-        return potential_energy(self.model, (data,), {}, self.unflatten(position))
+        return _potential(self, position, data)
 
     def constrain(self, position: Array, data: Any) -> dict[str, Array]:
         """The value of every latent and deterministic site."""
-        return constrain_fn(self.model, (data,), {}, self.unflatten(position), return_deterministic=True)
+        with validation_enabled(False):
+            return constrain_fn(self.model, (data,), {}, self.unflatten(position), return_deterministic=True)
+
+
+@partial(jax.jit, static_argnums=0)  # so that the model is traced once for the optimiser and both samplers
+def _potential(target: Target, position: Array, data: Any) -> Array:
+    with validation_enabled(False):
+        return potential_energy(target.model, (data,), {}, target.unflatten(position))

@@ -56,7 +56,7 @@ class ScoreModel(Method):
 
     panel: int | None = 6
 
-    pseudo_cases = 1500
+    pseudo_cases = 1000
     target: ClassVar[Target]
     comparisons: ClassVar[tuple[str, ...]]
     effects: ClassVar[tuple[str, ...]]
