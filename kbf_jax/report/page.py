@@ -1,17 +1,78 @@
 """Fill a report's template."""
 
+import math
+from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from kbf_jax.api.result import Result
+from kbf_jax.errors import InputError
+from kbf_jax.report import sections, wording
+from kbf_jax.report.figures import style
 from kbf_jax.report.wording import VerbalScale
 
 
 def render(result: Result, record: dict[str, Any], scale: VerbalScale, folder: Path) -> str:
-    """The report, as one HTML page."""
+    """The report, as one HTML page that needs no other file.
+
+    Args:
+        record: what run.json holds.
+        folder: where plots that are also files of their own go.
+    """
+    command = record["command"]
+    build: dict[str, Any] = {
+        "compare": lambda result: sections.comparison(result, scale),
+        "validate": lambda result: sections.validation(result, folder),
+        "classify": sections.classification,
+        "two-stage": sections.two_stage,
+        "outliers": sections.outliers,
+    }
+    if command not in build:
+        raise InputError(f"There is no report for the result of {command!r}.")
+    with style():
+        context = build[command](result)
+    template = _environment().get_template(f"{command}.html")
+    return template.render(context, result=result, record=record, scale=scale, written=datetime.now(UTC))
+
+
+@cache
+def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader("kbf_jax.report"), autoescape=True, undefined=StrictUndefined
+        loader=PackageLoader("kbf_jax.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_printable,
     )
-    return environment.get_template("base.html").render(result=result, record=record)
+    environment.globals["wording"] = wording
+    environment.filters |= {
+        "factor": wording.format_factor,
+        "probability": wording.format_probability,
+        "label": wording.shorten,
+        "number": _number,
+        "count": lambda n: f"{int(n):,}",
+        "percent": lambda share: f"{_number(100 * share, 2)}%",
+    }
+    return environment
+
+
+def _printable(value: Any) -> Any:
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return wording.printable(value) if is_text else value
+
+
+def _number(value: float, figures: int = 3) -> str:
+    if math.isnan(value):
+        return "–"
+    rounded = float(f"{value:.{figures}g}")
+    text = (
+        f"{rounded:,.0f}"
+        if rounded == 0 or 10 ** (figures - 1) <= abs(rounded) < 1e7
+        else f"{rounded:#.{figures}g}"
+    )
+    return text.replace("-", "−")

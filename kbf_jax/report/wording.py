@@ -188,12 +188,12 @@ def sides(model: str) -> tuple[str, str]:
     return "a common source", "different sources"
 
 
-def support(log10_bf: float, model: str, scale: VerbalScale = DEFAULT_SCALE) -> str:
-    """Such as "weak support for a common source over different sources"."""
+def support(log10_bf: float, model: str, scale: VerbalScale = DEFAULT_SCALE, *, brief: bool = False) -> str:
+    """Such as "weak support for a common source over different sources". `brief` stops before "over"."""
     if format_factor(log10_bf) == "1":
-        return "no support for either proposition over the other"
+        return "no support for either proposition" + " over the other" * (not brief)
     favoured, other = sides(model)[:: 1 if log10_bf > 0 else -1]
-    return f"{scale.words(log10_bf)} for {favoured} over {other}"
+    return f"{scale.words(log10_bf)} for {favoured}" + f" over {other}" * (not brief)
 
 
 def finding(
