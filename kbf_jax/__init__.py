@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from kbf_jax.api.classify import classify
     from kbf_jax.api.compare import compare
     from kbf_jax.api.estimator import KernelBayesClassifier
-    from kbf_jax.api.two_stage import outliers, two_stage
+    from kbf_jax.api.outliers import outliers
+    from kbf_jax.api.two_stage import two_stage
     from kbf_jax.api.validate import validate
     from kbf_jax.api.demo import demo
     from kbf_jax.device import use_device
@@ -33,7 +34,8 @@ _MODULES = {
     "api.classify": "classify",
     "api.compare": "compare",
     "api.estimator": "KernelBayesClassifier",
-    "api.two_stage": "outliers two_stage",
+    "api.outliers": "outliers",
+    "api.two_stage": "two_stage",
     "api.validate": "validate",
     "device": "use_device",
     "errors": "ConvergenceError DeviceError InputError KbfError",

@@ -3,6 +3,19 @@ from pathlib import Path
 
 import pytest
 
+# Test processes and the commands that they start share compiled code, outside the user's own cache.
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache/jax"))
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES", "-1")
+
+
+@pytest.fixture
+def float64():
+    from kbf_jax.device import use_device
+
+    with use_device("cpu"):
+        yield
+
 
 @pytest.fixture(scope="session")
 def real_data():

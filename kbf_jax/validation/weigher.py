@@ -84,5 +84,5 @@ def choose(candidates: Sequence[Weigher], sizes: tuple[int, int]) -> tuple[Weigh
     chosen = candidates[best]
     return chosen, (
         f"The {chosen.method.name} model was chosen from the population alone, for sets of {sizes[0]} and "
-        f"{sizes[1]} objects: in cross-validation {reason} ({figures})."
+        f"{sizes[1]} objects: in cross-validation {reason} (before the bounds: {figures})."
     )

@@ -15,6 +15,8 @@ from kbf_jax.errors import InputError
 from kbf_jax.inference.distribution import ScoreNormal
 from models import dense
 
+pytestmark = pytest.mark.usefixtures("float64")
+
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference/log_density.json").read_text())
 TYPES = {"population": ["kk", "kP", "PP", "PP'"], "common_source": ["within", "between"]}
 EFFECTS = {"population": "abde", "common_source": "abdge", "multiclass": "ae"}

@@ -9,6 +9,8 @@ from kbf_jax.core.design import Design
 from kbf_jax.core.panel import typical_panel
 from kbf_jax.core.statistics import add_case, moments, statistics, summarise
 
+pytestmark = pytest.mark.usefixtures("float64")
+
 
 def symmetric(n, seed=0):
     matrix = np.random.default_rng(seed).normal(size=(n, n))

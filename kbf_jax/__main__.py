@@ -1,0 +1,7 @@
+"""`python -m kbf_jax` is the `kbf` command."""
+
+import sys
+
+from kbf_jax.cli import main
+
+sys.exit(main())

@@ -1,0 +1,114 @@
+"""One function for each command. Each imports what it needs, so that a small job starts fast."""
+
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import fields
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import kbf_jax
+from kbf_jax.cli import terminal
+from kbf_jax.errors import InputError
+from kbf_jax.io.options import ReadOptions
+from kbf_jax.io.store import check_output, output_folder, write_table
+from kbf_jax.report.wording import DEFAULT_SCALE, VerbalScale
+
+
+def compare(a: Namespace) -> None:
+    _analyse(a, terminal.comparison, model=a.model, **_sampling(a))
+
+
+def validate(a: Namespace) -> None:
+    sizes = {"known_size": a.known_size, "trace_size": a.trace_size}
+    _analyse(a, terminal.validation, model=a.model, **sizes)
+
+
+def classify(a: Namespace) -> None:
+    _analyse(a, terminal.classification, class_priors=dict(a.class_prior) or None, **_sampling(a))
+
+
+def two_stage(a: Namespace) -> None:
+    _analyse(a, terminal.two_stage, alpha=a.alpha)
+
+
+def outliers(a: Namespace) -> None:
+    _analyse(a, terminal.outliers, alpha=a.alpha)
+
+
+def demo(a: Namespace) -> None:
+    names = (Path("kbf-demo" + f"-{n}" * (n > 1)) for n in count(1))
+    out = a.out or next(name for name in names if a.overwrite or not name.exists())
+    with output_folder(out, a.overwrite) as folder, terminal.showing_progress():
+        from kbf_jax.api.demo import demo_tables
+
+        results = kbf_jax.demo(seed=a.seed, device=a.device)
+        for case, result in results.items():
+            kbf_jax.save(result, folder / case, command=a.command_line)
+        (folder / "data").mkdir()
+        for name, table in demo_tables(a.seed).items():
+            write_table(table, folder / "data" / f"{name}.csv")
+    for case, result in results.items():
+        terminal.heading(f"A simulated {case} case")
+        terminal.comparison(result, DEFAULT_SCALE)
+        terminal.closing(result, out / case)
+    terminal.say(f"The simulated tables, to try with kbf compare, are in {out / 'data'}")
+
+
+def diagnose(a: Namespace) -> int:
+    from kbf_jax.report.posterior import open_posterior, write_diagnostics
+
+    tree = open_posterior(a.posterior)
+    diagnosis = kbf_jax.diagnose(tree)
+    out = a.out or (a.posterior if a.posterior.is_dir() else a.posterior.parent) / "diagnostics"
+    # The plots beside a posterior are drawn from it alone, so drawing them again loses nothing.
+    with output_folder(out, a.overwrite or a.out is None) as folder:
+        plots = [out / path.name for path in write_diagnostics(tree, folder, diagnosis)]
+    terminal.diagnosis(diagnosis)
+    terminal.say(f"Plots: {', '.join(map(str, plots))}")
+    return int(bool(diagnosis.problems))
+
+
+def run(a: Namespace) -> None:
+    with terminal.showing_progress():
+        results = kbf_jax.run(
+            a.config, a.out, repetitions=a.repetitions, jobs=a.jobs, cluster=a.cluster, device=a.device
+        )
+    terminal.say(
+        f"{len(results):,} rows of results are in {a.out / 'results.csv'}, with summaries and figures beside them."
+    )
+
+
+def data(a: Namespace) -> None:
+    from kbf_jax.io.datasets import DATASETS
+
+    with terminal.showing_progress():
+        folder = kbf_jax.data(a.name, a.out)
+    about = DATASETS[a.name]
+    terminal.say(f"{about.description}\nCredit: {about.credit}\nLicence: {about.licence}")
+    terminal.say(f"The population, known and trace tables are in {folder}")
+
+
+def _sampling(a: Namespace) -> dict[str, Any]:
+    return {"sampler": dict(a.sampler), "posterior": a.posterior}
+
+
+def _analyse(a: Namespace, show: Callable[[Any, VerbalScale], None], **options: Any) -> None:
+    """Call the function that has the command's name, save its result, and summarise it."""
+    check_output(a.out, a.overwrite)
+    scale = VerbalScale.read(a.verbal_scale) if a.verbal_scale else DEFAULT_SCALE
+    if a.kernel_option and not a.kernel:
+        raise InputError("--kernel-option needs --kernel.")
+    with terminal.showing_progress():
+        result = getattr(kbf_jax, a.command.replace("-", "_"))(
+            **{name: getattr(a, name) for name in ("population", "known", "trace", "seed") if name in a},
+            kernel=a.kernel and {**dict(a.kernel_option), "name": a.kernel},
+            scores=a.scores,
+            priors=dict(a.prior),
+            device=a.device,
+            read=ReadOptions(**{option.name: getattr(a, option.name) for option in fields(ReadOptions)}),
+            **options,
+        )
+        kbf_jax.save(result, a.out, overwrite=a.overwrite, scale=scale, command=a.command_line)
+    show(result, scale)
+    terminal.closing(result, a.out)

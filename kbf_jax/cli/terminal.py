@@ -1,0 +1,217 @@
+"""Summaries on standard output, and progress on standard error."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from kbf_jax import progress
+from kbf_jax.report.wording import (
+    VerbalScale,
+    finding,
+    format_factor,
+    format_probability,
+    printable,
+    propositions,
+    shorten,
+)
+
+if TYPE_CHECKING:
+    from kbf_jax.api.classify import Classification
+    from kbf_jax.api.compare import Comparison
+    from kbf_jax.api.result import Result
+    from kbf_jax.api.validate import Validation
+    from kbf_jax.inference.diagnostics import Diagnosis
+
+_ROWS = 12
+_QUIET_SECONDS = 5
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """A live bar in a terminal; in a log, a line every few seconds."""
+    if not sys.stderr.isatty():
+        last = time.monotonic()
+
+        def line(step: str, done: int, total: int) -> None:
+            nonlocal last
+            if time.monotonic() - last > _QUIET_SECONDS:
+                last = time.monotonic()
+                print(step + (f" ({done:,} of {total:,})" if total > 1 else ""), file=sys.stderr)
+
+        with progress.listening(line):
+            yield
+        return
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Starting", total=100)
+        # A task that completes stops its clock, so it stays just short.
+        with progress.listening(
+            lambda step, done, total: bar.update(task, description=step, completed=99 * done / max(total, 1))
+        ):
+            yield
+
+
+def _console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 120)
+
+
+def say(text: str, style: str | None = None) -> None:
+    _console().print("\n".join(map(printable, text.split("\n"))), style=style, soft_wrap=True)
+
+
+def heading(text: str) -> None:
+    say(f"\n{text}\n{'=' * len(text)}", "bold")
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[object]], total: int = 0) -> None:
+    table = Table(*headers, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(shorten(str(cell), 60) for cell in row))
+    say("")
+    _console().print(table)
+    say(f"... and {total - table.row_count:,} more in results.csv\n" if total > table.row_count else "")
+
+
+def closing(result: Result, out: Path) -> None:
+    for note in result.notes:
+        say(f"Note: {note}")
+    say(f"Report: {out / 'report.html'}", "bold")
+
+
+def comparison(result: Comparison, scale: VerbalScale) -> None:
+    table = result.table
+    if len(table) > 1:
+        say(f"{len(table):,} pairs. The largest factors, where above 1 favours a common source:")
+        top = table.sort_values(["log10_bf", "log10_bf_calibrated"], ascending=False, kind="stable")[:_ROWS]
+        rows = [
+            (
+                r.known,
+                r.trace,
+                format_factor(r.log10_bf),
+                "withheld" if r.withheld else scale.words(r.log10_bf) + " against" * (r.log10_bf < 0),
+                r.bound_reached,
+            )
+            for r in top.itertuples()
+        ]
+        _table(["known", "trace", "Bayes factor", "in words", "bound reached"], rows, len(table))
+        if noted := (table["notes"] != "").sum():
+            say(
+                f"{noted:,} pairs have notes in results.csv; for {table['withheld'].sum():,}, support was withheld."
+            )
+        return
+    (case,) = table.itertuples()
+    for number, text in enumerate(propositions(case.model, case.known, case.trace), 1):
+        say(f"Proposition {number}: {text}")
+    say(
+        f"\nBayes factor: {format_factor(case.log10_bf)}  (log10 {case.log10_bf:.2f}, {case.model} model)",
+        "bold",
+    )
+    say(finding(case.log10_bf, case.model, scale, withheld=case.withheld))
+    if case.notes:
+        say(case.notes, "bold")
+    if case.bound_reached:
+        say(f"The {case.bound_reached} bound was reached: this population can validate nothing beyond it.")
+    say(
+        f"90% interval {format_factor(case.log10_bf_low)} to {format_factor(case.log10_bf_high)}; "
+        f"bounds {format_factor(case.log10_lower_bound)} and {format_factor(case.log10_upper_bound)}; "
+        f"Cllr on the population {result.bases[0].calibration.metrics.cllr:.3f}."
+    )
+    if result.alternatives is None:
+        say(
+            f"Diagnostic only, not for reporting: raw log10 factor {case.log10_bf_raw:.2f} ± {case.log10_bf_raw_error:.2f}."
+        )
+        return
+    others = [
+        (r.model, "failed", "", "")
+        if r.error
+        else (
+            r.model + " (reported)" * r.chosen,
+            format_factor(r.log10_bf),
+            f"{r.cllr:.3f}",
+            f"{r.log10_bf_raw:.1f}",
+        )
+        for r in result.alternatives.itertuples()
+    ]
+    _table(["model", "Bayes factor", "Cllr", "raw log10 (diagnostic only)"], others)
+
+
+def validation(result: Validation, scale: VerbalScale) -> None:
+    say(
+        "Cllr is 0 for a perfect method and 1 for a useless one. Misleading: same-source / different-source pairs."
+    )
+    rows = [
+        (
+            r.test,
+            r.model,
+            f"{r.cllr:.3f}",
+            f"{r.cllr_low:.3f} to {r.cllr_high:.3f}",
+            f"{r.cllr_min:.3f}",
+            f"{r.eer:.1%}",
+            f"{r.misleading_same:.1%} / {r.misleading_different:.1%}",
+        )
+        for r in result.table.itertuples()
+    ]
+    _table(["test", "model", "Cllr", "90% interval", "Cllr min", "EER", "misleading"], rows)
+
+
+def classification(result: Classification, scale: VerbalScale) -> None:
+    best = result.table.loc[result.table.groupby("trace", sort=False)["probability"].idxmax()]
+    rows = [
+        (r.trace, r.source, format_probability(r.probability), "unlike every class" * r.unlike_every_class)
+        for r in best[:_ROWS].itertuples()
+    ]
+    _table(["trace", "most probable class", "probability", "warning"], rows, len(best))
+
+
+def two_stage(result: Result, scale: VerbalScale) -> None:
+    table = result.table
+    say(f"Pairs that are indistinguishable: {table['indistinguishable'].sum():,} of {len(table):,}.")
+    rows = [
+        (
+            r.known,
+            r.trace,
+            f"{r.h:.2g}",
+            f"{r.threshold:.2g}",
+            "yes" if r.indistinguishable else "no",
+            format_probability(r.match_probability, up=True),
+        )
+        for r in table.sort_values("h", ascending=False, kind="stable")[:_ROWS].itertuples()
+    ]
+    _table(["known", "trace", "h", "threshold", "indistinguishable", "match probability"], rows, len(table))
+
+
+def outliers(result: Result, scale: VerbalScale) -> None:
+    flagged = result.table[result.table["outlier"]]
+    say(f"Objects that stand out from the rest of their set: {len(flagged):,} of {len(result.table):,}.")
+    if len(flagged):
+        rows = [
+            (r.Index + 1, r.source, f"{r.h:.2g}", f"{r.threshold:.2g}") for r in flagged[:_ROWS].itertuples()
+        ]
+        _table(["object", "set", "h", "threshold"], rows, len(flagged))
+
+
+def diagnosis(checks: Diagnosis) -> None:
+    summary = checks.summary if len(checks.summary) <= 40 else checks.summary.nlargest(40, "r_hat")
+    rows = [
+        (name, *(f"{x:.4g}" for x in values[:4]), f"{values[4]:.3f}", *(f"{x:.0f}" for x in values[5:]))
+        for name, values in zip(summary.index, summary.to_numpy(), strict=True)
+    ]
+    _table(["parameter", *summary.columns], rows)
+    if len(summary) < len(checks.summary):
+        say(f"These are the {len(summary)} of {len(checks.summary):,} parameters with the highest R-hat.")
+    passed = f"Passed: R-hat is at most {checks.r_hat_limit:.3f}, ESS is at least {checks.ess_limit:.0f}, and there are no divergences."
+    say("FAILED: " + "; ".join(checks.problems) if checks.problems else passed, "bold")
