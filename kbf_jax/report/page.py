@@ -45,8 +45,6 @@ def _environment() -> Environment:
         loader=PackageLoader("kbf_jax.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
         finalize=_printable,
     )
     environment.globals["wording"] = wording

@@ -1,7 +1,6 @@
 """Pictures of the measurements and of their kernel scores."""
 
 from collections.abc import Sequence
-from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -75,7 +74,7 @@ def _spectra(reference: Objects, called: str, sets: Sequence[Shown]) -> tuple[Fi
         axes.set(title=title, xlim=(axis[0], axis[-1]))
     every[-1].set_xlabel("Feature number" if reference.axis is None else "Wavenumber or wavelength")
     legend(figure, every[0])
-    return figure, f"Each line is one object, as it was read, over the range of the {called}."
+    return figure, f"Each line is one object, before any preprocessing. The grey band is the {called}."
 
 
 def _features(reference: Objects, called: str, sets: Sequence[Shown]) -> tuple[Figure, str]:
@@ -91,8 +90,8 @@ def _features(reference: Objects, called: str, sets: Sequence[Shown]) -> tuple[F
         within = (z - reference.means(z)[reference.source]).var(0)
         keep = np.sort(np.argsort(within, kind="stable")[:MOST_FEATURES])
         caption += (
-            f" Of {len(columns):,} features, these {MOST_FEATURES} best tell the sources of the {called} apart;"
-            " the sets may differ in others."
+            f" Of {len(columns):,} features, these {MOST_FEATURES} best tell the sources of the {called} "
+            "apart; the sets may differ in others."
         )
     names = [
         shorten(reference.features[j], 22) if reference.features else f"feature {j + 1}"
@@ -166,8 +165,8 @@ def normality(scores: CaseScores) -> Picture:
     caption = "Normal scores would follow the straight line."
     if projected is None:
         caption += (
-            " The joint check is left out: it needs the scores among three objects of one source to vary over at"
-            f" least {_LEAST_TRIPLETS} such triplets."
+            " The joint check is left out: it needs the scores among three objects of one source to vary"
+            f" over at least {_LEAST_TRIPLETS} such triplets."
         )
         return Picture(embed(figure), caption)
 
@@ -182,9 +181,10 @@ def normality(scores: CaseScores) -> Picture:
         outside.append(f"{(np.hypot(projected[:, i], projected[:, j]) > _CIRCLE).mean():.0%}")
     every[1].set_title("Triplets from one source")
     caption = (
-        f"Left: {caption.lower()} Right: the three scores among three objects of one source, for {len(projected):,} "
-        "triplets, along the eigenvectors of their covariance and in standard deviations. Jointly normal scores "
-        f"would form round clouds with 5% outside each circle; here {outside[0]}, {outside[1]} and {outside[2]} are."
+        f"Left: {caption.lower()} Right: the three scores among three objects of one source, for "
+        f"{len(projected):,} triplets, along the eigenvectors of their covariance and in standard "
+        "deviations. Jointly normal scores would form round clouds with 5% outside each circle; "
+        f"here {outside[0]}, {outside[1]} and {outside[2]} are."
     )
     return Picture(embed(figure), caption)
 

@@ -7,12 +7,13 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
 from kbf_jax.methods.two_stage import Reference
-from kbf_jax.report.figures import BLUE, GREEN, GREY, INK, PURPLE, embed, in_factors, legend, panels
+from kbf_jax.report.figures import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, embed, in_factors, legend, panels
 from kbf_jax.report.plot_data import Picture
 from kbf_jax.report.wording import shorten
 
 _MOST_NAMED, _MOST_CELLS = 40, 400
-_MIDDLE = "#f6f7f8"
+# Most pairs of a grid favour different sources, so that side is the paler.
+_LAVENDER, _MIDDLE, _DARK_GREEN = "#bba6cc", "#f6f7f8", "#0b5a43"
 
 
 def heat_map(
@@ -23,11 +24,11 @@ def heat_map(
     *,
     factors: bool,
 ) -> Picture:
-    """A grid of log10 `factors`, or else of numbers from 0 to 1. NaN is drawn dark grey.
+    """A grid of log10 `factors`, or else of numbers from 0 to 1. NaN is drawn orange.
 
     Args:
         rows, columns: what each side lists, and its labels.
-        key: the title of the colour bar.
+        key: the title of the colour bar; empty for none.
     """
     caption, steps = "", [-(-n // _MOST_CELLS) for n in values.shape]
     for side, step in enumerate(steps):
@@ -38,15 +39,17 @@ def heat_map(
         [shorten(label, 20) for label in labels] if len(labels) <= _MOST_NAMED else []
         for _, labels in (rows, columns)
     ]
-    left, bottom = (0.45 + 0.07 * max(map(len, side), default=3) for side in names)
+    left, bottom = (0.4 + 0.065 * max(map(len, side), default=2) for side in names)
     tall = float(np.clip(0.25 * len(rows[1]), 1.2, 4.6))
     figure, (axes,) = panels(height=tall + bottom + 0.1, left=left, right=1.15, bottom=bottom, top=0.1)
 
     reach = float(np.abs(np.nan_to_num(values)).max(initial=1))
-    colours = LinearSegmentedColormap.from_list("", [PURPLE, _MIDDLE, GREEN] if factors else [_MIDDLE, BLUE])
+    colours = LinearSegmentedColormap.from_list(
+        "", [_LAVENDER, _MIDDLE, _DARK_GREEN] if factors else [_MIDDLE, BLUE]
+    )
     image = axes.imshow(
         values,
-        cmap=colours.with_extremes(bad="#4a5560"),
+        cmap=colours.with_extremes(bad=ORANGE),
         vmin=-reach * factors,
         vmax=reach,
         aspect="auto",
@@ -61,9 +64,10 @@ def heat_map(
             axis.set_ticks(np.arange(len(labels)) + 1, labels, rotation=turn, size=7)
         else:
             axis.set_major_locator(MaxNLocator(7, integer=True))
-    bar = figure.colorbar(image, axes.inset_axes((1.025, 0, 0.025, 1)), label=key)
-    if factors:
-        in_factors(bar.ax.yaxis, 6 if tall > 2 else 4)
+    if key:
+        bar = figure.colorbar(image, axes.inset_axes((1.025, 0, 0.025, 1)), label=key)
+        if factors:
+            in_factors(bar.ax.yaxis, 6 if tall > 2 else 4)
     return Picture(embed(figure), caption)
 
 

@@ -18,7 +18,7 @@ from kbf_jax.report.figures import BLUE, INK, ORANGE, PALETTE, embed, legend, pa
 from kbf_jax.report.wording import shorten
 
 MOST_PLOTTED = 12
-_RANK_BINS = 20
+_RANK_BINS, _LABEL = 20, 27
 _TITLES = {"theta": "θ: mean score", "sigma": "σ: spread of scores", "share": "Share of the variance"}
 
 
@@ -51,7 +51,7 @@ def open_posterior(path: PathLike) -> xr.DataTree:
 
 
 def worst(diagnosis: Diagnosis, most: int) -> np.ndarray:
-    """The positions, in order, of the parameters that come nearest to failing a check or go furthest past it."""
+    """The positions, in order, of the parameters that do worst against the limits of the checks."""
     summary = diagnosis.summary
     strain = np.maximum(
         (summary["r_hat"] - 1) / (diagnosis.r_hat_limit - 1),
@@ -128,13 +128,12 @@ def _density(axes: Axes, draws: np.ndarray) -> None:
 
 
 def intervals(tree: xr.DataTree, observed: pd.Series) -> str:
-    """θ, σ and the shares as medians with 50% and 90% intervals, beside the values `observed` by parameter."""
+    """θ, σ and the shares as medians with 50% and 90% intervals, and the `observed` values by parameter."""
     variables = [variable for variable in tree["posterior"].data_vars.values() if variable.ndim == 3]
     labels = [[str(x) for x in v[v.dims[2]].to_numpy()[:MOST_PLOTTED]] for v in variables]
-    room = 0.3 + 0.065 * min(max(len(x) for side in labels for x in side), 16)
-    figure, every = panels(
-        len(variables), height=0.85 + 0.22 * max(map(len, labels)), left=room, gap=room + 0.1, bottom=0.5
-    )
+    left = 0.3 + 0.065 * min(max(map(len, labels[0])), _LABEL)
+    height = 0.85 + 0.22 * max(map(len, labels))
+    figure, every = panels(len(variables), height=height, left=left, gap=0.45, bottom=0.5)
     for axes, variable, names in zip(every, variables, labels, strict=True):
         row, seen = (
             np.arange(len(names)),
@@ -151,7 +150,8 @@ def intervals(tree: xr.DataTree, observed: pd.Series) -> str:
         axes.plot(ends[4], row, "|", color=INK, ms=8, label="Median")
         if np.isfinite(seen).any():
             axes.plot(seen, row, "x", color=ORANGE, ms=5, mew=1.2, label="Observed in the scores")
-        axes.set_yticks(row, [shorten(name, 16) for name in names])
+        repeated = axes is not every[0] and names == labels[0]
+        axes.set_yticks(row, ["" if repeated else shorten(name, _LABEL) for name in names])
         axes.set(title=_TITLES.get(str(variable.name), variable.name), ylim=(len(names) - 0.5, -0.5))
     legend(figure, every[0])
     return embed(figure)

@@ -23,7 +23,7 @@ def save(
     """Write a result's table, record, posterior and report to a folder: all of them, or none.
 
     Args:
-        result: of `compare`, `validate`, `classify` or `two_stage`.
+        result: of `compare`, `validate`, `classify`, `two_stage` or `outliers`.
         overwrite: whether to replace earlier results in `out`.
         scale: a laboratory's verbal scale, or its TOML file.
         command: the command line that made the result, recorded as `command_line`.
@@ -33,7 +33,7 @@ def save(
     """
     if not isinstance(result, Result):
         raise InputError(
-            f"Only one result of compare, validate, classify or two_stage can be saved, not a {type(result).__name__}."
+            f"save takes one result, such as that of compare or validate, not a {type(result).__name__}."
         )
     if not isinstance(scale, VerbalScale):
         scale = DEFAULT_SCALE if scale is None else VerbalScale.read(scale)

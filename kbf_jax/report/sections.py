@@ -129,7 +129,7 @@ def classification(result: Classification) -> Context:
         ),
         "confusion": plot_results.heat_map(
             confusion / np.maximum(confusion.sum(1, keepdims=True), 1e-300),
-            ("True class", known.names), ("Most probable class", known.names), "Share of controls", factors=False,
+            ("True class", known.names), ("Most probable class", known.names), "Share", factors=False,
         ),
         "accuracy": np.average(truth == predicted, weights=held["weight"]),
         "confidence": np.average(held["confidence"], weights=held["weight"]),
@@ -147,8 +147,7 @@ def two_stage(result: TwoStage) -> Context:
         "first": table.iloc[0],
         "rows": _leading(table, alike + table["h"].to_numpy()),
         "pair_notes": _counted(table["notes"]),
-        "heat_map": not single
-        and _pair_map(result, alike, "Indistinguishable (1) or not (0)", factors=False),
+        "heat_map": not single and _pair_map(result, alike, "", factors=False),
         "threshold": plot_results.threshold(result.references[0], table["h"].iloc[0] if single else None),
         "measurements": _first_pair(result),
     }

@@ -68,7 +68,7 @@ class Band(NamedTuple):
 class VerbalScale:
     """Words for the strength of a factor. A factor below 1 gets those of its reciprocal."""
 
-    name: str = "Default scale"
+    name: str = "kbf_jax default"
     bands: tuple[Band, ...] = (
         Band(2, "no support"),
         Band(10, "weak support"),
@@ -202,7 +202,7 @@ def finding(
     """What the findings say: their probability under each proposition, never that of a proposition."""
     if withheld:
         return (
-            f"Support for {sides(model)[0]} is withheld, because the validation does not cover this case. "
+            f"Support for {sides(model)[0]} is withheld, because this case is unlike those validated. "
             "The factor is set to 1, and is no support for either proposition."
         )
     if model == SPECIFIC_SOURCE:

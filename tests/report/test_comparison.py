@@ -1,0 +1,116 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from kbf_jax.api.compare import compare
+from kbf_jax.api.demo import simulate_paint
+from kbf_jax.objects import Objects
+from kbf_jax.report.wording import finding, format_factor
+from kbf_jax.validation.guards import FAR, RARE
+
+VALIDATION, DATA = "Tippett, calibration and cross-entropy plots", "The measurements"
+
+
+def with_tables(result, **tables):
+    return replace(result, data=replace(result.data, tables=result.data.tables | tables))
+
+
+def test_a_case_leads_with_the_reported_factor(altered, report):
+    result = altered(log10_bf=0.99, log10_bf_raw=3000.5, log10_bf_calibrated=7.77, bound_reached="upper")
+    page = report(result)
+    lead, _, rest = page.text.partition("The data")
+    assert lead.index("Proposition 2") < lead.index(" 9.7 ") < lead.index(finding(0.99, "mvkd"))
+    assert "The upper bound was reached" in lead
+    assert "above 1,000,000 extremely strong support" in lead
+    assert not any(words in lead for words in ("3,000 ", "7.77", "Simulated", "withheld", "lowered"))
+    assert "Raw factor (diagnostic only) 3,000" in rest
+    assert "may be optimistic. kbf validate" in rest
+    assert "This case" in page.plots[VALIDATION]
+    assert "Axis 3" in page.plots["Checks of normality"]
+    assert "Posterior" not in page.text
+
+
+def test_withheld_support_comes_first(tables, report):
+    population, *sets = tables()
+    result = compare(population, *(t.assign(Na=t["Na"] + 30) for t in sets), model="mvkd")
+    assert result.table["withheld"][0]
+    page = report(result)
+    assert page.text.index(f"is withheld. {FAR}") < page.text.index("Proposition 1")
+    assert not any(words in page.text for words in ("as probable", "90% interval", "bound was reached"))
+    assert "This case" not in page.plots[VALIDATION]
+
+
+def test_a_lowered_factor_the_pairs_note_and_simulated_data_are_plain(altered, report):
+    result = altered(guard=RARE, notes=f"Left out: p3. {RARE}", model="population")
+    text = report(replace(result, settings=result.settings | {"simulated": True})).text
+    assert text.index("Simulated data") < text.index("came from the specific source")
+    assert text.index(f"lowered by a guard. {RARE} Left out: p3.") < text.index("Verbal scale:")
+
+
+@pytest.mark.parametrize(("sigma", "misfit"), [(0.1, False), (50, True)])
+def test_an_inflated_sigma_is_pointed_out(case, draws, report, sigma, misfit):
+    page = report(replace(case, posterior=draws(sigma=sigma)))
+    assert "The reported factor does not use this model" in page.text
+    assert "passed its checks" in page.text
+    assert ("A sign of misfit" in page.text) == misfit
+    assert "Observed in the scores" in page.plots["Posterior intervals of θ, σ and the variance shares"]
+
+
+def test_a_small_grid_lists_every_pair(tables, report):
+    result = compare(*tables(["a", "b", "c"]), model="mvkd")
+    page = report(result)
+    for row in result.table.itertuples():
+        assert f"{row.known} {row.trace} {format_factor(row.log10_bf)} " in page.text
+    assert "are listed" not in page.text
+
+
+@pytest.mark.parametrize(("known", "trace"), [(320, 320), (1, 900)])
+def test_a_large_grid_is_cut_to_a_small_file(case, report, known, trace):
+    names = {"known": np.arange(known).astype(str), "trace": np.arange(trace).astype(str)}
+    table = case.table.iloc[np.zeros(known * trace, int)].reset_index(drop=True)
+    table = table.assign(known=names["known"].repeat(trace), trace=np.tile(names["trace"], known))
+    table["log10_bf"] = np.random.default_rng(0).uniform(-2, 1, len(table))
+    table.loc[7, "log10_bf"] = 3.5
+    table.loc[9, ["log10_bf", "withheld", "guard"]] = 0.0, True, FAR
+    sets = {role: Objects(np.zeros((len(labels), 3)), labels) for role, labels in names.items()}
+    page = report(with_tables(replace(case, table=table), **sets))
+    assert page.text.index(f"withheld for 1 of the {len(table):,} pairs") < page.text.index("Proposition 1")
+    assert f"Only 50 of {len(table):,} are listed" in page.text
+    assert "Remarks 0 7 3,100 " in page.text
+    assert "above 1,000, up to 10,000 strong support 1 0" in page.text
+    assert ("largest of up to" in page.text) == (trace > 400)
+    assert len(page.source) < 1_000_000
+
+
+def test_a_score_matrix_has_no_measurements(tables, report):
+    parts = [table.assign(object=[f"{i}-{j}" for j in table.index]) for i, table in enumerate(tables())]
+    whole = pd.concat(parts).set_index("object").drop(columns="source")
+    gaps = np.linalg.norm(whole.to_numpy()[:, None] - whole.to_numpy(), axis=2)
+    scores = pd.DataFrame(-gaps, whole.index, whole.index)
+    page = report(compare(*(table[["source", "object"]] for table in parts), scores=scores, model="score-lr"))
+    assert "no measurements to draw" in page.text
+    assert DATA not in page.plots
+    assert "Known with trace" in page.plots["Distributions of kernel scores"]
+
+
+def test_one_feature_single_objects_and_no_triplets(tables, report):
+    population, known, trace = tables(features=["RI"], size=2)
+    page = report(compare(population, known[:1], trace[:1], model="mvkd"))
+    assert "RI" in page.plots[DATA]
+    assert "The joint check is left out" in page.text
+    assert "Known with known" not in page.plots["Distributions of kernel scores"]
+
+
+@pytest.mark.parametrize("spectral", [True, False])
+def test_thousands_of_features(case, report, spectral):
+    rng, paint = np.random.default_rng(0), simulate_paint(10)
+    values = paint.iloc[:, 1:].to_numpy().repeat(30, 1) if spectral else rng.normal(size=(70, 7230))
+    objects = Objects(values, paint["source"].to_numpy(str))
+    trace = Objects(values[:20], np.full(20, "t"))
+    page = report(with_tables(case, population=objects, known=objects.take(np.arange(4)), trace=trace))
+    assert ("Spectra" in page.plots[DATA]) == spectral
+    assert ("Of 7,230 features, these 30" in page.text) != spectral
+    assert "At most 10 objects" in page.text
+    assert len(page.source) < 1_500_000
