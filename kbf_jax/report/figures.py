@@ -84,6 +84,8 @@ def panels(
             axes = figure.add_axes((x / width, y / height, across / width, down / height))
             axes.xaxis.set_major_locator(MaxNLocator(max(int(across * 1.6), 3), steps=[1, 2, 5, 10]))
             axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+            # The default formatter writes a common multiplier where the title stands.
+            axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:g}".replace("-", "−")))
             every.append(axes)
     return figure, every
 

@@ -54,7 +54,9 @@ def _environment() -> Environment:
         "label": wording.shorten,
         "number": _number,
         "count": lambda n: f"{int(n):,}",
-        "percent": lambda share: f"{_number(100 * share, 2)}%",
+        # A metric of perfectly separated pairs is 0 but for rounding.
+        "bits": lambda cost, figures=2: _number(round(cost, 9), figures),
+        "percent": lambda share: f"{_number(round(100 * share, 7), 2)}%",
     }
     return environment
 

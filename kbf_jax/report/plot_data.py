@@ -148,7 +148,7 @@ def normality(scores: CaseScores) -> Picture:
     figure, every = panels(
         1 if projected is None else 4,
         height=2.15,
-        width=3.5 if projected is None else 7,
+        right=3.8 if projected is None else 0.15,
         left=0.45,
         bottom=0.65,
         gap=0.5,

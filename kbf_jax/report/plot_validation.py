@@ -35,6 +35,7 @@ class Curve(NamedTuple):
 def tippett(axes: Axes, curves: Sequence[Curve], dashed: str | None = None) -> None:
     """Solid, the share of same-source pairs above each factor; `dashed`, that of the others."""
     axes.axvline(0, color=GREY, lw=0.6)
+    axes.update_datalim([(-1, 0), (1, 100)])  # narrow bounds must not look wide
     for curve in curves:
         miss, false_alarm = error_rates(*curve[:3])
         levels = np.unique(curve.log10_bf)
