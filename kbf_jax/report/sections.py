@@ -145,6 +145,8 @@ def two_stage(result: TwoStage) -> Context:
     alike, single = table["indistinguishable"].to_numpy(float), len(table) == 1
     return {
         "first": table.iloc[0],
+        # Too few sources cannot assure the level that was asked for.
+        "level": max(result.settings["alpha"], *(1 / (each.sources + 1) for each in result.references)),
         "rows": _leading(table, alike + table["h"].to_numpy()),
         "pair_notes": _counted(table["notes"]),
         "heat_map": not single and _pair_map(result, alike, "", factors=False),

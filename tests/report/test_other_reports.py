@@ -94,6 +94,8 @@ def test_no_class_is_named_for_a_set_unlike_every_class(classification, report):
 def test_the_two_stage_test(tables, report):
     grid = two_stage(*tables(["a", "b"]))
     assert f"Of 4 pairs, {grid.table['indistinguishable'].sum()} were indistinguishable" in report(grid).text
+    few = replace(grid, references=[grid.references[0]._replace(sources=7)])
+    assert "at most about 12% of cases" in report(few).text
     one = grid.table[:1].assign(match_probability=0.0401)
     alike = report(replace(grid, table=one.assign(indistinguishable=True))).text
     assert "with a probability of about 0.041" in alike
