@@ -55,7 +55,7 @@ class Classification(Result):
         return self.probabilities.idxmax(axis=1).rename("predicted")
 
     def log10_bf(self, first: Any, second: Any) -> pd.Series:
-        """For each trace set, the calibrated, bounded factor for one class against another. No prior enters."""
+        """For each trace set, the calibrated, bounded factor for one class against another."""
         factors = self._wide("log10_bf_to_best")
         for name in (first, second):
             if str(name) not in factors:
@@ -94,7 +94,7 @@ def classify(
         sampler, seed: for NUTS. The probabilities depend on neither.
         device: `cpu`, `gpu` or `auto`.
         read: how to read the tables.
-        posterior: whether to sample every θ and σ. By default that is done for up to 10 classes and 500 controls.
+        posterior: whether to sample every θ and σ. By default, for up to 10 classes and 500 controls.
     """
     priors, sampler = settings_from(Priors, priors).checked(), settings_from(Sampler, sampler)
     read, seed = settings_from(ReadOptions, read), check_seed(seed)
@@ -158,8 +158,8 @@ def _posterior(
     k, m = len(classifier.names), len(classifier.fit.controls)
     if wanted is None and (k > _SAMPLED_CLASSES or m > _SAMPLED_CONTROLS):
         notes.append(
-            f"The posterior of the {k * (k + 1):,} θ and σ of {m:,} controls was not sampled, because that is slow "
-            "and the probabilities do not use it. Pass posterior=True to sample it."
+            f"The posterior of the {k * (k + 1):,} θ and σ of {m:,} controls was not sampled, because "
+            "that is slow and the probabilities do not use it. Pass posterior=True to sample it."
         )
     elif wanted is None or wanted:
         return classifier.fit.posterior(sampler, seed)

@@ -69,8 +69,9 @@ def two_stage(
         data = load({"population": population, "known": known, "trace": trace}, read, scores)
         chosen_kernel = choose_kernel(kernel, data.tables["population"])
         tables, notes = drop_constant_features(data.tables, chosen_kernel)
-        parts, references, test = [], {}, None
-        for block in blocks(*tables.values(), chosen_kernel, priors):  # type: ignore[call-arg, arg-type]
+        references: dict[int, Reference] = {}
+        parts, test = [], None
+        for block in blocks(tables["population"], tables["known"], tables["trace"], chosen_kernel, priors):
             if test is None or test.population is not block.evaluator.population:
                 test = TwoStageTest(
                     block.evaluator.population, chosen_kernel or DEFAULT_KERNEL, priors, alpha
@@ -123,12 +124,13 @@ def limits(reference: Reference, sizes: tuple[int, int], alpha: float) -> list[s
     notes = []
     if reference.sources < (needed := int(np.ceil(1 / alpha - 1 - 1e-9))):
         notes.append(
-            f"A level of {alpha:g} needs at least {needed} sources to be assured. With {reference.sources}, a trace "
-            f"may be rejected from its true source in up to 1 case in {reference.sources + 1}."
+            f"A level of {alpha:g} needs at least {needed} sources to be assured. With {reference.sources}, "
+            f"a trace may be rejected from its true source in up to 1 case in {reference.sources + 1}."
         )
     if reference.sizes != sizes:
         notes.append(
-            f"The population's sources are too small to be split into sets of {sizes[0]} and {sizes[1]} objects, so "
-            f"the sets were tested in parts of {reference.sizes[0]} and {reference.sizes[1]}, and h is their median."
+            f"The population's sources are too small to be split into sets of {sizes[0]} and {sizes[1]} "
+            f"objects, so the sets were tested in parts of {reference.sizes[0]} and {reference.sizes[1]}, "
+            "and h is their median."
         )
     return notes

@@ -1,12 +1,11 @@
 """The two-class and multi-class model (3.8, 6.8), and its posterior.
 
-The score of objects u and v, of classes i and h, is θ_ih + σ_ih (a_u + a_v + e_uv). The error e has the share E
-of a unit variance, and the two object effects have the rest. A block is all the scores of one pair of classes.
+The score of objects u and v, of classes i and h, is θ_ih + σ_ih (a_u + a_v + e_uv). The error e has the
+share E of a unit variance, and the object effects have the rest. A block holds the scores of two classes.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -66,7 +65,7 @@ def block_sizes(size: np.ndarray) -> np.ndarray:
 
 
 def log_likelihood(data: ClassData, theta: Array, sigma: Array, error_share: Array) -> Array:
-    """The exact log density of the scores. θ and σ list the blocks i ≤ h by row, as `np.triu_indices` does."""
+    """The exact log density of the scores. θ and σ list the blocks i ≤ h by row."""
     k, n, upper = len(data.size), data.size.sum(), np.triu_indices(len(data.size))
     count, offset = block_sizes(data.size)[upper], (data.mean[upper] - theta) / sigma
     shift = (_symmetric(offset) * (data.size - jnp.eye(k))).sum(1)
@@ -107,7 +106,7 @@ def whitened_start(log_odds: np.ndarray, weight: np.ndarray) -> np.ndarray:
 def class_posterior(
     data: ClassData,
     start: np.ndarray,
-    names: Sequence[str],
+    names: list[str],
     units: tuple[float, float],
     sampler: Sampler,
     seed: int,

@@ -1,16 +1,18 @@
-"""A calibrated classifier of sets: the choice of kernel, held-out controls, and the check for a novel trace."""
+"""A calibrated classifier of sets: held-out controls choose its kernel and its temperature."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
-from scipy.stats import t as student
 
 from kbf_jax.errors import InputError
 from kbf_jax.inference.priors import Priors
 from kbf_jax.kernels import Gaussian, Kernel, LogDistance
+from kbf_jax.kernels.preprocess import is_spectral
 from kbf_jax.methods.multiclass_fit import ClassFit
+from kbf_jax.methods.multiclass_novelty import Novelty, leave_out
 from kbf_jax.methods.multiclass_tempering import HeldOut, Tempering, evidence
 from kbf_jax.objects import Objects
 from kbf_jax.progress import track
@@ -25,7 +27,6 @@ DEFAULT_KERNELS: tuple[Kernel, ...] = (
     LogDistance(floor=1.0, preprocess="discriminant"),
 )
 _FOLDS, _HELD_OUT = 15, 400  # at most, and about the most
-_FALSE_FLAGS = 0.01
 
 ClassPriors = Mapping[Any, float] | Sequence[float] | np.ndarray
 
@@ -60,22 +61,22 @@ class Classifier:
         self._order = np.array([position[name] for name in self.names])
         self._copies = Copies(controls)
 
-        trials = _try_kernels(controls, DEFAULT_KERNELS if kernel is None else (kernel,), priors)
-        best = _choose([held for _, held in trials])
-        self.kernel, held = trials[best]
+        kernels, folds = _default_kernels(controls) if kernel is None else (kernel,), _folds(controls)
+        trials = [_hold_out(controls, folds, candidate, priors) for candidate in kernels]
+        best = _choose(trials)
+        self.kernel, held = kernels[best], trials[best]
         self.tempering = Tempering(held)
         self.held_out = held._replace(
             evidence=held.evidence[:, self._order], truth=np.argsort(self._order)[held.truth]
         )
-        # A kernel that was chosen to tell the classes apart may be blind to what none of them shows.
-        self._checks = [
-            (ClassFit(controls, trials[i][0], priors), _limit(trials[i][1])) for i in sorted({0, best})
-        ]
-        self.fit = self._checks[-1][0]
+        self.fit, self._novelty = (
+            ClassFit(controls, self.kernel, priors),
+            Novelty(controls, self.kernel, folds),
+        )
         if self.tempering.log_support < np.log(10):
             self.notes.append(
-                "The held-out controls do not show that these classes can be told apart. Any lean toward a class "
-                "rests on the prior for the temperature, not on validation: measure more controls."
+                "The held-out controls do not show that these classes can be told apart. Any lean toward a "
+                "class rests on the prior for the temperature, not on validation: measure more controls."
             )
 
     def __call__(self, sets: Objects) -> Verdicts:
@@ -86,15 +87,14 @@ class Classifier:
         for size in np.unique(merged.sizes):
             chosen = np.flatnonzero(merged.sizes == size)
             raw[chosen] = self.fit.log_likelihood(merged.values, np.array([merged.rows[i] for i in chosen]))
-        gaps = [np.abs(merged.means(fit.gaps(merged.values))).min(1) / limit for fit, limit in self._checks]
         position = {name: i for i, name in enumerate(merged.names)}
         back = [position[name] for name in sets.names]
-        raw = raw[np.ix_(back, self._order)]
+        raw = raw[back][:, self._order]
         if not np.isfinite(raw).all():
             name = sets.names[np.isfinite(raw).all(1).argmin()]
             raise InputError(f"The scores of the set {name!r} are too far from the controls' to be modelled.")
         probability = self.tempering(evidence(raw, len(self.fit.controls)))
-        return Verdicts(probability, raw, np.max(gaps, axis=0)[back], [notes[i] for i in back])
+        return Verdicts(probability, raw, self._novelty(merged)[back], [notes[i] for i in back])
 
 
 def prior_probabilities(given: ClassPriors | None, names: Sequence[str]) -> np.ndarray:
@@ -126,8 +126,8 @@ def under_priors(probability: np.ndarray, prior: np.ndarray) -> np.ndarray:
 def _require_controls(controls: Objects, counted: str) -> None:
     if len(controls.sizes) < MIN_CLASSES:
         raise InputError(
-            f"Classifying needs at least {MIN_CLASSES} classes, but the controls have only 1 class. Label each "
-            "control with its class, in a source column."
+            f"Classifying needs at least {MIN_CLASSES} classes, but the controls have only 1 class. Label "
+            "each control with its class, in a source column."
         )
     if (smallest := controls.sizes.min()) < MIN_CONTROLS:
         raise InputError(
@@ -137,7 +137,7 @@ def _require_controls(controls: Objects, counted: str) -> None:
 
 
 def _without_copies(controls: Objects) -> Objects:
-    """A held-out control whose copy stays behind is no test. Coarse data, which repeats across classes, is kept."""
+    """A held-out control whose copy stays behind is no test. Coarse data repeat by chance, and stay."""
     rows = common_space(controls)[1]
     if len(np.unique(rows, axis=0)) < 0.9 * len(np.unique(np.column_stack([rows, controls.source]), axis=0)):
         return controls
@@ -147,36 +147,33 @@ def _without_copies(controls: Objects) -> Objects:
     return controls.take(np.concatenate(kept))
 
 
-def _try_kernels(
-    controls: Objects, kernels: Sequence[Kernel], priors: Priors
-) -> list[tuple[Kernel, HeldOut]]:
-    """Hold controls out, and refit the kernel and the model without them.
+def _default_kernels(controls: Objects) -> tuple[Kernel, ...]:
+    """The favourite first. Images with numbered columns must not pass for spectra, so the axis is ignored."""
+    return DEFAULT_KERNELS[::-1] if is_spectral(replace(controls, axis=None)) else DEFAULT_KERNELS
 
-    Every class loses some in every fold. If only the true class were smaller, its size would give it away.
-    """
+
+def _folds(controls: Objects) -> list[np.ndarray]:
+    """The rows held out in turn. Every class loses some each time, or its size would give it away."""
     count, rng = min(controls.sizes.max(), _FOLDS), np.random.default_rng(0)
     shuffled = [rng.permutation(rows) for rows in controls.rows]
     folds = [np.concatenate([rows[f % len(rows) :: count] for rows in shuffled]) for f in range(count)]
-    folds = folds[: -(-_HELD_OUT // len(folds[0]))]
+    return folds[: max(round(_HELD_OUT / len(folds[0])), 1)]
+
+
+def _hold_out(controls: Objects, folds: list[np.ndarray], kernel: Kernel, priors: Priors) -> HeldOut:
+    """Score each fold's objects, one by one, with the kernel and the model fitted without them."""
+    parts = []
+    for fold in track(folds, "Holding out controls"):
+        fit = ClassFit(leave_out(controls, fold), kernel, priors)
+        raw = fit.log_likelihood(controls.values[fold], np.arange(len(fold))[:, None])
+        parts.append(evidence(raw, len(fit.controls)))
     held = np.concatenate(folds)
     truth, repeats = controls.source[held], np.bincount(held)[held]
     # Each class counts equally, and all together for their effective number of objects.
     distinct = np.bincount(truth, 1 / repeats)
-    weights = len(distinct) / (1 / distinct).sum() / (distinct[truth] * repeats)
-
-    def hold_out(kernel: Kernel) -> HeldOut:
-        parts = []
-        for fold in track(folds, "Holding out controls"):
-            fit, values = (
-                ClassFit(controls.take(np.delete(np.arange(len(controls)), fold)), kernel, priors),
-                controls.values[fold],
-            )
-            raw = fit.log_likelihood(values, np.arange(len(fold))[:, None])
-            parts.append((evidence(raw, len(fit.controls)), np.abs(fit.gaps(values)).min(1)))
-        scored, gap = map(np.concatenate, zip(*parts, strict=True))
-        return HeldOut(scored, truth, weights, gap)
-
-    return [(kernel, hold_out(kernel)) for kernel in kernels]
+    return HeldOut(
+        np.vstack(parts), truth, len(distinct) / (1 / distinct).sum() / (distinct[truth] * repeats)
+    )
 
 
 def _choose(trials: Sequence[HeldOut]) -> int:
@@ -187,9 +184,3 @@ def _choose(trials: Sequence[HeldOut]) -> int:
     # A few losses can agree by chance, so their variance gets one more of a nat's size.
     variance = ((loss[0] - loss - gain[:, None]) ** 2 @ weights + 1) / weights.sum()
     return int(np.argmax(gain * (gain > 3 * np.sqrt(variance / weights.sum()))))
-
-
-def _limit(held: HeldOut) -> float:
-    """The gap that 1% of new objects pass: by the held-out quantile, or by normal theory where that is wider."""
-    normal = student.isf(_FALSE_FLAGS / 2, held.weights.sum()) * np.sqrt(np.mean(held.gap**2))
-    return float(max(np.quantile(held.gap, 1 - _FALSE_FLAGS, method="higher"), normal, 1e-300))

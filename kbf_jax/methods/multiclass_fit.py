@@ -53,11 +53,6 @@ class ClassFit:
             parts.append(in_chunks(predict, traces, 15))
         return np.concatenate(parts)
 
-    def gaps(self, values: np.ndarray) -> np.ndarray:
-        """(n, K) each object's mean score with a class's controls, less their mean score with each other."""
-        cross = self._cross(self.scorer.prepare(values), np.arange(len(values))[:, None])[:, 0]
-        return self.scale * (self.controls.means(cross.T).T - np.diag(self.data.mean))
-
     def posterior(self, sampler: Sampler, seed: int) -> xr.DataTree:
         """The posterior of every θ and σ, given the controls."""
         start = whitened_start(*jax.device_get(self.scales))

@@ -1,4 +1,4 @@
-"""The marginal likelihood of the multi-class model as a trace joins each class, by a blockwise Laplace method.
+"""The multi-class marginal likelihood as a trace joins each class, by a blockwise Laplace approximation.
 
 θ integrates out in closed form under a wide prior. With weights w = 1 / (σ √E), N scores in a block, SS their
 sum of squares, and λ = 1 + (M - 2)(1 - E) / 2E, the log likelihood that remains is
@@ -23,7 +23,7 @@ from jax.scipy.stats import norm
 from kbf_jax.methods.multiclass import ClassData, block_sizes
 
 _CONTROL_STEPS = 200
-_TRACE_STEPS = 12
+_TRACE_STEPS = 6
 
 
 class Scales(NamedTuple):
@@ -114,7 +114,7 @@ def _log_marginal(data: ClassData, scales: Scales, trace: Trace) -> Array:
     prior_elsewhere = elsewhere(data.pooled * scales.weight**2)
 
     def own_rows(weight: Array) -> tuple[Array, Array]:
-        """(K,) the part of (M - 2) X that comes from the class's own objects, and (K, K) half its gradient."""
+        """(K,) the part of (M - 2) X from the class's own objects, and (K, K) half its gradient."""
         control, own = (control_rows * weight[label]).sum(1), (trace_rows * weight[:, None]).sum(2)
         pull = by_class(control[:, None] * control_rows) + (own[:, :, None] * trace_rows).sum(1)
         return (pull * weight).sum(1), pull

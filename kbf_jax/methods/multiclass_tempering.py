@@ -14,7 +14,7 @@ from kbf_jax.validation.calibration import soften
 
 _LOOKS = 27  # independent looks that the shortfall is scaled to, before it is softened
 _SHARPNESS = np.append(0, np.geomspace(0.002, 4, 40))  # inverse temperatures; 0 means no information
-_PRIOR_MEDIAN, _PRIOR_LOG_SD = 0.6, 0.5
+_PRIOR_MEDIAN, _PRIOR_LOG_SD = 0.75, 0.45
 
 
 class HeldOut(NamedTuple):
@@ -23,11 +23,10 @@ class HeldOut(NamedTuple):
     evidence: np.ndarray  # (H, K) as `evidence` gives it
     truth: np.ndarray  # (H,) its class
     weights: np.ndarray  # (H,) how many objects each counts for
-    gap: np.ndarray  # (H,) its distance, in scores, from the class that it is most like
 
 
 def evidence(log_likelihood: np.ndarray, controls: int) -> np.ndarray:
-    """(S, K) each class's softened shortfall from the best, on a scale that does not grow with the controls."""
+    """(S, K) each class's softened shortfall from the best, freed of its growth with the controls."""
     return soften((log_likelihood - log_likelihood.max(1, keepdims=True)) * _LOOKS / controls)
 
 
@@ -52,7 +51,7 @@ class Tempering:
         self.log_support = float(np.logaddexp.reduce(fit[1:] + np.log(prior)) - fit[0])
         # Ten single objects often fail to show a difference that whole sets do show. So the chance that there
         # is none is entertained only as the controls become enough to test it.
-        none = np.clip((n - 10) / 40, 1e-12, 0.5)
+        none = min(n / 30, 1) ** 5 / 2
         self._posterior = softmax(fit + np.log(np.append(none, (1 - none) * prior)))
 
     def __call__(self, evidence: np.ndarray) -> np.ndarray:

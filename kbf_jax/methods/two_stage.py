@@ -1,7 +1,7 @@
 """The two-stage test (§2.3.2): are two sets indistinguishable, and from how many sources would the trace be?
 
-The kernel and the prior are fitted without each fold of the population. The threshold and the match probability
-come from sources that the fit never saw, and the case is tested by those same fits.
+The kernel and the prior are fitted without each fold of the population. The threshold and the match
+probability come from sources that the fit never saw, and the case is tested by those same fits.
 """
 
 from collections.abc import Iterator
@@ -9,6 +9,8 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy.special import ndtri
 
 from kbf_jax.errors import InputError
 from kbf_jax.inference.priors import Priors
@@ -21,7 +23,7 @@ from kbf_jax.progress import track
 from kbf_jax.validation.folds import PseudoCases, deal, feasible_sizes, pseudo_cases, without
 from kbf_jax.validation.interface import Pairs
 
-_SPLITS = 6  # pseudo-cases from each source
+_SHUFFLES, _SPLITS = 4, 6  # each source is shuffled so often, and split so often after each shuffle
 _DRAWS = 3  # known sets from each source, for the match probability
 _SCORES = 2**22  # held at a time
 
@@ -36,7 +38,7 @@ class SourceModel(NamedTuple):
 
     @classmethod
     def of(cls, population: Objects, kernel: Kernel, priors: Priors) -> "SourceModel":
-        """The prior is centred on the population's same-source scores, so that even one known object will do."""
+        """The prior is centred on the population's same-source scores, so one known object will do."""
         scorer = kernel.fit(population)
         within = scores_within(
             scorer, scorer.prepare(population.values), np.column_stack(population.neighbours)
@@ -95,22 +97,22 @@ class TwoStageTest:
         self._references: dict[tuple[int, int], Reference] = {}
 
     def reference(self, sizes: tuple[int, int]) -> Reference:
-        """The threshold for sets of these sizes, or of the nearest that the population's sources can supply."""
+        """The threshold for sets of these sizes, or of the nearest that the population can supply."""
         design = feasible_sizes(self.population, *sizes)
         if design not in self._references:
             rng, parts = np.random.default_rng(1), []
-            for fold, model in zip(self.folds, self.models, strict=True):
+            for fold, model in zip(self.folds * _SHUFFLES, self.models * _SHUFFLES, strict=True):
                 if self.population.sizes[fold].max() >= sum(design):
                     pairs, cases = pseudo_cases(self.population, fold, design, 2 * _SPLITS * len(fold), rng)
                     parts.append((np.exp(model.log_h(pairs)), *cases))
             h, first, second = map(np.concatenate, zip(*parts, strict=True))
             same, weights = first == second, PseudoCases(first, second).weights()
-            level = threshold(h[same], weights[same], self.alpha)
+            level = threshold(h[same], first[same], self.alpha)
             self._references[design] = Reference(design, len(np.unique(first[same])), level, h, same, weights)
         return self._references[design]
 
     def h(self, pairs: Pairs) -> np.ndarray:
-        """(P,) the median of h over the folds' models, and over parts where the sets outgrow the reference's."""
+        """(P,) the median of h over the folds' fits, and over parts of sets that outgrow the reference's."""
         design = self.reference(pairs.sizes).sizes
         return np.exp(
             np.median([x for model in self.models for x in _by_parts(model, pairs, design)], axis=0)
@@ -145,15 +147,21 @@ class TwoStageTest:
         return matches / sources
 
 
-def threshold(h: np.ndarray, weights: np.ndarray, alpha: float) -> float:
-    """c(α), the α quantile of same-source h, each source having a weight of 1.
+def threshold(h: np.ndarray, source: np.ndarray, alpha: float) -> float:
+    """c(α): the largest same-source h at which the rate of rejection is at most α, with 95% confidence.
 
-    The case is one more source, and counts half on each side. Too few sources give the smallest h.
+    Sources are the independent units, and each counts once. The case is one more, and counts half on each
+    side. Too few sources give the smallest h.
     """
     order = np.argsort(h)
-    below = np.cumsum(weights[order]) - weights[order]
-    allowed = below + 0.5 <= alpha * (weights.sum() + 1) + 1e-9
-    return float(h[order][max(allowed.sum() - 1, 0)])
+    _, source, repeats = np.unique(source[order], return_inverse=True, return_counts=True)
+    weight, r = 1 / repeats[source], len(repeats)
+    # Rejecting the pseudo-cases one by one, keep the sum and the sum of squares of the sources' rates.
+    before = pd.Series(source).groupby(source).cumcount().to_numpy() * weight
+    total, square = np.cumsum(weight), np.cumsum(weight * (2 * before + weight))
+    error = np.sqrt(np.maximum(square - total**2 / r, 0))
+    too_many = total + 0.5 + ndtri(0.95) * error > alpha * (r + 1)
+    return float(h[order][np.append(too_many[:-1], True).argmax()])
 
 
 def _by_parts(model: SourceModel, pairs: Pairs, design: tuple[int, int]) -> Iterator[np.ndarray]:

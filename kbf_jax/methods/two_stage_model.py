@@ -1,9 +1,9 @@
 """The single-source model (§2.3.2), and h: how well a trace's scores fit those of a known set.
 
-Given the parameters, the scores that involve the trace are normal given the known set's own. Their Mahalanobis
-distance is the quadratic form of all the objects less that of the known ones, so its tail probability T is a
-χ² one. h is the posterior mean of T. With conjugate priors σ² integrates out and leaves an F tail; θ and the
-error's share E are integrated by Gauss-Hermite quadrature through their posterior quantiles.
+Given the parameters, the scores that involve the trace are normal given the known set's own. Their
+Mahalanobis distance is the quadratic form of all the objects less that of the known ones, so its tail
+probability T is a χ² one. h is the posterior mean of T. With conjugate priors σ² integrates out and leaves an
+F tail; θ and the error's share E are integrated by Gauss-Hermite quadrature on their posterior quantiles.
 """
 
 from functools import lru_cache, partial
@@ -20,13 +20,13 @@ from kbf_jax.batching import bucket, in_chunks, pad
 from kbf_jax.core import eigen
 
 _SHARE_NODES, _SHARE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
-_THETA_NODES, _THETA_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
+_THETA_NODES, _THETA_WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
 _LOG_ODDS = np.linspace(-12, 20, 257)  # of (1 - E) / E
 _LOG_F = np.linspace(-8, 16, 4801)
 
 
 class SourcePrior(NamedTuple):
-    """For standardised scores: θ ~ N(mean, (spread σ)²), σ² ~ inverse-gamma(shape, scale), E ~ symmetric beta."""
+    """θ ~ N(mean, (spread σ)²), σ² ~ inverse-gamma(shape, scale), E ~ symmetric beta."""
 
     mean: float
     spread: float
