@@ -178,7 +178,7 @@ def _weigh(block: Block, model: str, seed: int) -> tuple[pd.DataFrame, Basis]:
             "bound_reached": bound,
             "withheld": weighed.withheld,
             "guard": weighed.reason,
-            "notes": [text.strip() for text in block.notes + copied + weighed.reason],
+            "notes": [text.strip() for text in block.notes + copied + weighed.warning],
         },
         index=block.place,
     )
@@ -191,10 +191,9 @@ def _limits(basis: Basis, block: Block) -> list[str]:
     """What the population could not provide."""
     notes, (m, n) = [], block.distinct.sizes
     if (tried := round(basis.calibration.weights @ basis.calibration.cases.same)) < _SMALL_POPULATION:
-        lower, upper = basis.calibration.bounds
         notes.append(
-            f"The population is small: with {tried} sources to validate on, no factor beyond {10**upper:.2g} for a "
-            f"common source, or {10**-lower:.2g} against one, can be reported."
+            f"The population is small. With only {tried} sources to validate on, the bounds are narrow, and hold "
+            "back even clear evidence."
         )
     if sum(basis.sizes) < m + n:
         notes.append(

@@ -24,6 +24,7 @@ class Weighed(NamedTuple):
     ceiling: np.ndarray  # what the guards allow
     withheld: np.ndarray  # whether a guard took away all support for a common source
     reason: np.ndarray  # why a guard lowered the value; otherwise empty
+    warning: np.ndarray  # the same, and also where a set is unlike the population but nothing was lowered
     calibration: Calibration
 
 
@@ -63,5 +64,6 @@ class Evaluator:
             ceiling=verdict.ceiling,
             withheld=verdict.withheld & lowered,
             reason=np.where(lowered, verdict.reason, ""),
+            warning=np.where(lowered | verdict.far, verdict.reason, ""),
             calibration=calibration,
         )

@@ -38,6 +38,7 @@ class Verdict(NamedTuple):
         np.ndarray
     )  # (P,) the largest log10 factor that may be reported: 0 if withheld, else positive or infinite
     withheld: np.ndarray  # (P,)
+    far: np.ndarray  # (P,) whether a set is unlike the population, which bears on support for either side
     reason: np.ndarray  # (P,) of a finite ceiling; otherwise empty
 
 
@@ -64,7 +65,7 @@ class Guards:
         reason = np.array([FAR, PEAK, UNEXPLAINED, RARE, ""], object)[
             np.argmax([*failed, rare, ~rare], axis=0)
         ]
-        return Verdict(np.select([withheld, rare], [0, by_closeness], np.inf), withheld, reason)
+        return Verdict(np.select([withheld, rare], [0, by_closeness], np.inf), withheld, failed[0], reason)
 
     def _limits_for(self, design: tuple[int, int]) -> _Limits:
         if design not in self._limits:
@@ -103,6 +104,7 @@ class _MeasuresFit(Fit):
         self._level = two_level(rows @ self._axes, population)
         self._sources = population.means(rows)
         self._median = np.median(self._sources, axis=0)
+        self._deviation = rows.std()
         within = rows - self._sources[population.source]
         # Where the embedding spans every feature, nothing is left outside it but rounding.
         self._outside_unit = (
@@ -125,7 +127,7 @@ class _MeasuresFit(Fit):
             [
                 distances(self._embed(means), self._embed(self._sources)).min(1),
                 distances(means, self._sources).min(1),
-                np.median(np.abs(means - self._median), axis=1),
+                np.median(np.abs(means - self._median), axis=1) / self._deviation,
             ]
         )
 

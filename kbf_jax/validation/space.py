@@ -14,5 +14,6 @@ def common_space(population: Objects) -> tuple[Transform, np.ndarray]:
         transform = standardise(population)
         return transform, transform(population.values)
     profiles = Profiles(Precomputed().fit(population), population)
-    centre = profiles.reference.mean(0)
-    return lambda values: profiles(values) - centre, profiles.reference - centre
+    # A fold has fewer landmarks than the whole population, which must not shorten its distances.
+    centre, scale = profiles.reference.mean(0), np.sqrt(profiles.reference.shape[1])
+    return lambda values: (profiles(values) - centre) / scale, (profiles.reference - centre) / scale

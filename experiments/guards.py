@@ -1,0 +1,59 @@
+"""What the guards catch: `python -m experiments.guards`.
+
+Each real data set's cases are disturbed, and weighed with default settings. The figures are the shares of
+pairs that get support for a common source.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+import kbf_jax
+from experiments.accuracy import data_sets, tables
+from kbf_jax.kernels.preprocess import is_spectral
+from kbf_jax.objects import Objects
+
+
+def disturbances(
+    population: Objects, known: Objects, trace: Objects
+) -> Iterator[tuple[str, Objects, Objects]]:
+    rng, deviation = np.random.default_rng(0), population.values.std(0)
+    yield "none", known, trace
+    for size in (1, 2, 3, 10):
+        for kind, sign in (("up", 1), ("up or down", rng.choice([-1, 1], len(deviation)))):
+            moved = (replace(sets, values=sets.values + size * sign * deviation) for sets in (known, trace))
+            yield f"both sets shifted {size} sd {kind}", *moved  # type: ignore[misc]
+    if is_spectral(population):
+        points = np.linspace(0, 1, len(deviation))
+        centre, width = (
+            rng.uniform(*ends, (len(trace.sizes), 1))[trace.source] for ends in ((0.03, 0.97), (0.001, 0.008))
+        )
+        peak = np.ptp(trace.values, axis=1, keepdims=True) * np.exp(-(((points - centre) / width) ** 2) / 2)
+        for height in (0.01, 0.02, 0.05, 0.2):
+            yield (
+                f"new peak, {height:.0%} of the range",
+                known,
+                replace(trace, values=trace.values + height * peak),
+            )
+
+
+def main() -> None:
+    rows = {}
+    for name in data_sets():
+        population, known, trace = tables(name, cases=100)
+        for label, *sets in disturbances(population, known, trace):
+            table = kbf_jax.compare(population, *sets).table
+            same, value = table["known"] == table["trace"], table["log10_bf"]
+            rows[name, label] = {
+                "same source > 1": (value[same] > 0).mean(),
+                "different > 1": (value[~same] > 0).mean(),
+                "different ≥ 10": (value[~same] >= 1).mean(),
+                "different > 1, unguarded": (table["log10_bf_calibrated"][~same] > 0).mean(),
+            }
+    print(pd.DataFrame(rows).T.to_string(float_format="{:.1%}".format))
+
+
+if __name__ == "__main__":
+    main()

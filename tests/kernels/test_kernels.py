@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist, pdist
+
+from kbf_jax.api.demo import simulate_paint
+from kbf_jax.io.load import load
+from kbf_jax.kernels import KERNELS, Gaussian, Linear, Mahalanobis, Spectral, make_kernel
+from kbf_jax.kernels.preprocess import PREPROCESSORS, is_spectral
+from kbf_jax.kernels.spectral import baseline
+from kbf_jax.objects import Objects
+from models.spectral import spectral_score
+from tests.synthetic import sources
+
+pytestmark = pytest.mark.usefixtures("float64")
+
+REFERENCE = load({"population": sources(8, 3)}).tables["population"]
+SPECTRA = load({"population": simulate_paint(4, 3)}).tables["population"]
+X, Y = REFERENCE.values, np.random.default_rng(1).normal(size=(5, 4))
+D, H = cdist(X, Y), np.median(pdist(X))
+FLOORED = np.hypot(D, 0.1 * np.median([pdist(X[rows]) for rows in REFERENCE.rows]))
+FORMULAS = {
+    "gaussian": np.exp(-(D**2) / H**2),
+    "exponential": np.exp(-D / (2 * H)),
+    "laplacian": np.exp(-D / H),
+    "power": -D,
+    "log": -np.log(FLOORED),
+    "gaussian-spectral": np.cos(2 * np.pi * D / (8 * H)) * np.exp(-(D**2) / H**2),
+    "cauchy": 1 / (1 + D / H),
+    "student-t": 1 / (1 + (D / H) ** 2),
+    "linear": X @ Y.T,
+    "polynomial": (1 + X @ Y.T / (X**2).sum(1).mean()) ** 2,
+    "cosine": 1 - cdist(X, Y, "cosine"),
+    "distance": D,
+    "log-distance": np.log(FLOORED),
+}
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_formulas(name):
+    np.testing.assert_allclose(make_kernel(name).fit(REFERENCE)(X, Y), FORMULAS[name], atol=1e-12)
+
+
+def test_mahalanobis():
+    expected = cdist(X, Y, "mahalanobis", VI=np.linalg.inv(np.cov(X.T)))
+    np.testing.assert_allclose(Mahalanobis(np.cov(X.T)).fit(REFERENCE)(X, Y), expected)
+    np.testing.assert_allclose(Mahalanobis().fit(REFERENCE)(X, Y), expected, rtol=0.05)
+
+
+def test_sums_products_and_settings():
+    expected = FORMULAS["cauchy"] + FORMULAS["linear"] * FORMULAS["gaussian"]
+    np.testing.assert_allclose(make_kernel("cauchy + linear*rbf").fit(REFERENCE)(X, Y), expected)
+    np.testing.assert_allclose(
+        (2 * Linear() + Gaussian(3.0) + 1).fit(REFERENCE)(X, Y), 2 * X @ Y.T + np.exp(-(D**2) / 9) + 1
+    )
+    assert make_kernel({"name": "gaussian", "bandwidth": 3.0}) == Gaussian(3.0)
+
+
+@pytest.mark.parametrize("name", sorted(set(KERNELS) - {"precomputed"}))
+def test_identical_objects_have_finite_symmetric_scores(name):
+    x = np.vstack([SPECTRA.values, SPECTRA.values[:2], np.zeros((2, 241))])
+    scores = make_kernel(name).fit(SPECTRA)(x, x.copy())
+    assert np.isfinite(scores).all()
+    np.testing.assert_allclose(scores, scores.T, atol=1e-6)
+
+
+def test_tiles_join_up_far_from_the_origin():
+    x = 1e6 + np.random.default_rng(0).normal(size=(700, 3))
+    scores = make_kernel("distance").fit(Objects(x, np.arange(700).astype(str)))(x)
+    np.testing.assert_allclose(scores, cdist(x, x), atol=1e-9)
+
+
+@pytest.mark.parametrize("name", PREPROCESSORS)
+def test_preprocessing_maps_each_object_alone(name):
+    transform = PREPROCESSORS[name](SPECTRA)
+    np.testing.assert_allclose(transform(SPECTRA.values[3:4])[0], transform(SPECTRA.values)[3], atol=1e-10)
+
+
+def test_spectra_are_known_by_their_smoothness():
+    assert is_spectral(Objects(SPECTRA.values, SPECTRA.labels))
+    assert not is_spectral(load({"population": sources(8, 3, p=241)}).tables["population"])
+
+
+def test_the_spectral_kernel_equals_a_loop_over_pairs():
+    scores = Spectral().fit(SPECTRA)(SPECTRA.values)
+    corrected, dropped = np.split(Spectral().prepare(SPECTRA.values), 2, axis=1)
+    assert 0.2 < dropped.mean() < 0.6
+    for u, v in zip(*np.triu_indices(len(SPECTRA), 1), strict=True):
+        assert scores[u, v] == pytest.approx(
+            spectral_score(corrected[u], corrected[v], dropped[u], dropped[v]), abs=1e-8
+        )
+
+
+def test_the_baseline_passes_under_the_peaks():
+    t = np.linspace(0, 1, 500)
+    true = 0.3 + 0.2 * t - 0.4 * t**2
+    np.testing.assert_allclose(
+        baseline((true + np.exp(-(((t - 0.4) / 0.01) ** 2)))[None], 4)[0], true, atol=0.025
+    )
