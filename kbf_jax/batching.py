@@ -10,8 +10,10 @@ from kbf_jax.device import on_gpu
 
 
 def bucket(n: int, least: int = 1) -> int:
-    """The smallest power of two that is at least `n` and `least`."""
-    return 1 << (max(int(n), least) - 1).bit_length()
+    """The next size from `n` or `least` up: a power of two to 512, and then one of four steps to each doubling."""
+    n = max(int(n), least)
+    power = 1 << (n - 1).bit_length()
+    return power if power <= 512 else -(-8 * n // power) * power // 8
 
 
 def pad(array: np.ndarray, *shape: int, fill: float = 0) -> np.ndarray:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +63,17 @@ class Objects:
         first, second = (np.concatenate(side) for side in zip(*gaps, strict=True))
         same = self.source[first] == self.source[second]
         return first[same], second[same]
+
+    def remember(self, owner: object, purpose: Hashable, make: Callable[[], T]) -> T:
+        """What `make` returns, made only once for these objects, this very owner and this purpose."""
+        key = id(owner), purpose
+        if key not in self._memory:
+            self._memory[key] = owner, make()  # holding the owner keeps its id its own
+        return self._memory[key][1]
+
+    @cached_property
+    def _memory(self) -> dict[Hashable, tuple[object, Any]]:
+        return {}
 
     def means(self, rows: np.ndarray) -> np.ndarray:
         """(r, ...) each source's mean of an array that has a row for each object."""

@@ -132,7 +132,9 @@ def compare(
                     f"The posterior is that of the first pair: {known_names[0]} and {trace_names[0]}."
                 )
         shown_kernel = chosen_kernel or DEFAULT_KERNEL
-        sample = case_scores(shown_kernel.fit(first.evaluator.population), first.evaluator.population, case)
+        sample = case_scores(
+            shown_kernel.fitted(first.evaluator.population), first.evaluator.population, case
+        )
 
     return Comparison(
         table=table.reset_index(drop=True),

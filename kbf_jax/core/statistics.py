@@ -138,37 +138,6 @@ def statistics(scores: Array, design: Design) -> Statistics:
     return rescale(pool(summarise(upper + upper.T, jnp.arange(n), design), design), -centre, 1.0)
 
 
-def add_case(summary: Summary, design: Design, cross: Array, own: Array, label: Array) -> Statistics:
-    """The statistics of a population and two more sources, from the new scores alone.
-
-    The two sources become the last two groups; either may be empty.
-
-    Args:
-        summary, design: the population's. Its last source must be padding.
-        cross: (N, n) scores of the population's objects with the case's.
-        own: (n, n) scores among the case's objects.
-        label: (n,) each case object's source, 0 or 1, or -1 for padding.
-    """
-    n_objects, r, groups = len(design.source), len(design.group), len(design.size)
-    member = jax.nn.one_hot(label, 2)
-    size = member.sum(0)
-    joint = Design(
-        jnp.concatenate([design.source, jnp.where(label < 0, r - 1, r + label)]),  # type: ignore[arg-type]
-        jnp.concatenate([design.source_size, size]),  # type: ignore[arg-type]
-        jnp.concatenate([design.group, groups + jnp.arange(2)]),  # type: ignore[arg-type]
-        jnp.concatenate([design.size, size]),  # type: ignore[arg-type]
-        design.role,
-    )
-    new_rows = summarise(jnp.concatenate([cross, own]), n_objects + jnp.arange(len(label)), joint)
-
-    row_mean = ratio(cross @ member, size)
-    block = ratio(segment_sum(row_mean, design.source, r), design.source_size[:, None])[design.source]
-    y = (row_mean - block) * jnp.sqrt(size)
-    new_columns = Summary(y, y**2, (cross - block @ member.T) ** 2 @ member, block, block**2)
-    joined = jax.tree.map(lambda a, b, c: jnp.block([[a, b], [c]]), summary, new_columns, new_rows)
-    return pool(joined, joint)
-
-
 @jax.jit
 def rescale(s: Statistics, centre: float | Array, scale: float | Array) -> Statistics:
     """The statistics of (scores - centre) / scale."""

@@ -34,6 +34,10 @@ class Kernel(ABC):
     def fit(self, reference: Objects) -> Scorer:
         """Choose whatever was left open, such as a bandwidth, from the reference objects alone."""
 
+    def fitted(self, reference: Objects) -> Scorer:
+        """The same as `fit`, but done once however many methods ask."""
+        return reference.remember(self, "scorer", lambda: self.fit(reference))
+
     @property
     def opaque(self) -> bool:
         """Whether it rests on something of the user's, which may need every feature in its place."""

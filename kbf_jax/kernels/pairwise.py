@@ -37,7 +37,7 @@ def of_products(
     """The matrix function of a kernel `formula(x·y, |x|², |y|², *constants)`."""
 
     def matrix(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        width = min(bucket(a.shape[1], 16), -(-a.shape[1] // 128) * 128)  # zeros change no product
+        width = bucket(a.shape[1], 16)  # zeros change no product
         left = pad(a, len(a), width)
         right = left if a is b else pad(b, len(b), width)
         return tiled(partial(_products, formula, tuple(map(float, constants))), left, right)
@@ -51,6 +51,8 @@ def distance(product: Array, first: Array, second: Array) -> Array:
     return jnp.sqrt(jnp.where(square > 1e-14 * (first + second), square, 0))
 
 
+products = of_products(lambda product, *_: product)
+"""(n, m) inner products of two arrays of rows."""
 distances = of_products(distance)
 """(n, m) Euclidean distances between two arrays of rows, which should be centred."""
 

@@ -133,7 +133,7 @@ class KernelDensity:
     def _log_density(self, points: np.ndarray, n: int) -> np.ndarray:
         """log f(y, n), but for the powers of 2π, which cancel in the ratio."""
         deviation, m = np.sqrt(1 / n + self._bandwidth), len(self._means)
-        width, length = bucket(len(deviation), 4), min(bucket(m, 32), -(-m // 256) * 256)
+        width, length = bucket(len(deviation), 4), bucket(m, 32)
         centres = self._means / deviation
         offset = pad(-(centres**2).sum(1) / 2, length, fill=-np.inf)
         mixture = partial(_log_mixture, *jax.device_put((pad(centres, length, width), offset)))

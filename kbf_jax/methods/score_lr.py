@@ -28,7 +28,7 @@ class ScoreLr(Method):
     whole_sets = True  # a mean over pairs of objects does not grow with their number
 
     def fit(self, population: Objects, whole: Objects) -> "ScoreLrFit":
-        return ScoreLrFit((self.kernel or DEFAULT_KERNEL).fit(population), population)
+        return ScoreLrFit((self.kernel or DEFAULT_KERNEL).fitted(population), population)
 
 
 class ScoreLrFit(Fit):

@@ -18,7 +18,8 @@ from kbf_jax.inference.laplace import Mode, find_modes, importance_sample
 from kbf_jax.inference.nuts import Sampler, sample_posterior
 from kbf_jax.inference.priors import Priors
 from kbf_jax.inference.target import Target
-from kbf_jax.methods.scored import DEFAULT_KERNEL, ScoredPopulation
+from kbf_jax.methods.scored import DEFAULT_KERNEL
+from kbf_jax.methods.streaming import ScoredPopulation
 from kbf_jax.objects import Objects
 from kbf_jax.validation.calibration import soften
 from kbf_jax.validation.interface import Fit, Method, Pairs, Raw
@@ -62,9 +63,11 @@ class ScoreModel(Method):
     effects: ClassVar[tuple[str, ...]]
 
     def fit(self, population: Objects, whole: Objects) -> "ScoreModelFit":
-        return ScoreModelFit(
-            self, ScoredPopulation(population, self.kernel or DEFAULT_KERNEL, np.unique(whole.sizes))
+        kernel, sizes = self.kernel or DEFAULT_KERNEL, np.unique(whole.sizes)
+        scored = population.remember(
+            kernel, tuple(sizes), lambda: ScoredPopulation(population, kernel, sizes)
         )
+        return ScoreModelFit(self, scored)
 
     @abstractmethod
     def start(self, statistics: Statistics, base: np.ndarray) -> np.ndarray:

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import expit
 
 from kbf_jax.validation.bounds import elub
-from kbf_jax.validation.trials import Trials
 from kbf_jax.validation.logistic import fit_logistic, smoothed_targets
 from kbf_jax.validation.metrics import LN10, Metrics, balanced, metrics
+from kbf_jax.validation.trials import Trials
 
 RESAMPLES = 200
 

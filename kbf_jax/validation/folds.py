@@ -98,14 +98,17 @@ def pseudo_cases(
     Sources too small to split are passed over.
 
     Args:
-        most: about how many different-source pairs to make; there are at most half as many of the others.
+        most: about how many different-source pairs to make; there are no more of the others.
     """
     sources = sources[population.sizes[sources] >= sum(sizes)]
-    r, splits = len(sources), int(np.clip(most // max(2 * len(sources), 1), 1, 6))
+    if len(sources) > most:
+        sources = np.sort(rng.choice(sources, most, replace=False))
+    r = len(sources)
+    splits = int(np.clip(min(most // 2, 500) // r, 1, min(6, population.sizes[sources].max())))
     # Turning a shuffled source by one object at a time gives every object its turn in the trace set.
     turns = np.arange(splits)[:, None] + np.arange(sum(sizes))
     own = population.take(np.isin(population.source, sources))
-    sets = np.array([rng.permutation(rows)[turns % len(rows)] for rows in own.rows][:r], int).reshape(
+    sets = np.array([rng.permutation(rows)[turns % len(rows)] for rows in own.rows], int).reshape(
         -1, sum(sizes)
     )
 

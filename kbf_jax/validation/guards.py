@@ -3,25 +3,24 @@
 They are the same for every model, and can only take support for a common source away.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
 from kbf_jax.kernels.pairwise import distances
-from kbf_jax.kernels.preprocess import dimension, is_spectral, unit_length
+from kbf_jax.kernels.preprocess import dimension, is_spectral
 from kbf_jax.kernels.twolevel import principal_axes, two_level
 from kbf_jax.objects import Objects
 from kbf_jax.validation.calibration import Calibration
 from kbf_jax.validation.folds import feasible_sizes
 from kbf_jax.validation.interface import Fit, Method, Pairs
+from kbf_jax.validation.peaks import peak_measure
 from kbf_jax.validation.space import common_space
 from kbf_jax.validation.trials import Folded
 
 # The columns of a pair's measures.
-_NOVELTY, _DIFFERENCE, _OUTSIDE = slice(0, 3), slice(3, 5), 4
+_NOVELTY, _DIFFERENCE, _OUTSIDE, _PEAKS = slice(0, 3), slice(3, 5), 4, slice(5, None)
 _RARE_QUANTILE = 0.95
 
 FAR = "A set lies further from the population than any of its sources does, so the validation does not cover it."
@@ -59,7 +58,7 @@ class Guards:
         limits = self._limits_for(feasible_sizes(self._folded.population, *sorted(pairs.sizes, reverse=True)))
         measures = self._folded.whole.evidence(pairs)
         beyond = ~(measures <= limits.largest)
-        failed = [beyond[:, _NOVELTY].any(1), beyond[:, _OUTSIDE + 1 :].any(1), beyond[:, _OUTSIDE]]
+        failed = [beyond[:, _NOVELTY].any(1), beyond[:, _PEAKS].any(1), beyond[:, _OUTSIDE]]
         rare, withheld = (measures[:, _NOVELTY] > limits.rare).any(1), np.any(failed, axis=0)
         by_closeness = np.maximum(limits.closeness(_closeness(measures)), 0)
         reason = np.array([FAR, PEAK, UNEXPLAINED, RARE, ""], object)[
@@ -74,8 +73,12 @@ class Guards:
             # One new source in r + 1 passes the largest of r, so few sources need some room beyond it.
             room = (same.max(0) - np.median(same, axis=0)) * 10 / (trials.weights @ trials.cases.same)
             room[_NOVELTY] *= 2.5  # sets between the quantile and the limit are still held back, as rare
+            largest = same.max(0) + room + 1e-6
+            # One source with a stray peak would hide all smaller ones, so this tail is extrapolated instead.
+            middle, high = np.quantile(same[:, _PEAKS], [0.6, 0.95], axis=0)
+            largest[_PEAKS] = high**2 / (middle + 1e-9)
             self._limits[design] = _Limits(
-                same.max(0) + room + 1e-6,
+                largest,
                 np.quantile(same[:, _NOVELTY], _RARE_QUANTILE, axis=0),
                 Calibration(trials._replace(evidence=_closeness(trials.evidence))),
             )
@@ -110,9 +113,9 @@ class _MeasuresFit(Fit):
         self._outside_unit = (
             np.linalg.norm(self._outside(within), axis=1).mean() + 1e-3 * np.abs(within).mean()
         )
-        widths = rows.shape[1] / np.array([1000, 300, 100])
+        widths = rows.shape[1] / np.array([1000, 300])
         self._peaks = (
-            [_peak_measure(population, max(w, 0.8), min(20, k // 2)) for w in widths] if spectral else []
+            [peak_measure(population, max(w, 0.8), min(20, k // 2)) for w in widths] if spectral else []
         )
 
     def _outside(self, rows: np.ndarray) -> np.ndarray:
@@ -142,31 +145,3 @@ class _MeasuresFit(Fit):
                 *(measure(pairs) for measure in self._peaks),
             ]
         )
-
-
-def _peak_measure(population: Objects, width: float, k: int) -> Callable[[Pairs], np.ndarray]:
-    """How far the largest difference in curvature, at one width of peak, stands out from the rest.
-
-    The k main patterns of within-source variation are removed first, and each point has its own noise level.
-    """
-
-    def curvature(spectra: np.ndarray) -> np.ndarray:
-        slope = np.gradient(gaussian_filter1d(spectra, width, axis=1, mode="nearest"), axis=1)
-        return unit_length(np.gradient(slope, axis=1))
-
-    rows = curvature(population.values)
-    within = unit_length(rows - population.means(rows)[population.source])
-    axes = principal_axes(within, k)
-    noise = uniform_filter1d((within - within @ axes @ axes.T).std(0), rows.shape[1] // 100 + 1)
-    noise = np.maximum(noise, 0.05 * noise.mean() + 1e-12)
-
-    def measure(pairs: Pairs) -> np.ndarray:
-        known, trace = (curvature(pairs.values[sets].mean(1)) for sets in (pairs.known, pairs.trace))
-        known, trace = ((x - x @ axes @ axes.T) / noise for x in (known, trace))
-        parts = []
-        for start in range(0, len(pairs.first), 256):
-            gap = np.abs(known[pairs.first[start : start + 256]] - trace[pairs.second[start : start + 256]])
-            parts.append(gap.max(1) / (np.sqrt(gap).mean(1) ** 2 + 1e-9))
-        return np.concatenate(parts)
-
-    return measure

@@ -1,11 +1,11 @@
 """A space in which to check any case against the population, whatever the model."""
 
+import numpy as np
+
 from kbf_jax.kernels.external import Precomputed
 from kbf_jax.kernels.preprocess import Transform, standardise
 from kbf_jax.kernels.profiles import Profiles
 from kbf_jax.objects import Objects
-
-import numpy as np
 
 
 def common_space(population: Objects) -> tuple[Transform, np.ndarray]:

@@ -41,7 +41,9 @@ class Folded:
 
     def fit_without(self, fold: int) -> Fit:
         if fold not in self._fits:
-            self._fits[fold] = self.method.fit(without(self.population, self.folds[fold]), self.population)
+            # Every method gets the same object, on which they can share their work.
+            rest = self.population.remember(Folded, fold, lambda: without(self.population, self.folds[fold]))
+            self._fits[fold] = self.method.fit(rest, self.population)
         return self._fits[fold]
 
     def trials(self, sizes: tuple[int, int]) -> Trials:

@@ -7,7 +7,7 @@ import pytest
 
 from kbf_jax.core.design import Design
 from kbf_jax.core.panel import typical_panel
-from kbf_jax.core.statistics import add_case, moments, statistics, summarise
+from kbf_jax.core.statistics import moments, statistics
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -25,31 +25,6 @@ def test_moments_are_those_of_the_scores():
     design = Design.of(np.repeat(np.arange(6), [1, 2, 3, 3, 5, 5]))
     scores = 7 + symmetric(19)[design.pairs]
     np.testing.assert_allclose(moments(statistics(scores, design)), [scores.mean(), scores.std()])
-
-
-def test_adding_a_case_equals_starting_afresh():
-    source = np.repeat(np.arange(6), [2, 2, 4, 4, 3, 2])
-    matrix = symmetric(17)
-    expected = of_matrix(matrix, Design.of(source, [0, 0, 0, 0, 1, 2]))
-
-    # An empty group, and an object of padding in both the population and the case, whose scores are ignored.
-    padded = Design(
-        np.append(source[:12], 4),
-        np.array([2, 2, 4, 4, 0]),
-        np.array([0, 0, 1, 1, 0]),
-        np.array([2, 4, 9]),
-        np.zeros(3),
-    )
-    summary = summarise(matrix[:13, :13], np.arange(13), padded)
-    case = [*range(12, 17), 0]
-    added = jax.jit(add_case)(
-        summary, padded, matrix[:13, case], matrix[np.ix_(case, case)], np.array([0, 0, 0, 1, 1, -1])
-    )
-    real = np.array([0, 1, 3, 4])
-    for name in expected._fields:
-        ours = np.asarray(getattr(added, name))
-        index = [real if n == 5 else np.append(0, real + 1) for n in ours.shape]
-        np.testing.assert_allclose(ours[np.ix_(*index)], getattr(expected, name), atol=1e-10, err_msg=name)
 
 
 @pytest.mark.parametrize("keep", [(4, 2), (3, 1), (2, 3), (6, 3)])

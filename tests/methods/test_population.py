@@ -52,18 +52,19 @@ def test_the_numpyro_model_is_the_dense_model_with_the_documented_priors():
     assert ours == pytest.approx(float(expected))
 
 
-def test_streaming_gives_the_statistics_of_the_whole_matrix():
+@pytest.mark.parametrize(("known", "trace"), [(3, 1), (4, 5)])
+def test_streaming_and_adding_a_case_give_the_statistics_of_the_whole_matrix(known, trace):
     table = sources(110, np.resize([2, 5], 110)).sample(frac=1, random_state=0)
     population, pair = (
         load({"population": table}).tables["population"],
-        Pairs.one(np.eye(4)[:3], np.ones((1, 4))),
+        Pairs.one(*np.split(np.random.default_rng(0).normal(size=(known + trace, 4)), [known])),
     )
     scored = Population(LogDistance()).fit(population, population).scored
-    ours = select(scored.with_cases(pair, np.array([[0, 0, 0, 1]]), scored.panel(None)), 0)
+    ours = select(scored.with_cases(pair, np.repeat([[0, 1]], pair.sizes, axis=1), scored.panel(None)), 0)
 
     matrix = scored.scorer(np.vstack([population.values, pair.values]))
     own = matrix[np.triu_indices(len(population), 1)]
-    design = Design.of(np.append(population.source, [110, 110, 110, 111]), [0] * 110 + [1, 2])
+    design = Design.of(np.append(population.source, np.repeat([110, 111], pair.sizes)), [0] * 110 + [1, 2])
     expected = statistics((matrix[design.pairs] - own.mean()) / own.std(), design)
     for a, b in zip(ours, expected, strict=True):
         np.testing.assert_allclose(a, b, rtol=1e-6, atol=1e-6)
