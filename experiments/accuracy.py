@@ -46,7 +46,7 @@ def accuracy(population: Objects, known: Objects, trace: Objects, model: str) ->
     """
     same = np.equal.outer(known.names, trace.names).ravel()
     calibrated, reported, withheld = np.empty((3, len(same)))
-    for block in blocks(population, known, trace, None, Priors()):
+    for block in blocks({"population": population, "known": known, "trace": trace}, None, Priors()):
         chosen, _ = block.evaluator.choose(candidates(model, population, None), block.distinct.sizes)
         weighed = block.evaluator.weigh(chosen, block.distinct)
         calibrated[block.place], reported[block.place] = weighed.calibrated, weighed.reported
@@ -66,7 +66,7 @@ def main() -> None:
     parser.add_argument("--model", nargs="+", default=MODELS)
     parser.add_argument("--cases", type=int, help="use only the first so many case sources")
     a = parser.parse_args()
-    rows = {}
+    rows: dict[tuple[str, str], dict[str, float]] = {}
     with use_device():
         for name in a.data:
             data = tables(name, a.cases)

@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from kbf_jax.api.baselines import multivar_kernel_lr, score_lr
     from kbf_jax.api.classify import classify
     from kbf_jax.api.compare import compare
+    from kbf_jax.api.demo import demo
     from kbf_jax.api.estimator import KernelBayesClassifier
     from kbf_jax.api.outliers import outliers
     from kbf_jax.api.two_stage import two_stage
     from kbf_jax.api.validate import validate
-    from kbf_jax.api.demo import demo
     from kbf_jax.device import use_device
     from kbf_jax.errors import ConvergenceError, DeviceError, InputError, KbfError
     from kbf_jax.inference.diagnostics import diagnose

@@ -1,14 +1,18 @@
 """Where, and in what precision, JAX computes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from typing import TypeVar
 
 import jax
 from threadpoolctl import ThreadpoolController
 
 from kbf_jax.errors import DeviceError, InputError
+
+T = TypeVar("T")
 
 
 def find_device(name: str) -> jax.Device:
@@ -38,6 +42,19 @@ def use_device(name: str = "auto") -> Iterator[jax.Device]:
     # The many small eigenproblems gain nothing from BLAS's threads, which spin and starve XLA's.
     with jax.enable_x64(True), jax.default_device(device), _thread_pools().limit(limits=1, user_api="blas"):
         yield device
+
+
+@contextmanager
+def in_background(work: Callable[[], T]) -> Iterator[Future[T]]:
+    """Do `work` in a second thread during the block, on the same device. JAX's settings are per thread."""
+    device = jax.config.jax_default_device  # type: ignore[attr-defined]
+
+    def run() -> T:
+        with jax.enable_x64(True), jax.default_device(device):
+            return work()
+
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(run)
 
 
 @cache

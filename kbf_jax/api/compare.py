@@ -1,6 +1,7 @@
 """Weigh known sets against trace sets."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,18 +13,17 @@ from kbf_jax import progress
 from kbf_jax.api.grid import Block, blocks
 from kbf_jax.api.reference import check_seed, drop_constant_features
 from kbf_jax.api.result import Result
-from kbf_jax.device import use_device
+from kbf_jax.device import in_background, use_device
 from kbf_jax.errors import KbfError
 from kbf_jax.inference.nuts import Sampler
 from kbf_jax.inference.priors import Priors
 from kbf_jax.io.load import ScoresLike, TableLike, load
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.kernels import KernelLike, choose_kernel
-from kbf_jax.methods import Population, candidates
+from kbf_jax.methods import CommonSource, Population, candidates
 from kbf_jax.methods.scored import DEFAULT_KERNEL, CaseScores, case_scores
 from kbf_jax.settings import settings_from
 from kbf_jax.validation.calibration import Calibration
-from kbf_jax.validation.interface import Pairs
 
 _SMALL_POPULATION = 30
 _COPIED = "A trace object is an exact copy of a known object; check that they are separate measurements. "
@@ -101,30 +101,27 @@ def compare(
         known_names, trace_names = tables["known"].names, tables["trace"].names
         total = len(known_names) * len(trace_names)
 
-        parts, bases = [], {}
-        for block in blocks(*tables.values(), chosen_kernel, priors):
-            progress.report("Weighing the pairs", sum(map(len, parts)), total)
-            name, reason = block.evaluator.choose(names, block.distinct.sizes)
-            part, basis = _weigh(block, name, seed)
-            parts.append(part)
-            notes += filter(
-                None, [reason, *block.evaluator.weighers[name].whole.notes, *_limits(basis, block)]
-            )
-            if block.place.min() == 0:
-                first, bases = block, {id(basis.calibration): basis, **bases}
-            bases.setdefault(id(basis.calibration), basis)
-        progress.report("Weighing the pairs", total, total)
-        table = pd.concat(parts).sort_index()
+        grid = blocks(tables, chosen_kernel, priors)
+        alternatives = None
+        if model == "auto" and total == 1 and posterior is not False:
+            first = next(grid)
+            # The score models take longest, mostly in compiled code, so they get the second core.
+            with in_background(lambda: _score_models(first, sampler, seed)) as background:
+                table, bases, first = _weigh_all([first], names, seed, total, notes)
+                progress.report("Fitting the score models, for comparison")
+                draws, failure = background.result()
+            notes += failure
+            alternatives = _alternatives(first, table["model"].iloc[0], seed)
+        else:
+            table, bases, first = _weigh_all(grid, names, seed, total, notes)
+            fit = first.evaluator.weighers[table["model"].iloc[0]].whole
+            draws = None if posterior is False else fit.posterior(first.leading, sampler, seed)
+            if draws is None and posterior:
+                draws = first.evaluator.weighers[Population.name].whole.posterior(
+                    first.leading, sampler, seed
+                )
         table.insert(0, "known", np.repeat(known_names, len(trace_names)))
         table.insert(1, "trace", np.tile(trace_names, len(known_names)))
-
-        case = first.given.only(int(first.place.argmin()))
-        in_full = posterior is not False and model == "auto" and total == 1
-        alternatives = _alternatives(first, table, seed) if in_full else None
-        draws = None
-        if posterior is not False:
-            fallback = Population.name if in_full or posterior else None
-            draws = _posterior(first, case, table["model"].iloc[0], fallback, sampler, seed, notes)
         if draws is not None:
             draws["posterior"].attrs |= {"known": known_names[0], "trace": trace_names[0]}
             if total > 1:
@@ -133,11 +130,11 @@ def compare(
                 )
         shown_kernel = chosen_kernel or DEFAULT_KERNEL
         sample = case_scores(
-            shown_kernel.fitted(first.evaluator.population), first.evaluator.population, case
+            shown_kernel.fitted(first.evaluator.population), first.evaluator.population, first.leading
         )
 
     return Comparison(
-        table=table.reset_index(drop=True),
+        table=table,
         notes=list(dict.fromkeys(data.notes + notes)),
         settings={
             "command": "compare",
@@ -152,10 +149,29 @@ def compare(
         },
         data=data,
         posterior=draws,
-        bases=list(bases.values()),
+        bases=bases,
         alternatives=alternatives,
         scores=sample,
     )
+
+
+def _weigh_all(
+    grid: Iterable[Block], models: list[str], seed: int, total: int, notes: list[str]
+) -> tuple[pd.DataFrame, list[Basis], Block]:
+    """The table, the calibrations behind it, and the block of the first pair. Adds to `notes`."""
+    parts: list[pd.DataFrame] = []
+    bases: dict[int, Basis] = {}
+    for block in grid:
+        progress.report("Weighing the pairs", sum(len(part) for part in parts), total)
+        model, reason = block.evaluator.choose(models, block.distinct.sizes)
+        part, basis = _weigh(block, model, seed)
+        parts.append(part)
+        notes += [reason] if reason else []
+        notes += [*block.evaluator.weighers[model].whole.notes, *_limits(basis, block)]
+        if block.place.min() == 0:
+            first, bases = block, {id(basis.calibration): basis, **bases}
+        bases.setdefault(id(basis.calibration), basis)
+    return pd.concat(parts).sort_index().reset_index(drop=True), list(bases.values()), first
 
 
 def _weigh(block: Block, model: str, seed: int) -> tuple[pd.DataFrame, Basis]:
@@ -205,7 +221,7 @@ def _limits(basis: Basis, block: Block) -> list[str]:
     return notes
 
 
-def _alternatives(block: Block, chosen: pd.DataFrame, seed: int) -> pd.DataFrame:
+def _alternatives(block: Block, chosen: str, seed: int) -> pd.DataFrame:
     """Every model's value for a single case. One that fails shows why, and no number."""
     rows = []
     for name in block.evaluator.weighers:
@@ -215,19 +231,16 @@ def _alternatives(block: Block, chosen: pd.DataFrame, seed: int) -> pd.DataFrame
             rows.append({"model": name, **values, "cllr": basis.calibration.metrics.cllr, "error": ""})
         except KbfError as error:
             rows.append({"model": name, "error": str(error)})
-    return pd.DataFrame(rows).assign(chosen=lambda t: t["model"] == chosen["model"].iloc[0])
+    return pd.DataFrame(rows).assign(chosen=lambda t: t["model"] == chosen)
 
 
-def _posterior(
-    block: Block, case: Pairs, model: str, fallback: str | None, sampler: Sampler, seed: int, notes: list[str]
-) -> xr.DataTree | None:
-    """The model's own posterior or, if it has none, the fallback's, whose failure is only a note."""
-    draws = block.evaluator.weighers[model].whole.posterior(case, sampler, seed)
-    if draws is None and fallback:
-        try:
-            return block.evaluator.weighers[fallback].whole.posterior(case, sampler, seed)
-        except KbfError as error:
-            notes.append(
-                f"The {fallback} model has no posterior; the reported value does not use it. {error}"
-            )
-    return draws
+def _score_models(block: Block, sampler: Sampler, seed: int) -> tuple[xr.DataTree | None, list[str]]:
+    """Calibrate the two score models, and sample the population model's posterior or say why that failed."""
+    weighers = block.evaluator.weighers
+    for model in (Population.name, CommonSource.name):
+        with suppress(KbfError):  # the table of alternatives meets the error again, and shows it
+            weighers[model].calibration(block.distinct.sizes)
+    try:
+        return weighers[Population.name].whole.posterior(block.leading, sampler, seed), []
+    except KbfError as error:
+        return None, [f"The population model has no posterior; the reported value does not use it. {error}"]

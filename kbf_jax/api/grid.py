@@ -1,7 +1,7 @@
 """Every known set against every trace set, in blocks of pairs that can be weighed together."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -31,6 +31,11 @@ class Block(NamedTuple):
     distinct: Pairs  # with copies counted once
     notes: np.ndarray  # (P,) sentences, each ending in a space
 
+    @property
+    def leading(self) -> Pairs:
+        """The pair that comes first in the grid."""
+        return self.given.only(int(self.place.argmin()))
+
 
 class _Set(NamedTuple):
     number: int
@@ -39,10 +44,9 @@ class _Set(NamedTuple):
     note: str
 
 
-def blocks(
-    population: Objects, known: Objects, trace: Objects, kernel: Kernel | None, priors: Priors
-) -> Iterator[Block]:
+def blocks(tables: Mapping[str, Objects], kernel: Kernel | None, priors: Priors) -> Iterator[Block]:
     """The grid's blocks. A population source that holds one of a pair's sets is left out for that pair."""
+    population, known, trace = tables["population"], tables["known"], tables["trace"]
     if (total := len(known.sizes) * len(trace.sizes)) > MOST_PAIRS:
         raise InputError(
             f"There are {total:,} pairs of sets, and the limit is {MOST_PAIRS:,}. Split the files."

@@ -71,7 +71,7 @@ def two_stage(
         tables, notes = drop_constant_features(data.tables, chosen_kernel)
         references: dict[int, Reference] = {}
         parts, test = [], None
-        for block in blocks(tables["population"], tables["known"], tables["trace"], chosen_kernel, priors):
+        for block in blocks(tables, chosen_kernel, priors):
             if test is None or test.population is not block.evaluator.population:
                 test = TwoStageTest(
                     block.evaluator.population, chosen_kernel or DEFAULT_KERNEL, priors, alpha

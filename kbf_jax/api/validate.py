@@ -201,7 +201,8 @@ def _cross_validate(
             values[name].append(value)
         cases.append(truth)
     return {
-        name: Outcomes(*np.hstack(values[name]), PseudoCases(*np.hstack(cases))) for name in models.candidates
+        name: Outcomes._make([*np.hstack(values[name]), PseudoCases(*np.hstack(cases))])
+        for name in models.candidates
     }
 
 
@@ -218,10 +219,10 @@ def _outside(
             "An outside test needs known and trace sets that share a label, and some that do not."
         )
     values = {name: np.empty((2, len(cases.first))) for name in models.candidates}
-    for block in blocks(*tables.values(), kernel, priors):
+    for block in blocks(tables, kernel, priors):
         for name, value in models.weigh(block.evaluator, block.distinct).items():
             values[name][:, block.place] = value
-    return {name: Outcomes(*values[name], cases) for name in models.candidates}
+    return {name: Outcomes._make([*values[name], cases]) for name in models.candidates}
 
 
 def _figures(outcome: Outcomes, seed: int) -> dict[str, float]:

@@ -132,7 +132,8 @@ def comparison(result: Comparison, scale: VerbalScale) -> None:
     )
     if result.alternatives is None:
         say(
-            f"Diagnostic only, not for reporting: raw log10 factor {case.log10_bf_raw:.2f} ± {case.log10_bf_raw_error:.2f}."
+            f"Diagnostic only, not for reporting: raw log10 factor {case.log10_bf_raw:.2f} "
+            f"± {case.log10_bf_raw_error:.2f}."
         )
         return
     others = [
@@ -213,5 +214,5 @@ def diagnosis(checks: Diagnosis) -> None:
     _table(["parameter", *summary.columns], rows)
     if len(summary) < len(checks.summary):
         say(f"These are the {len(summary)} of {len(checks.summary):,} parameters with the highest R-hat.")
-    passed = f"Passed: R-hat is at most {checks.r_hat_limit:.3f}, ESS is at least {checks.ess_limit:.0f}, and there are no divergences."
+    passed = f"Passed: R-hat at most {checks.r_hat_limit:.3f}, ESS at least {checks.ess_limit:.0f}, no divergences."
     say("FAILED: " + "; ".join(checks.problems) if checks.problems else passed, "bold")

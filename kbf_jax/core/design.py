@@ -10,7 +10,7 @@ A group is a set of sources that have the same role in the model and the same nu
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -18,15 +18,17 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+Indices: TypeAlias = Any  # integer arrays: NumPy's outside jit, and JAX's inside
+
 
 class Design(NamedTuple):
     """The layout of N objects in r sources and J groups. A source of size 0 is padding."""
 
-    source: np.ndarray  # (N,) each object's source
-    source_size: np.ndarray  # (r,)
-    group: np.ndarray  # (r,) each source's group
-    size: np.ndarray  # (J,) objects in each source of a group
-    role: np.ndarray  # (J,) the role of each group's sources
+    source: Indices  # (N,) each object's source
+    source_size: Indices  # (r,)
+    group: Indices  # (r,) each source's group
+    size: Indices  # (J,) objects in each source of a group
+    role: Indices  # (J,) the role of each group's sources
 
     @classmethod
     def of(cls, source: Any, role: Any = None) -> Design:

@@ -7,7 +7,7 @@ from jax.typing import ArrayLike
 
 def eigenvalues(n: ArrayLike, var_a: ArrayLike, var_e: ArrayLike) -> Array:
     """(3,) distinct eigenvalues of var_a P Pᵀ + var_e I, P being the pair-by-object incidence of n objects."""
-    return var_e + var_a * jnp.maximum(jnp.array([2 * n - 2, n - 2, 0]), 0)
+    return jnp.maximum(jnp.array([2 * n - 2, n - 2, 0]), 0) * var_a + var_e
 
 
 def multiplicities(n: ArrayLike) -> Array:

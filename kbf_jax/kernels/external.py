@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from threading import RLock
 
 import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.kernels.base import Kernel, Scorer
 from kbf_jax.objects import Objects
+
+_ONE_AT_A_TIME = RLock()  # a user's function need not be safe to call from two threads
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,8 @@ class Function(Kernel):
         return result
 
     def _call(self, x: np.ndarray, y: np.ndarray) -> float:
-        with np.errstate(all="ignore"):  # an object's score with itself may be infinite, and is never used
+        # An object's score with itself may be infinite, and is never used.
+        with _ONE_AT_A_TIME, np.errstate(all="ignore"):
             score = np.asarray(self.function(x.copy(), y.copy()), float)
         if score.size != 1:
             raise InputError("The kernel function must take two feature vectors and return one number.")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
@@ -25,8 +26,8 @@ def population_model(data: ScoreData) -> None:
     own_theta = numpyro.sample("putative_location", dist.Normal(theta, priors.putative_theta_sd * sigma))
     shape = priors.putative_sigma_shape
     ratio = numpyro.sample("putative_ratio", dist.InverseGamma(shape, shape), sample_shape=(2,))
-    theta = numpyro.deterministic("theta", jnp.append(own_theta, theta))  # type: ignore[assignment]
-    sigma = numpyro.deterministic("sigma", jnp.append(sigma * jnp.sqrt(ratio), sigma))  # type: ignore[assignment]
+    theta = numpyro.deterministic("theta", jnp.append(own_theta, theta))
+    sigma = numpyro.deterministic("sigma", jnp.append(sigma * jnp.sqrt(ratio), sigma))
     b, a, d, e = share / np.array([2, 2, 4, 1])
     parameters = published.population(data.putative, theta, sigma, (a, b, d, e))  # type: ignore[arg-type]
     numpyro.factor("scores", log_likelihood(data.statistics, parameters))
@@ -53,7 +54,7 @@ class Population(ScoreModel):
 
     def start(self, statistics: Statistics, base: np.ndarray) -> np.ndarray:
         """The putative source's means and spreads are set off from the population's as the data are."""
-        s, start = statistics, np.tile(base, (len(statistics.count), 1))
+        s, start = jax.device_get(statistics), np.tile(base, (len(statistics.count), 1))
         count, n = s.count[:, :-2], s.size[:, :-2]
         own, others = s.count[:, -2], count[:, None] - np.eye(count.shape[1])
         blocks = count[:, :, None] * others

@@ -35,11 +35,8 @@ class ScoreLrFit(Fit):
     def __init__(self, scorer: Scorer, population: Objects) -> None:
         self._scorer = scorer
         within, between = sample_scores(scorer, population)
-        self._knots = (
-            np.quantile(within, np.linspace(0, 1, 100)),
-            np.quantile(between, np.linspace(0, 1, 100)),
-        )
-        self._knots = np.unique([*self._knots, np.linspace(np.min(self._knots), np.max(self._knots), 100)])
+        dense = np.array([np.quantile(x, np.linspace(0, 1, 100)) for x in (within, between)])
+        self._knots = np.union1d(dense, np.linspace(dense.min(), dense.max(), 100))
         self._log_ratio = log_density_ratio(self._knots, within, between)
 
     def _log_ratios(self, pairs: Pairs) -> np.ndarray:

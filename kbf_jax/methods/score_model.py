@@ -43,7 +43,7 @@ def sample_shares_and_scales(priors: Priors, effects: int) -> tuple[Array, Array
         dist.InverseGamma(priors.sigma_shape, priors.sigma_scale * share[-1]),
         sample_shape=(2,),
     )
-    return share, theta, (error / share[-1]) ** 0.5  # type: ignore[return-value]
+    return share, theta, (error / share[-1]) ** 0.5
 
 
 @dataclass(frozen=True)

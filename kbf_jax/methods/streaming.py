@@ -92,11 +92,15 @@ class ScoredPopulation:
         rows, width = self.scorer.prepare(pairs.values), bucket(labels.shape[1], 4)
         label = pad(labels, len(labels), width, fill=-1)
         add = partial(_with_cases, self.statistics, *jax.device_put((panel, self._mean, self.scale)))
+
+        def arranged(contact: Contact, order: tuple[np.ndarray, np.ndarray]) -> Statistics:
+            return add(select(contact, order[0]), label[order[1]])
+
         parts = []
         for objects in _manageable(pairs.objects, len(panel)):
             contact = self._contact(rows, objects, width)
             order = np.divmod(np.arange(len(objects) * len(label)), len(label))
-            parts.append(in_chunks(lambda i, c=contact: add(select(c, i[0]), label[i[1]]), order, 64))
+            parts.append(in_chunks(partial(arranged, contact), order, 64))
         return jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
 
     def _contact(self, rows: np.ndarray, objects: np.ndarray, width: int) -> Contact:
@@ -128,7 +132,8 @@ class ScoredPopulation:
         own = among(self.scorer.matrix(rows, rows))
         real = np.arange(width) < objects.shape[1]
         own = finite(np.where(np.outer(real, real) & ~np.eye(width, dtype=bool), own - self._offset, 0))
-        return Contact(own, *map(np.stack, zip(*by_group, strict=True), (2, 1, 2, 1, 2)))
+        stacked = map(np.stack, zip(*by_group, strict=True), (2, 1, 2, 1, 2))
+        return Contact._make([own, *stacked])
 
 
 def _manageable(objects: np.ndarray, groups: int) -> Iterator[np.ndarray]:

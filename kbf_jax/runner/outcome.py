@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
-Rows = Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame
+Rows: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame
 Record = dict[str, str | int | float | bool | None]
 
 
@@ -32,7 +32,7 @@ class Outcome:
         traces: ArviZ traces, by name.
     """
 
-    rows: Rows = ()
+    rows: Rows: TypeAlias = ()
     figures: Mapping[str, Figure] = field(default_factory=dict)
     traces: Mapping[str, DataTree] = field(default_factory=dict)
 

@@ -20,6 +20,6 @@ def elub(log10_lr: np.ndarray, same: np.ndarray, weights: np.ndarray | None = No
         miss = (missed[below] + 1) / (missed[-1] + 1)
         false_alarm = (rejected[-1] - rejected[below] + 1) / (rejected[-1] + 1)
         worse = np.append(miss + odds * false_alarm > np.minimum(1, odds), True)
-        return float(thresholds[max(np.argmax(worse) - 1, 0)]) + 0.0
+        return float(thresholds[max(int(np.argmax(worse)) - 1, 0)]) + 0.0
 
     return reach(-_STEPS), reach(_STEPS)

@@ -64,7 +64,9 @@ class Guards:
         reason = np.array([FAR, PEAK, UNEXPLAINED, RARE, ""], object)[
             np.argmax([*failed, rare, ~rare], axis=0)
         ]
-        return Verdict(np.select([withheld, rare], [0, by_closeness], np.inf), withheld, failed[0], reason)
+        return Verdict(
+            np.select([withheld, rare], [0, by_closeness], np.inf), withheld, np.asarray(failed[0]), reason
+        )
 
     def _limits_for(self, design: tuple[int, int]) -> _Limits:
         if design not in self._limits:

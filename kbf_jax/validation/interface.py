@@ -55,7 +55,7 @@ class Pairs(NamedTuple):
         """(P,) whether a trace object equals a known object in every feature."""
         seen: dict[bytes, int] = {}
         identity = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in self.values])
-        return self.between_objects(np.equal.outer, identity).any((1, 2))
+        return self.between_objects(np.equal.outer, identity).max((1, 2))
 
     @classmethod
     def of(cls, known: np.ndarray, trace: np.ndarray, first: np.ndarray, second: np.ndarray) -> Pairs:

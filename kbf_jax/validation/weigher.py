@@ -72,11 +72,9 @@ def choose(candidates: Sequence[Weigher], sizes: tuple[int, int]) -> tuple[Weigh
     figures = ", ".join(f"{c.method.name} {x:.3g}" for c, x in zip(candidates, cllr, strict=True))
     reason = "it had the lowest Cllr"
     if best:
+        rival, favourite = calibrations[best].held_out, calibrations[0].held_out
         wins = [
-            np.subtract(
-                *(cross_entropy(calibrations[i].held_out, cases.same, weights * w) for i in (0, best))
-            )
-            > 0
+            cross_entropy(rival, cases.same, weights * w) < cross_entropy(favourite, cases.same, weights * w)
             for w in cases.resample(RESAMPLES, np.random.default_rng(0))
         ]
         if np.mean(wins) < 0.95:
