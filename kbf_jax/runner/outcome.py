@@ -32,7 +32,7 @@ class Outcome:
         traces: ArviZ traces, by name.
     """
 
-    rows: Rows: TypeAlias = ()
+    rows: Rows = ()
     figures: Mapping[str, Figure] = field(default_factory=dict)
     traces: Mapping[str, DataTree] = field(default_factory=dict)
 
