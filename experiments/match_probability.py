@@ -70,7 +70,7 @@ def _test_halves(
 
 def summarise(results: pd.DataFrame) -> dict[str, pd.DataFrame | Figure]:
     by_can = results.pivot_table("match_probability", "can", ["spectra", "controls"])
-    by_can.columns = [f"{spectra}, {controls} controls" for spectra, controls in by_can.columns]
+    by_can.columns = ["{}, {} controls".format(*names) for names in by_can.columns]
     figure, axes = panels(by_can.shape[1], 1, 7, 1.3, sharex=True, sharey=True)
     for ax, (name, column) in zip(axes.flat, by_can.items(), strict=True):
         ax.bar(by_can.index, column, width=1)

@@ -120,14 +120,10 @@ def summarise(results: pd.DataFrame) -> dict[str, pd.DataFrame | Figure]:
 def _rates(cases: pd.DataFrame) -> pd.Series:
     """The two propositions count equally, as they do in each published table."""
     same, different = (cases.loc[cases["same"] == truth, ["error", "tie"]].mean() for truth in (True, False))
-    return pd.Series(
-        {
-            **(same + different) / 2,
-            "error_same": same["error"],
-            "error_different": different["error"],
-            "cllr": cross_entropy(cases["log10_bf"].to_numpy(), cases["same"].to_numpy()),
-        }
-    )
+    rates = (same + different) / 2
+    rates["error_same"], rates["error_different"] = same["error"], different["error"]
+    rates["cllr"] = cross_entropy(cases["log10_bf"].to_numpy(), cases["same"].to_numpy())
+    return rates
 
 
 def _histograms(cases: pd.DataFrame, keys: list[str]) -> Figure:

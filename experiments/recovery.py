@@ -138,8 +138,9 @@ def _outcome(
     upper, rows = np.triu_indices(len(scores), 1), []
     observed = pd.Series(scores[upper]).groupby(comparison[upper]).agg(theta="mean", sigma="std")
     for sampler, tree in posteriors.items():
-        # NUTS returns only a posterior that has passed these checks.
-        failed = tree is None or (sampler != "NUTS" and bool(diagnose(tree).problems))
+        # NUTS returns only a posterior that has passed these checks. Stuck chains have an infinite R-hat.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            failed = tree is None or (sampler != "NUTS" and bool(diagnose(tree).problems))
         retried = tree is not None and tree["posterior"].attrs.get("attempts", 1) > 1
         for kind, values in truth.items():
             for i, (name, true) in enumerate(zip(names, values, strict=True)):
@@ -193,8 +194,9 @@ def summarise(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
     design = ["sources" if "sources" in results else "origin", "method"]
     # Every data set is an independent repetition, whatever its grid point.
     fits = results.assign(repetition=results["seed"])
+    fits["width_over_truth"] = (fits["high"] - fits["low"]) / fits["truth"]
     return {
-        "coverage": means(fits, [*design, "kind"], ["covered", "mean_over_truth"]),
+        "coverage": means(fits, [*design, "kind"], ["covered", "mean_over_truth", "width_over_truth"]),
         "coverage_by_parameter": means(fits, ["method", "kind", "comparison"], ["covered"]),
         "checks": fits.drop_duplicates(["seed", "method"])
         .groupby(design)
