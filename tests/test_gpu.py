@@ -57,7 +57,7 @@ def test_the_gpus_batch_sizes_change_nothing(job, monkeypatch):
     expected = JOBS[job]("cpu")
     for module in (batching, pairwise):
         monkeypatch.setattr(module, "on_gpu", lambda: True)
-    monkeypatch.setattr(reference, "_latest", {})
+    reference.forget()
     assert_agree(JOBS[job]("cpu"), expected)
 
 

@@ -13,7 +13,7 @@ from kbf_jax.inference.priors import Priors
 from kbf_jax.kernels import Kernel
 from kbf_jax.objects import Objects
 from kbf_jax.validation.evaluator import Evaluator
-from kbf_jax.validation.folds import in_order, without
+from kbf_jax.validation.folds import in_order, require_modest_sets, without
 from kbf_jax.validation.interface import Pairs
 from kbf_jax.validation.overlap import overlapping_sources
 
@@ -51,6 +51,8 @@ def blocks(tables: Mapping[str, Objects], kernel: Kernel | None, priors: Priors)
         raise InputError(
             f"There are {total:,} pairs of sets, and the limit is {MOST_PAIRS:,}. Split the files."
         )
+    require_modest_sets(known)
+    require_modest_sets(trace)
     by_overlap = [_grouped(overlapping_sources(sets, population)) for sets in (known, trace)]
     jobs = defaultdict(list)
     for (first, known_sets), (second, trace_sets) in product(*(groups.items() for groups in by_overlap)):

@@ -28,12 +28,17 @@ def evaluator_for(population: Objects, kernel: Kernel | None, priors: Priors) ->
         (population.values, population.labels, population.axis, population.scores, kernel, priors, device)
     )
     if (evaluator := _latest.get(key)) is None:
-        _latest.clear()
+        forget()
         own = (
             population if population.scores is None else replace(population, scores=population.scores.copy())
         )
         evaluator = _latest[key] = Evaluator(in_order(own), applicable(population, kernel, priors))
     return evaluator
+
+
+def forget() -> None:
+    """Free the memory that the latest population's fits hold."""
+    _latest.clear()
 
 
 def drop_constant_features(

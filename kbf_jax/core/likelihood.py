@@ -11,6 +11,8 @@ from jax import Array
 from kbf_jax.core.design import Parameters
 from kbf_jax.core.statistics import Statistics
 
+_FEW = 4  # up to this many groups, a call to BLAS or LAPACK costs more than the rest of the likelihood
+
 
 @jax.jit
 def log_likelihood(s: Statistics, p: Parameters) -> Array:
@@ -107,16 +109,17 @@ def _block_means(s: Statistics, p: Parameters) -> Array:
 
 def _quadratic(weights: Array, matrices: Array) -> Array:
     """(J,) wᵀ S w for each group."""
+    if len(weights) > _FEW:
+        return jnp.einsum("jg,jgh,jh->j", weights, matrices, weights)
     return (weights[:, :, None] * matrices * weights[:, None, :]).sum((1, 2))
 
 
 def _log_det_and_square(matrix: Array, vector: Array) -> tuple[Array, Array]:
     """log det K and tᵀ K⁻¹ t."""
-    if len(vector) > 4:
+    if len(vector) > _FEW:
         factor = jnp.linalg.cholesky(matrix)
         solved = jax.scipy.linalg.solve_triangular(factor, vector, lower=True)
         return 2 * jnp.log(jnp.diag(factor)).sum(), (solved**2).sum()
-    # At the usual size a call to LAPACK costs more than the rest of the likelihood, so eliminate in place.
     log_det = square = jnp.zeros(())
     while len(vector):
         pivot, column = matrix[0, 0], matrix[0, 1:]

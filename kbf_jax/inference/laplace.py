@@ -13,7 +13,6 @@ from kbf_jax.batching import in_chunks, select
 from kbf_jax.errors import ConvergenceError
 from kbf_jax.inference.target import Target
 
-_CHUNK = 32
 _MAX_ITERATIONS = 300
 _TOLERANCE = 1e-5  # nats still to be gained, by the quadratic model
 _NUDGE = 1e-4  # posterior deviations
@@ -49,7 +48,7 @@ def find_modes(target: Target, data: Any, start: np.ndarray) -> Mode:
     )
     for iteration in range(_MAX_ITERATIONS):
         new, gradient, hessian = in_chunks(
-            partial(_derivatives, target), select((proposal, root, data), active), _CHUNK
+            partial(_derivatives, target), select((proposal, root, data), active), _chunk(data)
         )
         # Rounding in a sum over millions of scores can hide a last small gain.
         better = (new <= value[active] + 1e-11 * np.abs(new)) & np.isfinite(hessian).all((1, 2))
@@ -90,11 +89,18 @@ def importance_sample(target: Target, data: Any, mode: Mode, seed: int) -> tuple
     draws = np.concatenate([half, -half])
     log_proposal = gammaln((df + d) / 2) - gammaln(df / 2) - d / 2 * np.log(df * np.pi)
     log_proposal -= (df + d) / 2 * np.log1p((draws**2).sum(1) / df)
-    potential = in_chunks(partial(_potentials, target, draws), (mode.position, mode.root, data), 8)
+    potential = in_chunks(
+        partial(_potentials, target, draws), (mode.position, mode.root, data), _chunk(data) // 4 or 1
+    )
     log_weight = np.where(np.isnan(potential), -np.inf, -potential) - log_proposal
     log_mean = logsumexp(log_weight, 1) - np.log(_DRAWS)
     paired = np.exp(log_weight - log_mean[:, None]).reshape(-1, 2, len(half)).mean(1)
     return log_mean + np.linalg.slogdet(mode.root)[1], paired.std(1, ddof=1) / np.sqrt(len(half))
+
+
+def _chunk(data: Any) -> int:
+    """How many posteriors to take at a time: fewer if each is large, since a short batch is filled up."""
+    return 32 if sum(leaf[0].size for leaf in jax.tree.leaves(data)) < 1000 else 2
 
 
 @partial(jax.jit, static_argnums=0)

@@ -24,6 +24,8 @@ from kbf_jax.objects import Objects
 from kbf_jax.validation.calibration import soften
 from kbf_jax.validation.interface import Fit, Method, Pairs, Raw
 
+_PANEL_SIZES, _MOST_SIZES = 2, 24
+
 
 class ScoreData(NamedTuple):
     """The argument of the NumPyro score models."""
@@ -63,11 +65,7 @@ class ScoreModel(Method):
     effects: ClassVar[tuple[str, ...]]
 
     def fit(self, population: Objects, whole: Objects) -> "ScoreModelFit":
-        kernel, sizes = self.kernel or DEFAULT_KERNEL, np.unique(whole.sizes)
-        scored = population.remember(
-            kernel, tuple(sizes), lambda: ScoredPopulation(population, kernel, sizes)
-        )
-        return ScoreModelFit(self, scored)
+        return ScoreModelFit(self, population, whole.sizes)
 
     @abstractmethod
     def start(self, statistics: Statistics, base: np.ndarray) -> np.ndarray:
@@ -79,14 +77,41 @@ class ScoreModel(Method):
 
 
 class ScoreModelFit(Fit):
-    def __init__(self, method: ScoreModel, scored: ScoredPopulation) -> None:
-        self.method, self.scored = method, scored
+    def __init__(self, method: ScoreModel, population: Objects, sizes: np.ndarray) -> None:
+        self.method, self._population, self._sizes = method, population, sizes
         self._base: dict[int | None, np.ndarray] = {}
+        if len(np.unique(sizes)) > _MOST_SIZES:
+            self.notes = [
+                f"The population's sources have more than {_MOST_SIZES} different sizes. For the raw factor and the "
+                f"posterior, each was cut down to the nearest of {_MOST_SIZES}."
+            ]
+
+    @property
+    def scored(self) -> ScoredPopulation:
+        """The whole population's statistics."""
+        return self._scored(_MOST_SIZES)
+
+    def _scored(self, groups: int) -> ScoredPopulation:
+        """The likelihood's cost is cubic in the number of source sizes, so there are at most `groups`."""
+        kernel, sizes = self.method.kernel or DEFAULT_KERNEL, np.unique(self._sizes)
+        if len(sizes) > groups:
+            least = self._sizes[self._sizes > 1]  # so that a majority of single objects cannot set every size
+            sizes = np.union1d(sizes[0], np.quantile(least, np.arange(1, groups) / groups, method="lower"))
+        return self._population.remember(
+            kernel, tuple(sizes), lambda: ScoredPopulation(self._population, kernel, sizes)
+        )
 
     def evidence(self, pairs: Pairs) -> np.ndarray:
-        _, mode = self.modes(pairs, _propositions(*pairs.sizes), self.method.panel)
-        log_bf = mode.log_marginal[::2] - mode.log_marginal[1::2]
-        return soften(log_bf)[:, None]
+        """The panel's factor, and the mean score of the known objects with the trace objects.
+
+        The model can put any such score down to an object's effect, the more easily the fewer the known objects.
+        The score itself keeps a distant trace from gaining support that way.
+        """
+        data, mode = self.modes(pairs, _propositions(*pairs.sizes), self.method.panel)
+        s = data.statistics
+        # Scores are standardised, so those within sources are positive if they rise with likeness.
+        likeness = np.sign(s.count[0, :-2] @ s.mean_within[0, :-2]) * s.mean_between[1::2, -2, -1]
+        return np.column_stack([soften(mode.log_marginal[::2] - mode.log_marginal[1::2]), likeness])
 
     def raw(self, pairs: Pairs, seed: int) -> Raw:
         data, mode = self.modes(pairs, _propositions(*pairs.sizes), None)
@@ -116,14 +141,15 @@ class ScoreModelFit(Fit):
 
     def modes(self, pairs: Pairs, labels: np.ndarray, panel: int | None) -> tuple[ScoreData, Mode]:
         """The data and the posterior's mode, for each pair under each arrangement of its objects."""
-        count = self.scored.panel(panel)
+        scored = self._scored(_PANEL_SIZES if panel else _MOST_SIZES)
+        count = scored.panel(panel)
         if panel not in self._base:
             one = pairs.only(0)
-            alone = self._data(self.scored.with_cases(one, np.full_like(labels[:1], -1), count))
+            alone = self._data(scored.with_cases(one, np.full_like(labels[:1], -1), count))
             self._base[panel] = find_modes(
                 self.method.target, alone, self._rough_start(alone.statistics)
             ).position[0]
-        data = self._data(self.scored.with_cases(pairs, labels, count))
+        data = self._data(scored.with_cases(pairs, labels, count))
         return data, find_modes(
             self.method.target, data, self.method.start(data.statistics, self._base[panel])
         )

@@ -1,7 +1,6 @@
 """A population's scores reduced to statistics, to which any number of cases can be added."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import jax
@@ -28,27 +27,27 @@ class ScoredPopulation:
     """Streams the population's scores into per-object summaries; the whole matrix is never held.
 
     Statistics come out for scores standardised by `centre` and `scale`. Their groups are the source sizes in
-    `sizes`, and then the case's two sources.
+    `sizes`, and then the case's two sources. A source of another size is cut down to the next below.
     """
 
     def __init__(self, population: Objects, kernel: Kernel, sizes: np.ndarray) -> None:
         self.scorer = kernel.fitted(population)
-        self.rows = self.scorer.prepare(population.values)
-        n, r, groups = (
-            bucket(len(population) + 1, 64),
-            bucket(len(population.sizes) + 1, 16),
-            bucket(len(sizes)),
+        kept = sizes[np.searchsorted(sizes, population.sizes, side="right") - 1]
+        population = population.take(
+            np.concatenate([rows[:n] for rows, n in zip(population.rows, kept, strict=True)])
         )
+        self.rows = self.scorer.prepare(population.values)
+        n, r, groups = bucket(len(population) + 1, 64), bucket(len(kept) + 1, 16), len(sizes)
         design = Design(
             source=pad(population.source, n, fill=r - 1),
             source_size=pad(population.sizes, r),
             group=pad(np.searchsorted(sizes, population.sizes), r),
-            size=pad(sizes, groups),
+            size=sizes,
             role=np.zeros(groups, int),
         )
         self.design = jax.device_put(design)
         self._offset = 0.0
-        self._population = replace(population)  # a copy, as the original remembers this object
+        self._population = population
         self._summary = self._summarise(population, n)
         self.statistics = pool(self._summary, self.design)
         self._group = design.group[: len(population.sizes)]
@@ -74,8 +73,7 @@ class ScoredPopulation:
             strip = pad(finite(strip) - self._offset, n, width)
             summary = jax.device_get(summarise(strip, pad(objects, width, fill=n - 1), self.design))
             parts.append(select(summary, slice(len(objects))))
-        order = np.argsort(np.concatenate(population.rows))
-        return jax.tree.map(lambda *leaves: pad(np.concatenate(leaves)[order], n), *parts)
+        return jax.tree.map(lambda *leaves: pad(np.concatenate(leaves), n), *parts)
 
     def panel(self, sources: int | None) -> np.ndarray:
         """How many sources of each group a panel of about that many holds. None means all."""
@@ -96,11 +94,11 @@ class ScoredPopulation:
         def arranged(contact: Contact, order: tuple[np.ndarray, np.ndarray]) -> Statistics:
             return add(select(contact, order[0]), label[order[1]])
 
-        parts = []
+        parts, batch = [], int(np.clip(_ENTRIES // (width**2 * len(panel)), 1, 64))
         for objects in _manageable(pairs.objects, len(panel)):
             contact = self._contact(rows, objects, width)
             order = np.divmod(np.arange(len(objects) * len(label)), len(label))
-            parts.append(in_chunks(partial(arranged, contact), order, 64))
+            parts.append(in_chunks(partial(arranged, contact), order, batch))
         return jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
 
     def _contact(self, rows: np.ndarray, objects: np.ndarray, width: int) -> Contact:

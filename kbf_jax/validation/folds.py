@@ -11,6 +11,7 @@ from kbf_jax.objects import Objects
 from kbf_jax.validation.interface import Pairs
 
 MIN_SOURCES = 4
+MOST_OBJECTS, MOST_IN_A_SET = 50_000, 1000
 
 
 class PseudoCases(NamedTuple):
@@ -59,11 +60,24 @@ def in_order(objects: Objects, reference: Objects | None = None) -> Objects:
 
 
 def require_population(population: Objects, least: int = MIN_SOURCES) -> None:
-    """Refuse a population that is too small to be split into folds."""
+    """Refuse a population that is too small to be split into folds, or too large."""
+    if len(population) > MOST_OBJECTS:
+        raise InputError(
+            f"The population has {len(population):,} objects, and the limit is {MOST_OBJECTS:,}."
+        )
+    require_modest_sets(population)
     if (have := int((population.sizes > 1).sum())) < least:
         raise InputError(
             f"The population needs at least {least} sources that have two or more objects, but it has {have} "
             f"(of {len(population.sizes)} sources in all)."
+        )
+
+
+def require_modest_sets(objects: Objects) -> None:
+    if objects.sizes.max() > MOST_IN_A_SET:
+        raise InputError(
+            f"{objects.names[objects.sizes.argmax()]!r} has {objects.sizes.max():,} objects, and the limit for a source "
+            f"or set is {MOST_IN_A_SET:,}. Is its source column missing? Repeat readings can be averaged with --average-by."
         )
 
 
@@ -101,6 +115,7 @@ def pseudo_cases(
         most: about how many different-source pairs to make; there are no more of the others.
     """
     sources = sources[population.sizes[sources] >= sum(sizes)]
+    most = min(most, 2**24 // (sizes[0] * sizes[1]))  # a pair's objects are compared with each other
     if len(sources) > most:
         sources = np.sort(rng.choice(sources, most, replace=False))
     r = len(sources)

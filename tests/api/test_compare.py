@@ -114,7 +114,7 @@ def test_a_further_trace_never_gets_more_support(model, sizes):
 
 @pytest.mark.parametrize("model", ["auto", "population"])
 def test_unequal_sizes_down_to_one_object(model):
-    population = sources(30, np.resize([5, 1, 2, 5, 5], 30))
+    population = sources(30, np.resize([5, 1, 2, 5, 4, 7], 30))
     known, trace = split(sources(3, [2, 3, 9], seed=7, prefix="c"), 1)
     result = compare(population, known, trace, model=model)
     assert (np.sign(result.table["log10_bf"]) == np.where(truth(result), 1, -1)).all()
@@ -189,6 +189,8 @@ def test_the_library_leaves_precision_alone():
         ({"population": sources(3, 5)}, "at least 4 sources"),
         ({"population": sources(30, 1)}, "two or more objects"),
         ({"population": sources(30, 3, within=0)}, "identical"),
+        ({"population": sources(25_001, 2)}, "limit is 50,000"),
+        ({"trace": np.zeros((1001, 4))}, "limit for a source or set"),
         ({"model": "best"}, "Unknown model"),
         ({"kernel": "gauss"}, "Unknown kernel"),
         ({"kernel": {"name": "gaussian", "width": 1}}, "no setting 'width'"),

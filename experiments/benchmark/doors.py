@@ -1,0 +1,86 @@
+"""Each feature through the command and through Python, cold and warm, on a small and a large input."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+import kbf_jax
+from experiments.accuracy import data_sets, paths
+from experiments.benchmark.measure import child, in_process, seconds
+from kbf_jax.api import reference
+
+
+class Feature(NamedTuple):
+    command: str
+    data: str | None = None
+    cases: int | None = None  # the first so many known and trace sets; None for all
+    model: str | None = None
+
+
+FEATURES = {
+    "help": Feature("--help"),
+    "demo": Feature("demo"),
+    "case-glass": Feature("compare", "glass-nfi", 1),
+    "case-paint": Feature("compare", "paint-ftir", 1),
+    "grid-glass": Feature("compare", "glass-nfi"),
+    "grid-paint": Feature("compare", "paint-ftir"),
+    "population-case": Feature("compare", "glass-nfi", 1, "population"),
+    "population-grid": Feature("compare", "paint-ftir", 60, "population"),
+    "mvkd-case": Feature("compare", "glass-nfi", 1, "mvkd"),
+    "mvkd-grid": Feature("compare", "glass-nfi", None, "mvkd"),
+    "classify-5": Feature("classify", "paint-ftir", 5),
+    "classify-83": Feature("classify", "paint-ftir"),
+    "two-stage-case": Feature("two-stage", "glass-nfi", 1),
+    "two-stage-grid": Feature("two-stage", "paint-ftir"),
+    "validate-mvkd": Feature("validate", "glass-nfi", None, "mvkd"),
+    "validate-all": Feature("validate", "glass-nfi"),
+}
+_ROLES = {"classify": ("known", "trace"), "validate": ("population",)}
+
+
+def through_both(name: str, device: str, scratch: Path) -> dict[str, float]:
+    """Cold means with nothing compiled. The command's times are those of the whole process, report included."""
+    feature = FEATURES[name]
+    if feature.command == "--help":
+        return {"command, warm": min(child(["-m", "kbf_jax", "--help"], scratch).seconds for _ in range(3))}
+    if feature.data and feature.data not in data_sets():
+        return {}
+    scratch.mkdir()
+    options = (
+        _inputs(feature, scratch) | ({"model": feature.model} if feature.model else {}) | {"device": device}
+    )
+    flags = [part for key, value in options.items() for part in (f"--{key}", value)]
+    command = ["-m", "kbf_jax", feature.command, *flags, "--out", str(scratch / "out"), "--overwrite"]
+    cold, warm = (child(command, scratch / "compiled") for _ in range(2))
+    python = in_process(
+        f"{__name__}:called_twice", device, scratch / "empty", feature.command, json.dumps(options)
+    )
+    return {
+        "command, cold": cold.seconds,
+        "command, warm": warm.seconds,
+        **json.loads(python.output),
+        "peak GB": cold.gigabytes,
+    }
+
+
+def called_twice(command: str, options: str) -> dict[str, float]:
+    def call() -> Any:
+        reference.forget()  # so that the second call calibrates again
+        return getattr(kbf_jax, command.replace("-", "_"))(**json.loads(options))
+
+    return {"Python, cold": seconds(call), "Python, warm": seconds(call)}
+
+
+def _inputs(feature: Feature, scratch: Path) -> dict[str, str]:
+    if not feature.data:
+        return {}
+    files = paths(feature.data)
+    for role in ("known", "trace") if feature.cases else ():
+        table = pd.read_csv(files[role])
+        files[role] = scratch / f"{role}.csv"
+        table[table["source"].isin(table["source"].unique()[: feature.cases])].to_csv(
+            files[role], index=False
+        )
+    return {role: str(files[role]) for role in _ROLES.get(feature.command, files)}

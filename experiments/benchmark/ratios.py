@@ -1,0 +1,236 @@
+"""The fast paths beside their baselines. Each job returns its figures by name."""
+
+import resource
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+
+import kbf_jax
+from experiments.accuracy import tables
+from experiments.benchmark.measure import seconds
+from kbf_jax import Priors, Sampler, ScoreNormal, diagnose
+from kbf_jax.batching import select
+from kbf_jax.core import published
+from kbf_jax.core.design import Design
+from kbf_jax.core.likelihood import log_likelihood
+from kbf_jax.kernels import LogDistance, Precomputed, Spectral
+from kbf_jax.methods.multiclass_classifier import Classifier
+from kbf_jax.methods.mvkd import KernelDensity
+from kbf_jax.methods.population import Population
+from kbf_jax.objects import Objects
+from kbf_jax.validation.interface import Pairs
+from models import dense, original_samplers
+from models.spectral import spectral_score
+
+_THETA, _SIGMA, _VARIANCE = (
+    np.array([10.9, 16.5, 13, 9.7]),
+    np.array([2.6, 3.4, 2.8, 4.4]),
+    np.array([0.1, 0.15, 0.05, 0.3]),
+)
+
+
+def gradient() -> dict[str, float]:
+    """One gradient of the population model's likelihood, with six objects a source."""
+
+    def fast(r: int) -> float:
+        population, pair = _simulated(r, 6, 10), Pairs.one(*np.random.default_rng(1).normal(size=(2, 6, 10)))
+        scored = Population(LogDistance()).fit(population, population).scored
+        statistics = select(scored.with_cases(pair, np.repeat([[0, -1]], 6, axis=1), scored.panel(None)), 0)
+        putative = jnp.array([False, True, False])
+        slope = jax.grad(lambda p, s: log_likelihood(s, published.population(putative, *p)))
+
+        @jax.jit
+        def many(start: Any, s: Any) -> Any:  # in a loop, as inside NUTS; each step needs the last
+            def step(_: int, p: Any) -> Any:
+                return jax.tree.map(lambda x, g: x + 1e-30 * g, p, slope(p, s))
+
+            return jax.lax.fori_loop(0, 20_000, step, start)
+
+        return (
+            seconds(lambda: jax.block_until_ready(many((_THETA, _SIGMA, _VARIANCE), statistics)), 6) / 20_000
+        )
+
+    small, large = fast(10), fast(1000)
+    slow = _dense_gradient(dense.population(np.repeat(np.arange(11), 6)))
+    return {"µs, r = 10": small * 1e6, "dense / ours": slow / small, "r = 1,000 / r = 10": large / small}
+
+
+def draws_population() -> dict[str, float]:
+    """Effective draws a second at r = 10, n0 = 6, on scores simulated from the model."""
+    source, rows = np.repeat(np.arange(11), 6), np.arange(66)[:, None]
+    design = Design.of(source, np.arange(11) == 0)
+    scores = _matrix(
+        ScoreNormal(
+            design, published.population(design.role == 1, *map(jnp.array, (_THETA, _SIGMA, _VARIANCE)))
+        )
+    )
+    population = Objects(rows[6:], source[6:].astype(str), scores=scores)
+    fit = Population(Precomputed()).fit(population, population)
+    return _draws(
+        lambda: fit.posterior(Pairs.one(rows[:6], rows[:1]), Sampler(), 0),
+        lambda: original_samplers.sample_population(scores, source, 0, draws=5000),
+        dense.population(source),
+    )
+
+
+def draws_classes() -> dict[str, float]:
+    """The same for five classes of ten."""
+    source = np.repeat(np.arange(5), 10)
+    parameters = published.multiclass(2 * jnp.eye(5), 1 + jnp.eye(5) / 2, 0.4)
+    scores = _matrix(ScoreNormal(Design.of(source, np.arange(5)), parameters))
+    fit = Classifier(
+        Objects(np.arange(50)[:, None], source.astype(str), scores=scores), Precomputed(), Priors()
+    ).fit
+    return _draws(
+        lambda: fit.posterior(Sampler(), 0),
+        lambda: original_samplers.sample_classes(scores, source, draws=5000),
+        dense.multiclass(source),
+    )
+
+
+def mvkd() -> dict[str, float]:
+    """All of glass-nfi's ratios, the fit included. lir is timed on a twentieth of them, if it is installed."""
+    population, known, trace = tables("glass-nfi")
+    pairs = _grid(known, trace)
+    figures = {
+        "pairs": len(pairs.first),
+        "seconds": seconds(lambda: KernelDensity(population).log_ratios(pairs), 3),
+    }
+    if find_spec("lir"):
+        from lir.lrsystems.two_level import TwoLevelModelNormalKDE
+
+        model = TwoLevelModelNormalKDE().fit_on_unpaired_instances(population.values, population.source)
+        first, second = (
+            pairs.values[sets][index[::20]]
+            for sets, index in ((pairs.known, pairs.first), (pairs.trace, pairs.second))
+        )
+        figures["lir / ours"] = 20 * seconds(lambda: model.transform(second, first)) / figures["seconds"]
+    return figures
+
+
+def spectral() -> dict[str, float]:
+    """All pairs of paint-ftir's spectra, compilation included, beside a NumPy loop timed on 2,000 pairs."""
+    population, known, trace = tables("paint-ftir")
+    spectra = np.vstack([population.values, known.values, trace.values])
+    pairs, ours = len(spectra) * (len(spectra) - 1) / 2, seconds(lambda: Spectral().fit(population)(spectra))
+    x, dropped = np.split(Spectral().prepare(spectra[:1001]), 2, axis=1)
+    loop = seconds(
+        lambda: [
+            spectral_score(x[u], x[v], dropped[u], dropped[v])
+            for u in (0, 1)
+            for v in range(1, 1001)
+            if u != v
+        ]
+    )
+    return {"pairs": pairs, "seconds": ours, "loop / ours": loop / 1999 * pairs / ours}
+
+
+def factors() -> dict[str, float]:
+    """Population-model factors a second on glass-nfi, once compiled."""
+    population, known, trace = tables("glass-nfi", 50)
+    fit, pairs = Population().fit(population, population), _grid(known, trace)
+    batched, raw = (
+        len(pairs.first) / seconds(work, 3)
+        for work in (lambda: fit.evidence(pairs), lambda: fit.raw(pairs, 0))
+    )
+    singly = 20 / seconds(lambda: [fit.evidence(pairs.only(i)) for i in range(20)], 2)
+    return {
+        "for calibration": batched,
+        "raw, with importance sampling": raw,
+        "batched / one at a time": batched / singly,
+    }
+
+
+def scale() -> dict[str, float]:
+    """One default case on 2,000 sources of 5 with 1,000 features, beside a tenth of the scores; both cold."""
+
+    def case(r: int) -> float:
+        jax.clear_caches()
+        objects = _simulated(r + 1, 5, 1000)
+        return seconds(
+            lambda: kbf_jax.compare(
+                objects.take(objects.source < r), objects.values[-5:-2], objects.values[-2:]
+            )
+        )
+
+    small, large = case(632), case(2000)
+    return {"seconds": large, "ten times the scores / a tenth": large / small}
+
+
+def series() -> dict[str, float]:
+    """200 different single cases against glass-nfi's population, in one process."""
+    population, known, trace = tables("glass-nfi", 200)
+    events: list[str] = []
+    jax.monitoring.register_event_duration_secs_listener(lambda event, *_, **__: events.append(event))
+    times, memory, compiled = [], [], []
+    for k, t in zip(known.rows, trace.rows, strict=True):
+        times.append(seconds(lambda: kbf_jax.compare(population, known.take(k), trace.take(t))))  # noqa: B023
+        memory.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        compiled.append(sum("backend_compile" in event for event in events))
+    return {
+        "first, seconds": times[0],
+        "later, median seconds": float(np.median(times[1:])),
+        "cases after the first that compiled": float(np.count_nonzero(np.diff(compiled))),
+        "peak memory, last / first": memory[-1] / memory[0],
+        "peak memory, last / 100th": memory[-1] / memory[99],
+    }
+
+
+JOBS = [
+    job.__name__
+    for job in (gradient, draws_population, draws_classes, mvkd, spectral, factors, scale, series)
+]
+
+
+def _simulated(r: int, n: int, p: int) -> Objects:
+    rng = np.random.default_rng(r)
+    return Objects(
+        np.repeat(rng.normal(size=(r, p)), n, axis=0) + rng.normal(size=(r * n, p)),
+        np.repeat(np.arange(r), n).astype(str),
+    )
+
+
+def _matrix(model: ScoreNormal) -> np.ndarray:
+    upper = np.zeros((len(model.design.source),) * 2)
+    upper[model.design.pairs] = model.sample(jax.random.key(0))
+    return upper + upper.T
+
+
+def _grid(known: Objects, trace: Objects) -> Pairs:
+    first, second = np.divmod(np.arange(len(known.sizes) * len(trace.sizes)), len(trace.sizes))
+    return Pairs.of(known.values[np.array(known.rows)], trace.values[np.array(trace.rows)], first, second)
+
+
+def _dense_gradient(structure: dense.Structure) -> float:
+    types, scores = (
+        structure.comparison.max() + 1,
+        np.random.default_rng(0).normal(size=len(structure.comparison)),
+    )
+    slope = jax.jit(jax.grad(lambda p, s: dense.score_distribution(s, *p).log_prob(scores)))
+    arguments = (
+        (np.zeros(types), np.ones(types), np.full(len(structure.products), 0.1)),
+        jax.device_put(structure),
+    )
+    return seconds(lambda: jax.block_until_ready(slope(*arguments)), 3)
+
+
+def _draws(
+    ours: Callable[[], xr.DataTree], original: Callable[[], xr.DataTree], structure: dense.Structure
+) -> dict[str, float]:
+    """By the worst parameter's bulk ESS. Dense NUTS is projected: our number of gradients at its cost for one."""
+    tree, time = ours(), seconds(ours, 3)
+    rate, original_rate = (
+        diagnose(t).summary["ess_bulk"].min() / s for t, s in ((tree, time), (original(), seconds(original)))
+    )
+    gradients = float(tree["sample_stats"]["n_steps"].sum()) * (1 + Sampler.warmup / Sampler.draws)
+    return {
+        "seconds for four chains": time,
+        "effective draws a second": rate,
+        "ours / dense NUTS": gradients * _dense_gradient(structure) / time,
+        "ours / original sampler": rate / original_rate,
+    }
