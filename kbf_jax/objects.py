@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -30,6 +31,7 @@ class Objects:
     features: tuple[str, ...] = ()
     axis: np.ndarray | None = None
     scores: np.ndarray | None = None
+    _memory: dict[Hashable, tuple[object, Any, list]] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -66,14 +68,12 @@ class Objects:
 
     def remember(self, owner: object, purpose: Hashable, make: Callable[[], T]) -> T:
         """What `make` returns, made only once for these objects, this very owner and this purpose."""
-        key = id(owner), purpose
-        if key not in self._memory:
-            self._memory[key] = owner, make()  # holding the owner keeps its id its own
-        return self._memory[key][1]
-
-    @cached_property
-    def _memory(self) -> dict[Hashable, tuple[object, Any]]:
-        return {}
+        # Holding the owner keeps its id its own. A second thread waits, rather than repeat the work.
+        _, lock, made = self._memory.setdefault((id(owner), purpose), (owner, Lock(), []))
+        with lock:
+            if not made:
+                made.append(make())
+        return made[0]
 
     def means(self, rows: np.ndarray) -> np.ndarray:
         """(r, ...) each source's mean of an array that has a row for each object."""

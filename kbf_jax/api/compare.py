@@ -20,7 +20,7 @@ from kbf_jax.inference.priors import Priors
 from kbf_jax.io.load import ScoresLike, TableLike, load
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.kernels import KernelLike, choose_kernel
-from kbf_jax.methods import CommonSource, Population, candidates
+from kbf_jax.methods import Population, candidates
 from kbf_jax.methods.scored import DEFAULT_KERNEL, CaseScores, case_scores
 from kbf_jax.settings import settings_from
 from kbf_jax.validation.calibration import Calibration
@@ -105,13 +105,18 @@ def compare(
         alternatives = None
         if model == "auto" and total == 1 and posterior is not False:
             first = next(grid)
-            # The score models take longest, mostly in compiled code, so they get the second core.
-            with in_background(lambda: _score_models(first, sampler, seed)) as background:
-                table, bases, first = _weigh_all([first], names, seed, total, notes)
-                progress.report("Fitting the score models, for comparison")
+            # The population model takes longest, mostly in compiled code, so it gets the second core.
+            with in_background(lambda: _fit_population_model(first, sampler, seed)) as background:
+                table, bases, _ = _weigh_all([first], names, seed, total, notes)
+                others = {
+                    m: _alternative(first, m, seed) for m in first.evaluator.weighers if m != Population.name
+                }
+                progress.report("Sampling the population model's posterior")
                 draws, failure = background.result()
             notes += failure
-            alternatives = _alternatives(first, table["model"].iloc[0], seed)
+            others[Population.name] = _alternative(first, Population.name, seed)
+            alternatives = pd.DataFrame([others[m] for m in first.evaluator.weighers])
+            alternatives["chosen"] = alternatives["model"] == table["model"].iloc[0]
         else:
             table, bases, first = _weigh_all(grid, names, seed, total, notes)
             fit = first.evaluator.weighers[table["model"].iloc[0]].whole
@@ -221,26 +226,22 @@ def _limits(basis: Basis, block: Block) -> list[str]:
     return notes
 
 
-def _alternatives(block: Block, chosen: str, seed: int) -> pd.DataFrame:
-    """Every model's value for a single case. One that fails shows why, and no number."""
-    rows = []
-    for name in block.evaluator.weighers:
-        try:
-            table, basis = _weigh(block, name, seed)
-            values = table.iloc[0][["log10_bf", "log10_bf_calibrated", "log10_bf_raw", "log10_bf_raw_error"]]
-            rows.append({"model": name, **values, "cllr": basis.calibration.metrics.cllr, "error": ""})
-        except KbfError as error:
-            rows.append({"model": name, "error": str(error)})
-    return pd.DataFrame(rows).assign(chosen=lambda t: t["model"] == chosen)
-
-
-def _score_models(block: Block, sampler: Sampler, seed: int) -> tuple[xr.DataTree | None, list[str]]:
-    """Calibrate the two score models, and sample the population model's posterior or say why that failed."""
-    weighers = block.evaluator.weighers
-    for model in (Population.name, CommonSource.name):
-        with suppress(KbfError):  # the table of alternatives meets the error again, and shows it
-            weighers[model].calibration(block.distinct.sizes)
+def _alternative(block: Block, model: str, seed: int) -> dict[str, Any]:
+    """A model's value for a single case. One that fails shows why, and no number."""
     try:
-        return weighers[Population.name].whole.posterior(block.leading, sampler, seed), []
+        table, basis = _weigh(block, model, seed)
+    except KbfError as error:
+        return {"model": model, "error": str(error)}
+    values = table.iloc[0][["log10_bf", "log10_bf_calibrated", "log10_bf_raw", "log10_bf_raw_error"]]
+    return {"model": model, **values, "cllr": basis.calibration.metrics.cllr, "error": ""}
+
+
+def _fit_population_model(block: Block, sampler: Sampler, seed: int) -> tuple[xr.DataTree | None, list[str]]:
+    """Calibrate it, and sample its posterior or say why that failed."""
+    weigher = block.evaluator.weighers[Population.name]
+    with suppress(KbfError):  # its row among the alternatives meets the error again, and shows it
+        weigher.calibration(block.distinct.sizes)
+    try:
+        return weigher.whole.posterior(block.leading, sampler, seed), []
     except KbfError as error:
         return None, [f"The population model has no posterior; the reported value does not use it. {error}"]

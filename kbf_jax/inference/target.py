@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from threading import RLock
 from typing import Any, NamedTuple
 
 import jax
@@ -10,6 +11,8 @@ import jax.numpy as jnp
 from jax import Array
 from numpyro import validation_enabled
 from numpyro.infer.util import constrain_fn, potential_energy
+
+_TRACING = RLock()  # NumPyro's stack of handlers is global, so one thread at a time may trace a model
 
 
 class Target(NamedTuple):
@@ -39,11 +42,11 @@ class Target(NamedTuple):
 
     def constrain(self, position: Array, data: Any) -> dict[str, Array]:
         """The value of every latent and deterministic site."""
-        with validation_enabled(False):
+        with _TRACING, validation_enabled(False):
             return constrain_fn(self.model, (data,), {}, self.unflatten(position), return_deterministic=True)
 
 
 @partial(jax.jit, static_argnums=0)  # so that the model is traced once for the optimiser and both samplers
 def _potential(target: Target, position: Array, data: Any) -> Array:
-    with validation_enabled(False):
+    with _TRACING, validation_enabled(False):
         return potential_energy(target.model, (data,), {}, target.unflatten(position))

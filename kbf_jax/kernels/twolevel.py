@@ -30,9 +30,8 @@ def principal_axes(rows: np.ndarray, k: int) -> np.ndarray:
 
 def leading_eigenvectors(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """At most k eigenpairs of a symmetric matrix, largest first, whose eigenvalues are clearly positive."""
-    n = len(matrix)
-    values, vectors = scipy.linalg.eigh(matrix, subset_by_index=(max(n - k, 0), n - 1), check_finite=False)
-    keep = np.flatnonzero(values > max(1e-11 * values[-1], 0))[::-1]
+    values, vectors = np.linalg.eigh(matrix)  # SciPy's could stop at k, but would block other threads
+    keep = np.flatnonzero(values > max(1e-11 * values[-1], 0))[::-1][:k]
     return values[keep], vectors[:, keep]
 
 
