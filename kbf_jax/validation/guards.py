@@ -115,7 +115,7 @@ class _MeasuresFit(Fit):
         self._outside_unit = (
             np.linalg.norm(self._outside(within), axis=1).mean() + 1e-3 * np.abs(within).mean()
         )
-        widths = rows.shape[1] / np.array([1000, 300])
+        widths = rows.shape[1] / np.array([450, 180])
         self._peaks = (
             [peak_measure(population, max(w, 0.8), min(20, k // 2)) for w in widths] if spectral else []
         )
