@@ -12,7 +12,7 @@ import pandas as pd
 
 from kbf_jax import Priors, use_device
 from kbf_jax.api.grid import blocks
-from kbf_jax.api.reference import drop_constant_features
+from kbf_jax.api.reference import tidy
 from kbf_jax.io.datasets import data_folder
 from kbf_jax.io.load import load
 from kbf_jax.methods import MODELS, candidates
@@ -34,7 +34,7 @@ def paths(name: str) -> dict[str, Path]:
 
 def tables(name: str, cases: int | None = None) -> tuple[Objects, Objects, Objects]:
     """A data set's population, and the known and trace sets of its first `cases` sources."""
-    population, known, trace = drop_constant_features(load(paths(name)).tables, None)[0].values()
+    population, known, trace = tidy(load(paths(name)).tables, None)[0].values()
     return population, *(sets.take(sets.source < (cases or len(sets))) for sets in (known, trace))  # type: ignore[return-value]
 
 

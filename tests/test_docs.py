@@ -55,12 +55,16 @@ def test_the_config_examples_run(folder, monkeypatch):
 
 def test_the_tutorial_gives_the_summary_that_it_shows(real_data, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(real_data / "originals/glass-nfi", "data/originals/glass-nfi", copy_function=shutil.copyfile)
+    shutil.copytree(
+        real_data / "originals/glass-nfi", "data/originals/glass-nfi", copy_function=shutil.copyfile
+    )
     run_shell_examples("tutorial.md")
     assert blocks("tutorial.md", "text")[1].split("\n")[0] in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("path", [ROOT / "README.md", *(ROOT / "docs").glob("*.md")], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", [ROOT / "README.md", *(ROOT / "docs").glob("*.md")], ids=lambda path: path.name
+)
 def test_links_lead_somewhere(path):
     for target, anchor in re.findall(r"\]\(([^):#]*)(?:#([^)]+))?\)", path.read_text(encoding="utf-8")):
         file = path.parent / target if target else path

@@ -11,7 +11,7 @@ import xarray as xr
 
 from kbf_jax import progress
 from kbf_jax.api.grid import Block, blocks
-from kbf_jax.api.reference import check_seed, drop_constant_features
+from kbf_jax.api.reference import check_seed, tidy
 from kbf_jax.api.result import Result
 from kbf_jax.device import in_background, use_device
 from kbf_jax.errors import KbfError
@@ -97,7 +97,7 @@ def compare(
         data = load({"population": population, "known": known, "trace": trace}, read, scores)
         chosen_kernel = choose_kernel(kernel, data.tables["population"])
         names = candidates(model, data.tables["population"], chosen_kernel)
-        tables, notes = drop_constant_features(data.tables, chosen_kernel)
+        tables, notes = tidy(data.tables, chosen_kernel)
         known_names, trace_names = tables["known"].names, tables["trace"].names
         total = len(known_names) * len(trace_names)
 

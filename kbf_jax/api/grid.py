@@ -64,13 +64,14 @@ def blocks(tables: Mapping[str, Objects], kernel: Kernel | None, priors: Priors)
             "a population against itself, use validate."
         )
     for overlap, groups in jobs.items():
-        evaluator = evaluator_for(without(population, np.array(sorted(overlap), int)), kernel, priors)
         names = ", ".join(sorted(population.names[source] for source in overlap))
-        left_out = (
-            f"Left out of the population, because it holds the case's own objects: {names}. "
-            if overlap
-            else ""
+        left_out = f"Left out of the population, because it holds the case's own objects: {names}. " * bool(
+            overlap
         )
+        try:
+            evaluator = evaluator_for(without(population, np.array(sorted(overlap), int)), kernel, priors)
+        except InputError as error:
+            raise InputError(f"{left_out}{error}") from None
         for known_sets, trace_sets in groups:
             sides = (
                 _batches(known, known_sets, "Known", evaluator),

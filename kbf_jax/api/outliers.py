@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kbf_jax.api.reference import drop_constant_features
+from kbf_jax.api.reference import tidy
 from kbf_jax.api.result import Result
 from kbf_jax.api.two_stage import check_alpha, limits
 from kbf_jax.device import use_device
@@ -69,7 +69,7 @@ def outliers(
         chosen = choose_kernel(kernel, sets)
         score_kernel = chosen or (DEFAULT_KERNEL if given else _KERNEL_ALONE)
         if given:
-            tables, notes = drop_constant_features(data.tables, chosen)
+            tables, notes = tidy(data.tables, chosen)
             tests = _with_population(
                 tables["population"], tables["known"], score_kernel, priors, alpha, notes
             )

@@ -14,6 +14,7 @@ from kbf_jax.methods import applicable
 from kbf_jax.objects import Objects
 from kbf_jax.validation.evaluator import Evaluator
 from kbf_jax.validation.folds import in_order, require_population
+from kbf_jax.validation.overlap import without_copies
 
 _latest: dict[str, Evaluator] = {}
 
@@ -41,7 +42,14 @@ def forget() -> None:
     _latest.clear()
 
 
-def drop_constant_features(
+def tidy(tables: dict[str, Objects], kernel: Kernel | None) -> tuple[dict[str, Objects], list[str]]:
+    """The tables without what would mislead the calibration, and a note for each thing left out."""
+    population, copies = without_copies(tables["population"])
+    tables, constants = _drop_constant_features(tables | {"population": population}, kernel)
+    return tables, copies + constants
+
+
+def _drop_constant_features(
     tables: dict[str, Objects], kernel: Kernel | None
 ) -> tuple[dict[str, Objects], list[str]]:
     """The tables without the features that never vary in the population, and a note that names them.

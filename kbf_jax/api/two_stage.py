@@ -10,7 +10,7 @@ import pandas as pd
 
 from kbf_jax import progress
 from kbf_jax.api.grid import blocks
-from kbf_jax.api.reference import check_seed, drop_constant_features
+from kbf_jax.api.reference import check_seed, tidy
 from kbf_jax.api.result import Result
 from kbf_jax.device import use_device
 from kbf_jax.errors import InputError
@@ -68,7 +68,7 @@ def two_stage(
         progress.report("Reading")
         data = load({"population": population, "known": known, "trace": trace}, read, scores)
         chosen_kernel = choose_kernel(kernel, data.tables["population"])
-        tables, notes = drop_constant_features(data.tables, chosen_kernel)
+        tables, notes = tidy(data.tables, chosen_kernel)
         references: dict[int, Reference] = {}
         parts, test = [], None
         for block in blocks(tables, chosen_kernel, priors):

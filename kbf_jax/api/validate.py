@@ -10,7 +10,7 @@ import pandas as pd
 
 from kbf_jax import progress
 from kbf_jax.api.grid import blocks
-from kbf_jax.api.reference import check_seed, drop_constant_features
+from kbf_jax.api.reference import check_seed, tidy
 from kbf_jax.api.result import Result
 from kbf_jax.device import use_device
 from kbf_jax.errors import ConvergenceError, InputError
@@ -99,7 +99,7 @@ def validate(
         progress.report("Reading")
         data = load({role: table for role, table in given.items() if table is not None}, read, scores)
         chosen_kernel = choose_kernel(kernel, data.tables["population"])
-        tables, notes = drop_constant_features(data.tables, chosen_kernel)
+        tables, notes = tidy(data.tables, chosen_kernel)
         require_population(tables["population"], 2 * MIN_SOURCES)
         reference = in_order(tables["population"])
         asked = (
@@ -176,7 +176,7 @@ def _sizes(
         usual = list(feasible_sizes(tables["population"], 5, 5))
     wanted = known or usual[0], trace or usual[1]
     sizes = feasible_sizes(tables["population"], *wanted, least=2 * MIN_SOURCES)
-    if sizes != wanted:
+    if sizes != wanted and (known or trace or "known" in tables):
         notes.append(
             f"The population's sources are too small to be split into sets of {wanted[0]} and {wanted[1]} objects, "
             f"so the cross-validation used {sizes[0]} and {sizes[1]}."
@@ -220,6 +220,12 @@ def _outside(
         )
     values = {name: np.empty((2, len(cases.first))) for name in models.candidates}
     for block in blocks(tables, kernel, priors):
+        if (block.given.share_an_object() & cases.same[block.place]).mean() > 0.1 * cases.same[
+            block.place
+        ].mean():
+            models.notes.append(
+                "Many trace objects are exact copies of known ones, which flatters the outside test."
+            )
         for name, value in models.weigh(block.evaluator, block.distinct).items():
             values[name][:, block.place] = value
     return {name: Outcomes._make([*values[name], cases]) for name in models.candidates}

@@ -74,7 +74,7 @@ def find_modes(target: Target, data: Any, start: np.ndarray) -> Mode:
             return Mode(position, root, -value + d / 2 * np.log(2 * np.pi) + np.linalg.slogdet(root)[1])
     raise ConvergenceError(
         f"No maximum was found for {len(active)} of {batch} posteriors, so there is no Bayes factor. The scores "
-        "may be nearly constant, or far from normal: try another kernel."
+        "may be nearly constant, or far from normal: try another kernel or model."
     )
 
 

@@ -205,4 +205,9 @@ def check_complete(tables: Mapping[str, Objects], scores: Scores) -> None:
             inside = first == "population" and bool(np.isin(members, places[first]).all())
             require(members, places[first], f"between the {role} and {first} tables", not inside)
     if "known" in others and "trace" in others:
-        require(places["known"], places["trace"], "between the known and trace tables", with_itself=True)
+        if len(both := np.intersect1d(places["known"], places["trace"])):
+            raise InputError(
+                f"The object {scores.objects[both[0]]!r} is in both the known and the trace table. Its score with "
+                "itself is no evidence, so take it out of one."
+            )
+        require(places["known"], places["trace"], "between the known and trace tables")

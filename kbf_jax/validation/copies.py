@@ -19,12 +19,25 @@ class Copies:
         coarse = np.mean(apart == 0) > 0.1
         self._set_limit = 0 if coarse else min(np.quantile(distinct, 0.01), 0.3 * np.median(distinct))
         self._row_limit = min(self._set_limit, 0.005 * np.median(distinct))
+        if (scores := population.scores) is not None:
+            # A matcher may give unrelated objects the same profile, so copies must score as copies too.
+            index = population.values[:, 0]
+            mates, others = (
+                scores[index[first], index[second]],
+                scores[index[0], index[population.source > 0]],
+            )
+            self._direction = np.sign(mates.mean() - others.mean())
+            self._least_score = (self._direction * mates).max()
 
     def merge(self, sets: Objects) -> tuple[Objects, list[str | None]]:
         """The sets with one object standing for each group of copies, and a note for each set that changed."""
         rows, keep, notes = self._transform(sets.values), [], []
         for members in sets.rows:
             apart = squareform(pdist(rows[members]))
+            if sets.scores is not None:
+                index = sets.values[members, 0]
+                unlike = self._direction * sets.scores[np.ix_(index, index)] < self._least_score
+                apart[unlike & (index[:, None] != index)] = np.inf
             if apart.max() < self._set_limit:
                 kept = members[[apart.sum(1).argmin()]]
             else:

@@ -53,7 +53,13 @@ def in_order(objects: Objects, reference: Objects | None = None) -> Objects:
         columns = reference.values[:, 0]
         x, known = (objects.scores[np.ix_(rows, columns)] for rows in (objects.values[:, 0], columns))
         np.fill_diagonal(known, np.nan)
-        z = np.nan_to_num((x - np.nanmean(known)) / (np.nanstd(known) or 1)) * (objects.values != columns)
+        centre, scale = np.nanmean(known), np.nanstd(known) or 1
+        z = np.pad(np.nan_to_num((x - centre) / scale) * (objects.values != columns), ((0, 0), (0, 1)))
+        # Against the population, a matcher may give all of a case's objects the same scores.
+        for rows in objects.rows:
+            own = objects.scores[np.ix_(*[objects.values[rows, 0]] * 2)]
+            np.fill_diagonal(own, centre)
+            z[rows, -1] = (own - centre).mean(1) / scale
     key, tie = np.round((z**2).mean(1), 10), np.round(z.mean(1), 10)
     source_key, source_tie = (np.round(objects.means(k), 9)[objects.source] for k in (key, tie))
     return objects.take(np.lexsort((tie, key, objects.source, source_tie, source_key)))
@@ -76,8 +82,9 @@ def require_population(population: Objects, least: int = MIN_SOURCES) -> None:
 def require_modest_sets(objects: Objects) -> None:
     if objects.sizes.max() > MOST_IN_A_SET:
         raise InputError(
-            f"{objects.names[objects.sizes.argmax()]!r} has {objects.sizes.max():,} objects, and the limit for a source "
-            f"or set is {MOST_IN_A_SET:,}. Is its source column missing? Repeat readings can be averaged with --average-by."
+            f"{objects.names[objects.sizes.argmax()]!r} has {objects.sizes.max():,} objects, and the limit for "
+            f"a source or set is {MOST_IN_A_SET:,}. Is its source column missing? Repeat readings can be "
+            "averaged with --average-by."
         )
 
 

@@ -16,7 +16,7 @@ from kbf_jax.validation.interface import Pairs
 
 
 def peak_measure(population: Objects, width: float, k: int) -> Callable[[Pairs], np.ndarray]:
-    """How far the largest difference in curvature stands out from the rest, for peaks `width` points wide.
+    """(P, 2) the largest and the typical difference in curvature, for peaks `width` points wide.
 
     The k main patterns of within-source variation are removed first, and each point has its own noise level.
     """
@@ -39,14 +39,16 @@ def peak_measure(population: Objects, width: float, k: int) -> Callable[[Pairs],
     def measure(pairs: Pairs) -> np.ndarray:
         known, trace = (curvature(pairs.values[sets].mean(1)) for sets in (pairs.known, pairs.trace))
         return in_chunks(
-            lambda i: _prominence(known[i[0]] - trace[i[1]], *fitted), (pairs.first, pairs.second), 64
+            lambda i: _largest_and_typical(known[i[0]] - trace[i[1]], *fitted),
+            (pairs.first, pairs.second),
+            64,
         )
 
     return measure
 
 
 @jax.jit
-def _prominence(gap: Array, axes: Array, before: Array, after: Array) -> Array:
+def _largest_and_typical(gap: Array, axes: Array, before: Array, after: Array) -> Array:
     def typical(z: Array) -> Array:
         return jnp.sqrt(jnp.abs(z)).mean(1, keepdims=True) ** 2 + 1e-9
 
@@ -54,4 +56,4 @@ def _prominence(gap: Array, axes: Array, before: Array, after: Array) -> Array:
     for noise in (before, after, after):
         limit = 10 * typical(gap / noise) * noise
         gap -= jnp.clip(gap, -limit, limit) @ axes @ axes.T
-    return (jnp.abs(gap / after) / typical(gap / after)).max(1)
+    return jnp.column_stack([jnp.abs(gap / after).max(1), typical(gap / after)])

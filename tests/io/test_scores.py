@@ -105,10 +105,10 @@ def test_pairs_between_known_sets_are_needed_only_if_known_comes_first():
         load({role: TABLES[role] for role in ("known", "trace")}, scores=without("k1", "k3"))
 
 
-def test_the_diagonal_is_needed_only_for_an_object_compared_with_itself():
+def test_no_object_is_compared_with_itself():
     inside = TABLES | {"known": pd.DataFrame({"object": ["c", "d"]})}
     assert len(load(inside, scores=PAIRS).tables["known"]) == 2
-    with pytest.raises(InputError, match="row 'k1', column 'k1'"):
+    with pytest.raises(InputError, match="'k1' is in both"):
         load(TABLES | {"trace": pd.DataFrame({"object": ["k1"]})}, scores=PAIRS)
 
 

@@ -1,11 +1,12 @@
 """Cases unlike the validation must get no support for a common source, whatever the model."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import kbf_jax
 from kbf_jax.api.demo import simulate_paint
-from tests.synthetic import case, changed, features, split, truth
+from tests.synthetic import as_scores, case, changed, features, sources, split, truth
 
 POPULATION, KNOWN, TRACE = case(r=60, cases=12, p=6)
 each_model = pytest.mark.parametrize("model", ["profile", "mvkd", "score-lr", "population", "common-source"])
@@ -85,3 +86,46 @@ def test_a_nearly_constant_feature_swamps_nothing():
     lead = 0.1 + np.random.default_rng(0).normal(0, 1e-8, len(POPULATION))
     result = compare(POPULATION.assign(lead=lead), KNOWN.assign(lead=0.101), TRACE.assign(lead=0.101))
     assert result.table["log10_bf"][~truth(result)].max() <= 0
+
+
+def test_sets_that_mix_many_sources_get_no_support():
+    rows = features(sources(400, 1, p=6, seed=4))
+    known, trace = ((x, np.repeat(np.arange(10), 20)) for x in np.split(rows, 2))
+    assert compare(known=known, trace=trace).table["log10_bf"].max() <= 0
+
+
+def test_another_material_gets_no_support():
+    other = features(simulate_paint(1, seed=5))
+    paint = simulate_paint(60)
+    other = (other - other.mean()) * features(paint).std() / other.std() + features(paint).mean()
+    table = compare(paint, other[:4], other[4:]).table
+    assert table["log10_bf"].item() <= 0
+    assert "further from the population" in table["notes"].item()
+
+
+def test_chance_matches_in_coarse_data_stay_in_the_population():
+    population = sources(60, 3, p=1, within=0.3)
+    population["f0x"] = (2 * population["f0x"]).round()
+    table = compare(population, np.array([[0.0], [1], [0]]), np.array([[1.0], [0]])).table
+    assert "Left out" not in table["notes"].item()
+    assert 0 < table["log10_bf"].item() < 0.8
+
+
+@pytest.mark.parametrize("suffix", ["", " again"], ids=["rows", "sources"])
+def test_a_population_entered_twice_counts_once(suffix):
+    result = compare(pd.concat([POPULATION, POPULATION.assign(source=POPULATION["source"] + suffix)]))
+    np.testing.assert_allclose(result.table["log10_bf"], compare().table["log10_bf"])
+    assert any("copies" in note for note in result.notes)
+
+
+def test_objects_that_a_matcher_scores_zero_against_the_population_are_no_copies():
+    labels = np.concatenate([table["source"].to_numpy(str) for table in (POPULATION, KNOWN, TRACE)])
+    noise = np.random.default_rng(0).uniform(10, 50, (len(labels),) * 2)
+    scores, tables = as_scores(
+        lambda _: (noise + noise.T) * (labels[:, None] == labels), POPULATION, KNOWN, TRACE
+    )
+    result = compare(*tables, scores=scores)
+    assert not result.table["notes"].str.contains("copies").any()
+    assert (result.table["log10_bf"][truth(result)] > 1).mean() > 0.8
+    with pytest.raises(kbf_jax.InputError, match="both the known and the trace"):
+        compare(tables[0], tables[1], tables[1], scores=scores)
