@@ -24,6 +24,8 @@ from kbf_jax.methods import Population, candidates
 from kbf_jax.methods.scored import DEFAULT_KERNEL, CaseScores, case_scores
 from kbf_jax.settings import settings_from
 from kbf_jax.validation.calibration import Calibration
+from kbf_jax.validation.evaluator import Weighed
+from kbf_jax.validation.interface import Raw
 
 _SMALL_POPULATION = 30
 _COPIED = "A trace object is an exact copy of a known object; check that they are separate measurements. "
@@ -179,10 +181,15 @@ def _weigh_all(
     return pd.concat(parts).sort_index().reset_index(drop=True), list(bases.values()), first
 
 
+def _factors(block: Block, model: str, seed: int) -> tuple[Weighed, Raw]:
+    weighed = block.evaluator.weigh(model, block.distinct)
+    raw = block.evaluator.weighers[model].whole.raw(block.given, seed)
+    return weighed, raw or Raw(weighed.combined, np.zeros_like(weighed.combined))
+
+
 def _weigh(block: Block, model: str, seed: int) -> tuple[pd.DataFrame, Basis]:
     evaluator, weigher = block.evaluator, block.evaluator.weighers[model]
-    weighed = evaluator.weigh(model, block.distinct)
-    raw, error = weigher.whole.raw(block.given, seed) or (weighed.combined, 0.0)
+    weighed, (raw, error) = _factors(block, model, seed)
     lower, upper = weighed.calibration.bounds
     low, high = np.minimum(weighed.calibration.interval(weighed.calibrated), weighed.ceiling)
     bound = np.select([weighed.reported <= lower, weighed.reported >= upper], ["lower", "upper"], "")
@@ -229,11 +236,18 @@ def _limits(basis: Basis, block: Block) -> list[str]:
 def _alternative(block: Block, model: str, seed: int) -> dict[str, Any]:
     """A model's value for a single case. One that fails shows why, and no number."""
     try:
-        table, basis = _weigh(block, model, seed)
+        weighed, raw = _factors(block, model, seed)
     except KbfError as error:
         return {"model": model, "error": str(error)}
-    values = table.iloc[0][["log10_bf", "log10_bf_calibrated", "log10_bf_raw", "log10_bf_raw_error"]]
-    return {"model": model, **values, "cllr": basis.calibration.metrics.cllr, "error": ""}
+    return {
+        "model": model,
+        "log10_bf": weighed.reported.item(),
+        "log10_bf_calibrated": weighed.calibrated.item(),
+        "log10_bf_raw": raw.log10_bf.item(),
+        "log10_bf_raw_error": raw.error.item(),
+        "cllr": weighed.calibration.metrics.cllr,
+        "error": "",
+    }
 
 
 def _fit_population_model(block: Block, sampler: Sampler, seed: int) -> tuple[xr.DataTree | None, list[str]]:

@@ -1,5 +1,6 @@
 """The `kbf` command: parse, call the library, print."""
 
+import gc
 import io
 import os
 import shlex
@@ -8,6 +9,15 @@ from collections.abc import Sequence
 
 from kbf_jax.cli.parser import build_parser
 from kbf_jax.errors import KbfError
+
+
+def script() -> None:
+    """The command as a process of its own, which may tune the interpreter."""
+    gc.set_threshold(100_000)  # importing and tracing make millions of objects, and little garbage
+    sys.setswitchinterval(0.0005)  # or a thread that is tracing stalls the other after every array operation
+    status = main()
+    gc.freeze()  # spares a last pass over all those objects
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
