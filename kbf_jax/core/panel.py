@@ -41,6 +41,7 @@ def typical_panel(s: Statistics, count: Array) -> Statistics:
         residual_between=kept_blocks * s.residual_between,
         y_scatter=kept[:, None, None] * y_scatter,
         y_square=kept_blocks * s.y_square,
+        mean_between=(panel.blocks > 0) * s.mean_between,
         mean_square=additive + df * interaction,
     )
 

@@ -41,7 +41,7 @@ class Kernel(ABC):
     @property
     def opaque(self) -> bool:
         """Whether it rests on something of the user's, which may need every feature in its place."""
-        return False
+        return not type(self).__module__.startswith("kbf_jax.")
 
     def __add__(self, other: Kernel | float) -> Kernel:
         return Combination("+", self, other)
