@@ -47,7 +47,7 @@ class ScoredPopulation:
         )
         self.design = jax.device_put(design)
         self._offset = 0.0
-        self._population = population
+        self._population = Objects(self.rows, population.labels)
         self._summary = self._summarise(population, n)
         self.statistics = pool(self._summary, self.design)
         self._group = design.group[: len(population.sizes)]

@@ -62,6 +62,7 @@ def _feature_view(transform: preprocess.Transform, population: Objects, k: int, 
     rows = rows - centre
     profiles = Profiles(Scorer(np.asarray, distances), population, rows)
     by_distance = _embedded(profiles.reference, profiles.axes(2 * k), population, k, 2 * k)
+    del profiles.reference  # the largest array, which scoring does not need
     members = [_embedded(rows, principal_axes(rows, 2 * k), population, k, features)]
     if features <= _FEW_FEATURES:
         members.append(feature_members(rows, population))
