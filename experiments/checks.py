@@ -10,6 +10,7 @@ from experiments.accuracy import tables
 from kbf_jax import Sampler, diagnose, use_device
 from kbf_jax.batching import select
 from kbf_jax.methods.population import Population, population_model
+from kbf_jax.methods.score_model import propositions
 from kbf_jax.objects import Objects
 from kbf_jax.validation.interface import Pairs
 from models.marginal import bridge_sample
@@ -18,7 +19,7 @@ from models.marginal import bridge_sample
 def check(population: Objects, pair: Pairs) -> dict[str, float]:
     fit = Population().fit(population, population)
     posterior, raw = fit.posterior(pair, Sampler(), seed=0), fit.raw(pair, seed=0)
-    data, mode = fit.modes(pair, np.repeat([[0, 0], [0, 1]], pair.sizes, axis=1), None)
+    data, mode = fit.modes(pair, propositions(*pair.sizes), None)
     # The chains start well away from the optimiser's answer, so that they can find another mode.
     starts = map(Population.target.unflatten, mode.position + 1)
     same, different = (

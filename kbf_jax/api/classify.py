@@ -1,7 +1,7 @@
 """Which of several known classes did each trace set come from?"""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import xarray as xr
 
 from kbf_jax import progress
 from kbf_jax.api.reference import check_seed
-from kbf_jax.api.result import Result
+from kbf_jax.api.result import Result, recorded
 from kbf_jax.device import use_device
 from kbf_jax.errors import InputError
 from kbf_jax.inference.nuts import Sampler
@@ -134,17 +134,17 @@ def classify(
     return Classification(
         table=table,
         notes=notes,
-        settings={
-            "command": "classify",
-            "kernel": None if chosen_kernel is None else repr(chosen_kernel),
-            "score_kernel": repr(classifier.kernel),
-            "priors": asdict(priors),
-            "class_priors": dict(zip(controls.names, prior.tolist(), strict=True)),
-            "sampler": asdict(sampler),
-            "seed": seed,
-            "device": used.device_kind,
-            "read": asdict(read),
-        },
+        settings=recorded(
+            command="classify",
+            kernel=chosen_kernel,
+            score_kernel=classifier.kernel,
+            priors=priors,
+            class_priors=dict(zip(controls.names, prior.tolist(), strict=True)),
+            sampler=sampler,
+            seed=seed,
+            device=used,
+            read=read,
+        ),
         data=data,
         posterior=draws,
         held_out=_held_out(classifier),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,9 @@ import pandas as pd
 import xarray as xr
 
 from kbf_jax import progress
-from kbf_jax.api.grid import Block, blocks
+from kbf_jax.api.grid import Block, assemble, blocks
 from kbf_jax.api.reference import check_seed, tidy
-from kbf_jax.api.result import Result
+from kbf_jax.api.result import Result, recorded
 from kbf_jax.device import in_background, use_device
 from kbf_jax.errors import KbfError
 from kbf_jax.inference.nuts import Sampler
@@ -22,6 +22,7 @@ from kbf_jax.io.options import ReadOptions
 from kbf_jax.kernels import KernelLike, choose_kernel
 from kbf_jax.methods import Population, candidates
 from kbf_jax.methods.scored import DEFAULT_KERNEL, CaseScores, case_scores
+from kbf_jax.objects import Objects
 from kbf_jax.settings import settings_from
 from kbf_jax.validation.calibration import Calibration
 from kbf_jax.validation.evaluator import Weighed
@@ -109,7 +110,7 @@ def compare(
             first = next(grid)
             # The population model takes longest, mostly in compiled code, so it gets the second core.
             with in_background(lambda: _fit_population_model(first, sampler, seed)) as background:
-                table, bases, _ = _weigh_all([first], names, seed, total, notes)
+                table, bases, _ = _weigh_all([first], tables, names, seed, notes)
                 others = {
                     m: _alternative(first, m, seed) for m in first.evaluator.weighers if m != Population.name
                 }
@@ -120,15 +121,13 @@ def compare(
             alternatives = pd.DataFrame([others[m] for m in first.evaluator.weighers])
             alternatives["chosen"] = alternatives["model"] == table["model"].iloc[0]
         else:
-            table, bases, first = _weigh_all(grid, names, seed, total, notes)
+            table, bases, first = _weigh_all(grid, tables, names, seed, notes)
             fit = first.evaluator.weighers[table["model"].iloc[0]].whole
             draws = None if posterior is False else fit.posterior(first.leading, sampler, seed)
             if draws is None and posterior:
                 draws = first.evaluator.weighers[Population.name].whole.posterior(
                     first.leading, sampler, seed
                 )
-        table.insert(0, "known", np.repeat(known_names, len(trace_names)))
-        table.insert(1, "trace", np.tile(trace_names, len(known_names)))
         if draws is not None:
             draws["posterior"].attrs |= {"known": known_names[0], "trace": trace_names[0]}
             if total > 1:
@@ -143,17 +142,17 @@ def compare(
     return Comparison(
         table=table,
         notes=list(dict.fromkeys(data.notes + notes)),
-        settings={
-            "command": "compare",
-            "model": model,
-            "kernel": None if chosen_kernel is None else repr(chosen_kernel),
-            "score_kernel": repr(shown_kernel),
-            "priors": asdict(priors),
-            "sampler": asdict(sampler),
-            "seed": seed,
-            "device": used.device_kind,
-            "read": asdict(read),
-        },
+        settings=recorded(
+            command="compare",
+            model=model,
+            kernel=chosen_kernel,
+            score_kernel=shown_kernel,
+            priors=priors,
+            sampler=sampler,
+            seed=seed,
+            device=used,
+            read=read,
+        ),
         data=data,
         posterior=draws,
         bases=bases,
@@ -163,11 +162,12 @@ def compare(
 
 
 def _weigh_all(
-    grid: Iterable[Block], models: list[str], seed: int, total: int, notes: list[str]
+    grid: Iterable[Block], tables: Mapping[str, Objects], models: list[str], seed: int, notes: list[str]
 ) -> tuple[pd.DataFrame, list[Basis], Block]:
     """The table, the calibrations behind it, and the block of the first pair. Adds to `notes`."""
     parts: list[pd.DataFrame] = []
     bases: dict[int, Basis] = {}
+    total = len(tables["known"].sizes) * len(tables["trace"].sizes)
     for block in grid:
         progress.report("Weighing the pairs", sum(len(part) for part in parts), total)
         model, reason = block.evaluator.choose(models, block.distinct.sizes)
@@ -178,7 +178,7 @@ def _weigh_all(
         if block.place.min() == 0:
             first, bases = block, {id(basis.calibration): basis, **bases}
         bases.setdefault(id(basis.calibration), basis)
-    return pd.concat(parts).sort_index().reset_index(drop=True), list(bases.values()), first
+    return assemble(parts, tables), list(bases.values()), first
 
 
 def _factors(block: Block, model: str, seed: int) -> tuple[Weighed, Raw]:

@@ -6,6 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from kbf_jax.api.reference import evaluator_for
 from kbf_jax.errors import InputError
@@ -90,6 +91,15 @@ def blocks(tables: Mapping[str, Objects], kernel: Kernel | None, priors: Priors)
                     distinct=Pairs.of(distinct_left, distinct_right, i, j),
                     notes=left_out + note_left.astype(object)[i] + note_right.astype(object)[j],
                 )
+
+
+def assemble(parts: Sequence[pd.DataFrame], tables: Mapping[str, Objects]) -> pd.DataFrame:
+    """The blocks' tables, each indexed by its `place`, as one table that starts with the sets' names."""
+    known, trace = tables["known"].names, tables["trace"].names
+    table = pd.concat(parts).sort_index().reset_index(drop=True)
+    table.insert(0, "known", np.repeat(known, len(trace)))
+    table.insert(1, "trace", np.tile(trace, len(known)))
+    return table
 
 
 def _batches(sets: Objects, numbers: list[int], role: str, evaluator: Evaluator) -> list[list[_Set]]:

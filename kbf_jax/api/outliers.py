@@ -1,14 +1,14 @@
 """Does any object not belong with the others of its set?"""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kbf_jax.api.reference import tidy
-from kbf_jax.api.result import Result
+from kbf_jax.api.result import Result, recorded
 from kbf_jax.api.two_stage import check_alpha, limits
 from kbf_jax.device import use_device
 from kbf_jax.errors import InputError
@@ -83,15 +83,15 @@ def outliers(
     return Outliers(
         table=pd.DataFrame({"source": sets.labels, "h": h, "threshold": level, "outlier": h < level}),
         notes=list(dict.fromkeys(data.notes + notes)),
-        settings={
-            "command": "outliers",
-            "alpha": alpha,
-            "kernel": None if chosen is None else repr(chosen),
-            "score_kernel": repr(score_kernel),
-            "priors": asdict(priors),
-            "device": used.device_kind,
-            "read": asdict(read),
-        },
+        settings=recorded(
+            command="outliers",
+            alpha=alpha,
+            kernel=chosen,
+            score_kernel=score_kernel,
+            priors=priors,
+            device=used,
+            read=read,
+        ),
         data=data,
     )
 

@@ -1,12 +1,14 @@
 """What every command's result has."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, is_dataclass
 from typing import Any
 
+import jax
 import pandas as pd
 import xarray as xr
 
 from kbf_jax.io.load import Dataset
+from kbf_jax.kernels import Kernel
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -26,3 +28,16 @@ class Result:
     settings: dict[str, Any]
     data: Dataset = field(repr=False)
     posterior: xr.DataTree | None = field(default=None, repr=False)
+
+
+def recorded(**settings: Any) -> dict[str, Any]:
+    """A run's settings as `Result.settings` holds them: kernels and devices by name, dataclasses as dicts."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Kernel):
+            return repr(value)
+        if isinstance(value, jax.Device):
+            return value.device_kind
+        return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
+
+    return {name: plain(value) for name, value in settings.items()}

@@ -1,7 +1,7 @@
 """Test whether known and trace sets are indistinguishable, and how many other sources would be too."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from kbf_jax import progress
-from kbf_jax.api.grid import blocks
+from kbf_jax.api.grid import assemble, blocks
 from kbf_jax.api.reference import check_seed, tidy
-from kbf_jax.api.result import Result
+from kbf_jax.api.result import Result, recorded
 from kbf_jax.device import use_device
 from kbf_jax.errors import InputError
 from kbf_jax.inference.priors import Priors
@@ -91,23 +91,19 @@ def two_stage(
                 references = {id(reference): reference, **references}
             references.setdefault(id(reference), reference)
 
-    known_names, trace_names = tables["known"].names, tables["trace"].names
-    table = pd.concat(parts).sort_index().reset_index(drop=True)
-    table.insert(0, "known", np.repeat(known_names, len(trace_names)))
-    table.insert(1, "trace", np.tile(trace_names, len(known_names)))
     return TwoStage(
-        table=table,
+        table=assemble(parts, tables),
         notes=list(dict.fromkeys(data.notes + notes)),
-        settings={
-            "command": "two-stage",
-            "alpha": alpha,
-            "kernel": None if chosen_kernel is None else repr(chosen_kernel),
-            "score_kernel": repr(chosen_kernel or DEFAULT_KERNEL),
-            "priors": asdict(priors),
-            "seed": seed,
-            "device": used.device_kind,
-            "read": asdict(read),
-        },
+        settings=recorded(
+            command="two-stage",
+            alpha=alpha,
+            kernel=chosen_kernel,
+            score_kernel=chosen_kernel or DEFAULT_KERNEL,
+            priors=priors,
+            seed=seed,
+            device=used,
+            read=read,
+        ),
         data=data,
         references=list(references.values()),
     )

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 from kbf_jax import progress
 from kbf_jax.api.grid import blocks
 from kbf_jax.api.reference import check_seed, tidy
-from kbf_jax.api.result import Result
+from kbf_jax.api.result import Result, recorded
 from kbf_jax.device import use_device
 from kbf_jax.errors import ConvergenceError, InputError
 from kbf_jax.inference.priors import Priors
@@ -124,17 +124,17 @@ def validate(
     return Validation(
         table=pd.DataFrame(rows),
         notes=list(dict.fromkeys(data.notes + notes)),
-        settings={
-            "command": "validate",
-            "model": list(asked),
-            "kernel": None if chosen_kernel is None else repr(chosen_kernel),
-            "priors": asdict(priors),
-            "known_size": sizes[0],
-            "trace_size": sizes[1],
-            "seed": seed,
-            "device": used.device_kind,
-            "read": asdict(read),
-        },
+        settings=recorded(
+            command="validate",
+            model=list(asked),
+            kernel=chosen_kernel,
+            priors=priors,
+            known_size=sizes[0],
+            trace_size=sizes[1],
+            seed=seed,
+            device=used,
+            read=read,
+        ),
         data=data,
         outcomes=outcomes,
     )

@@ -83,7 +83,7 @@ class ScoreModelFit(Fit):
         if len(np.unique(sizes)) > _MOST_SIZES:
             self.notes = [
                 f"The population's sources have more than {_MOST_SIZES} different sizes. For the raw factor and the "
-                f"posterior, each was cut down to the nearest of {_MOST_SIZES}."
+                f"posterior, each was cut down to one of {_MOST_SIZES}."
             ]
 
     @property
@@ -107,14 +107,14 @@ class ScoreModelFit(Fit):
         The model can put any such score down to an object's effect, the more easily the fewer the known objects.
         The score itself keeps a distant trace from gaining support that way.
         """
-        data, mode = self.modes(pairs, _propositions(*pairs.sizes), self.method.panel)
+        data, mode = self.modes(pairs, propositions(*pairs.sizes), self.method.panel)
         s = data.statistics
         # Scores are standardised, so those within sources are positive if they rise with likeness.
         likeness = np.sign(s.count[0, :-2] @ s.mean_within[0, :-2]) * s.mean_between[1::2, -2, -1]
         return np.column_stack([soften(mode.log_marginal[::2] - mode.log_marginal[1::2]), likeness])
 
     def raw(self, pairs: Pairs, seed: int) -> Raw:
-        data, mode = self.modes(pairs, _propositions(*pairs.sizes), None)
+        data, mode = self.modes(pairs, propositions(*pairs.sizes), None)
         log_marginal, error = np.array(importance_sample(self.method.target, data, mode, seed)) / np.log(10)
         return Raw(log_marginal[::2] - log_marginal[1::2], np.hypot(error[::2], error[1::2]))
 
@@ -170,6 +170,6 @@ class ScoreModelFit(Fit):
         return self.method.start(statistics, np.concatenate(list(start.values())))
 
 
-def _propositions(known: int, trace: int) -> np.ndarray:
+def propositions(known: int, trace: int) -> np.ndarray:
     """The trace joins the known source, or is a source of its own."""
     return np.repeat([[0, 0], [0, 1]], [known, trace], axis=1)
