@@ -19,7 +19,7 @@ from models.marginal import bridge_sample
 def check(population: Objects, pair: Pairs) -> dict[str, float]:
     fit = Population().fit(population, population)
     posterior, raw = fit.posterior(pair, Sampler(), seed=0), fit.raw(pair, seed=0)
-    data, mode = fit.modes(pair, propositions(*pair.sizes), None)
+    data, mode = fit.modes(pair, propositions(*pair.sizes))
     # The chains start well away from the optimiser's answer, so that they can find another mode.
     starts = map(Population.target.unflatten, mode.position + 1)
     same, different = (

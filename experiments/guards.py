@@ -4,16 +4,17 @@ Each real data set's cases are disturbed, and weighed with default settings. The
 pairs that get support for a common source.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 import kbf_jax
 from experiments.accuracy import data_sets, tables
-from kbf_jax.kernels.preprocess import is_spectral
 from kbf_jax.objects import Objects
+from kbf_jax.schema import SPECTRUM
 
 
 def disturbances(
@@ -25,7 +26,7 @@ def disturbances(
         for kind, sign in (("up", 1), ("up or down", rng.choice([-1, 1], len(deviation)))):
             moved = (replace(sets, values=sets.values + size * sign * deviation) for sets in (known, trace))
             yield f"both sets shifted {size} sd {kind}", *moved  # type: ignore[misc]
-    if is_spectral(population):
+    if population.kind == SPECTRUM:
         points = np.linspace(0, 1, len(deviation))
         centre, width = (
             rng.uniform(*ends, (len(trace.sizes), 1))[trace.source] for ends in ((0.03, 0.97), (0.001, 0.008))
@@ -39,21 +40,25 @@ def disturbances(
             )
 
 
-def main() -> None:
-    rows = {}
-    for name in data_sets():
-        population, known, trace = tables(name, cases=100)
-        for label, *sets in disturbances(population, known, trace):
-            table = kbf_jax.compare(population, *sets).table
-            same, value = table["known"] == table["trace"], table["log10_bf"]
-            rows[name, label] = {
-                "same source > 1": (value[same] > 0).mean(),
-                "different > 1": (value[~same] > 0).mean(),
-                "different ≥ 10": (value[~same] >= 1).mean(),
-                "different > 1, unguarded": (table["log10_bf_calibrated"][~same] > 0).mean(),
-            }
+def shares(name: str) -> dict[tuple[str, str], dict[str, float]]:
+    rows, (population, known, trace) = {}, tables(name, cases=100)
+    system = kbf_jax.compare(population, known, trace).system
+    for label, *sets in disturbances(population, known, trace):
+        table = system.compare(*sets).table
+        same, value = table["known"] == table["trace"], table["log10_bf"]
+        rows[name, label] = {
+            "same source > 1": (value[same] > 0).mean(),
+            "different > 1": (value[~same] > 0).mean(),
+            "different ≥ 10": (value[~same] >= 1).mean(),
+            "different > 1, unguarded": (table["log10_bf_calibrated"][~same] > 0).mean(),
+        }
+    return rows
+
+
+def report(names: Sequence[str], jobs: int = -1) -> None:
+    rows = {key: row for part in Parallel(jobs)(map(delayed(shares), names)) for key, row in part.items()}
     print(pd.DataFrame(rows).T.to_string(float_format="{:.1%}".format))
 
 
 if __name__ == "__main__":
-    main()
+    report(data_sets())

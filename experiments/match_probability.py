@@ -12,10 +12,11 @@ from experiments.shared import panels, scored_objects
 from kbf_jax import Priors
 from kbf_jax.kernels import Spectral
 from kbf_jax.kernels.external import Precomputed
-from kbf_jax.methods.two_stage import TwoStageTest
+from kbf_jax.methods.two_stage.procedure import TwoStageTest
 from kbf_jax.objects import Objects
-from kbf_jax.validation.folds import in_order
+from kbf_jax.validation.case_types import CaseType, Standing
 from kbf_jax.validation.interface import Pairs
+from kbf_jax.validation.ordering import Ordering
 
 
 def match_probabilities(
@@ -52,14 +53,17 @@ def _test_halves(
     """Half the cans set the prior and the threshold for the traces of the other half. Rows are cans."""
     r = len(objects.sizes)
     for half in np.array_split(rng.permutation(r), 2):
-        population = in_order(objects.take(~np.isin(objects.source, half)))
-        test = TwoStageTest(population, Precomputed(), Priors(), alpha)
-        threshold, own = test.reference((controls, trace_size)).threshold, np.arange(r)[:, None] == half
+        # The cases are random splits, so the population's rows must have no order either.
+        population = objects.take(rng.permutation(np.flatnonzero(~np.isin(objects.source, half))))
+        test = TwoStageTest(Ordering.of(population).sources(population), Precomputed(), Priors(), alpha)
+        reference = test.reference(CaseType(Standing(), (controls, trace_size)))
+        assert reference is not None
+        threshold, own = reference.threshold, np.arange(r)[:, None] == half
         for _ in range(splits):
             sets = np.array([rng.choice(rows, controls + trace_size, replace=False) for rows in objects.rows])
             known, trace = sets[:, :controls], sets[half, controls:]
             pairs = Pairs(objects.values, known, trace, *np.divmod(np.arange(own.size), len(half)))
-            matches = test.h(pairs).reshape(own.shape) >= threshold
+            matches = test.h(pairs, reference).reshape(own.shape) >= threshold
             columns = {
                 "threshold": threshold,
                 "rejected_from_own": ~(matches & own).any(0),

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from experiments.cans import read_cans
 from experiments.shared import b_splines, panels
 from kbf_jax.kernels import Gaussian, Kernel, Spectral
-from kbf_jax.methods.scored import DEFAULT_KERNEL, scores_within
+from kbf_jax.methods.scored import default_kernel, scores_within
 from kbf_jax.objects import Objects
 from kbf_jax.runner.outcome import Outcome
 
@@ -41,7 +41,7 @@ def paint_chips(seed: int, paint: Path) -> Outcome:
     chips = cans.table((can, x[len(x) % 3 :]) for can, x in shuffled.items())
     rows: list[dict[str, Any]] = []
     figures = {}
-    for name, kernel in (("spectral", Spectral()), ("default", DEFAULT_KERNEL)):
+    for name, kernel in (("spectral", Spectral()), ("default", default_kernel())):
         scores = _triplet_scores(kernel, chips)
         rows.append({"kernel": name, "triplets": len(scores), **mardia(scores)})
         figures[name] = _pair_plots({"score": scores, "eigenvector": _rotated(scores)})

@@ -89,13 +89,16 @@ def held_out_chips(
 def _weigh(population: Objects, cases: list[tuple[Objects, Objects]], methods: Sequence[str]) -> pd.DataFrame:
     """A row for each method and pair of sets. A set's label is its can's number, up to any slash."""
     require_known(methods, METHODS, "Unknown method {}")
-    table = pd.concat(
-        kbf_jax.compare(population, *case, **METHODS[name], posterior=False).table.assign(method=name)
-        for name in methods
-        for case in cases
-    )
+    parts = []
+    for name in methods:
+        # All the cases have the same sizes, so the first one's system serves the rest.
+        first = kbf_jax.compare(population, *cases[0], **METHODS[name], posterior=False)
+        results = [first, *(first.system.compare(*case, posterior=False) for case in cases[1:])]
+        parts += [result.table.assign(method=name) for result in results]
+    table = pd.concat(parts)
     for role in ("known", "trace"):
         table[role] = [int(label.partition("/")[0]) for label in table[role]]
+    table[list(STAGES)] = table[list(STAGES)].fillna(0)  # no factor counts as a tie
     table["same"] = table["known"] == table["trace"]
     return table[["method", "model", "known", "trace", "same", *STAGES, "withheld"]].reset_index(drop=True)
 

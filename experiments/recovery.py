@@ -17,8 +17,8 @@ from kbf_jax import ConvergenceError, InputError, Priors, Sampler, diagnose
 from kbf_jax.core import published
 from kbf_jax.core.design import Design, Parameters, simulate
 from kbf_jax.kernels.external import Precomputed
-from kbf_jax.methods import Population
-from kbf_jax.methods.multiclass_fit import ClassFit
+from kbf_jax.methods.multiclass.fit import ClassFit
+from kbf_jax.methods.population import Population
 from kbf_jax.runner.outcome import Outcome
 from kbf_jax.settings import settings_from
 from kbf_jax.validation.interface import Pairs

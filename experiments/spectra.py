@@ -31,7 +31,7 @@ def nearest_can(paint: Path, can: int) -> Outcome:
     scores = _mean_scores(cans, can, kernel)
     nearest = min(scores, key=scores.__getitem__)
     pair = np.array([cans.measured(number)[0] for number in (can, nearest)])
-    corrected, dropped = np.split(kernel.prepare(pair), 2, axis=1)
+    corrected, dropped = np.split(kernel.fit(cans.chips).prepare(pair), 2, axis=1)
     ignored = dropped.all(0)
 
     figure, ((ax,),) = panels(1, 1, 7, 2.6)

@@ -6,7 +6,7 @@ Names are imported when first used, since JAX alone takes longer to import than 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from kbf_jax.api.baselines import multivar_kernel_lr, score_lr
@@ -14,18 +14,21 @@ if TYPE_CHECKING:
     from kbf_jax.api.compare import compare
     from kbf_jax.api.demo import demo
     from kbf_jax.api.estimator import KernelBayesClassifier
+    from kbf_jax.api.fit import System, fit, load_system
     from kbf_jax.api.outliers import outliers
     from kbf_jax.api.two_stage import two_stage
     from kbf_jax.api.validate import validate
+    from kbf_jax.api.verify import verify
     from kbf_jax.device import use_device
     from kbf_jax.errors import ConvergenceError, DeviceError, InputError, KbfError
     from kbf_jax.inference.diagnostics import diagnose
     from kbf_jax.inference.distribution import ScoreNormal
-    from kbf_jax.inference.nuts import Sampler
     from kbf_jax.inference.priors import Priors
+    from kbf_jax.inference.sampler import Sampler
     from kbf_jax.io.datasets import fetch as data
     from kbf_jax.io.options import ReadOptions
     from kbf_jax.io.store import read_results
+    from kbf_jax.recipe import Recipe
     from kbf_jax.report.save import save
     from kbf_jax.runner.run import run
 
@@ -34,6 +37,9 @@ _MODULES = {
     "api.classify": "classify",
     "api.compare": "compare",
     "api.estimator": "KernelBayesClassifier",
+    "api.fit": "System fit load_system",
+    "api.verify": "verify",
+    "recipe": "Recipe",
     "api.outliers": "outliers",
     "api.two_stage": "two_stage",
     "api.validate": "validate",
@@ -41,7 +47,7 @@ _MODULES = {
     "errors": "ConvergenceError DeviceError InputError KbfError",
     "inference.diagnostics": "diagnose",
     "inference.distribution": "ScoreNormal",
-    "inference.nuts": "Sampler",
+    "inference.sampler": "Sampler",
     "inference.priors": "Priors",
     "io.datasets": "data",
     "io.options": "ReadOptions",
@@ -53,8 +59,9 @@ _MODULES = {
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = [
     "ConvergenceError", "DeviceError", "InputError", "KbfError", "KernelBayesClassifier", "Priors", "ReadOptions",
-    "Sampler", "ScoreNormal", "classify", "compare", "data", "demo", "diagnose", "multivar_kernel_lr", "outliers",
-    "read_results", "run", "save", "score_lr", "two_stage", "use_device", "validate",
+    "Recipe", "Sampler", "ScoreNormal", "System", "classify", "compare", "data", "demo", "diagnose", "fit",
+    "load_system", "multivar_kernel_lr", "outliers", "read_results", "run", "save", "score_lr", "two_stage",
+    "use_device", "validate", "verify",
 ]  # fmt: skip
 
 

@@ -1,19 +1,23 @@
-"""Fixed array shapes, so that new data reuses compiled code."""
+"""Work on batches: in NumPy, or in a few fixed shapes so that new data reuses compiled code."""
 
 from collections.abc import Callable
+from functools import cache, partial
+from math import ceil
 from typing import Any
 
-import jax
 import numpy as np
 
 from kbf_jax.device import on_gpu
+
+GPU_FACTOR = 16  # how much larger a GPU's chunks are
 
 
 def bucket(n: int, least: int = 1) -> int:
     """The next size from `n` or `least` up: a power of two to 512, and then one of four steps to each doubling."""
     n = max(int(n), least)
     power = 1 << (n - 1).bit_length()
-    return power if power <= 512 else -(-8 * n // power) * power // 8
+    step = power if power <= 512 else power // 8
+    return ceil(n / step) * step
 
 
 def pad(array: np.ndarray, *shape: int, fill: float = 0) -> np.ndarray:
@@ -23,12 +27,38 @@ def pad(array: np.ndarray, *shape: int, fill: float = 0) -> np.ndarray:
     return padded
 
 
-def in_chunks(function: Callable[[Any], Any], batch: Any, size: int) -> Any:
-    """Apply a function of batches to a pytree of NumPy arrays, always `size` rows at a time.
+def over_rows(
+    function: Callable[..., Any], fixed: tuple, rows: tuple[np.ndarray, ...], size: int
+) -> np.ndarray:
+    """`function(*fixed, *rows)`, written on the array API, `size` rows at a time.
 
-    The last chunk is filled with repeats. A GPU gets chunks 16 times as large.
+    On a CPU it runs in NumPy, with nothing to compile. On a GPU it runs under `jax.jit`.
     """
-    size *= 16 if on_gpu() else 1
+    if on_gpu():
+        import jax
+
+        bound = partial(compiled(function), *jax.device_put(fixed))
+        return in_chunks(lambda chunk: bound(*chunk), rows, size)
+    starts = range(0, len(rows[0]), size)
+    return np.concatenate([function(*fixed, *(x[i : i + size] for x in rows)) for i in starts])
+
+
+@cache
+def compiled(function: Callable[..., Any], static: tuple[int, ...] = ()) -> Callable[..., Any]:
+    """A function on the array API, under `jax.jit`."""
+    import jax
+
+    return jax.jit(function, static_argnums=static)
+
+
+def in_chunks(function: Callable[[Any], Any], batch: Any, size: int) -> Any:
+    """Apply a compiled function of batches to a pytree of NumPy arrays, always `size` rows at a time.
+
+    The last chunk is filled with repeats.
+    """
+    import jax
+
+    size *= GPU_FACTOR if on_gpu() else 1
     total = len(jax.tree.leaves(batch)[0])
     parts = []
     for start in range(0, total, size):
@@ -39,4 +69,14 @@ def in_chunks(function: Callable[[Any], Any], batch: Any, size: int) -> Any:
 
 def select(batch: Any, rows: Any) -> Any:
     """Index every leaf of a pytree along its first axis."""
+    import jax
+
     return jax.tree.map(lambda leaf: leaf[rows], batch)
+
+
+def log_sum_exp(terms: Any) -> Any:
+    """log Σ exp along the first axis, on the array API."""
+    xp = terms.__array_namespace__()
+    largest = xp.max(terms, axis=0)
+    # Below the floor a term changes no digit of the sum, and exp would be slow to underflow.
+    return largest + xp.log(xp.sum(xp.exp(xp.maximum(terms - largest, -50.0)), axis=0))

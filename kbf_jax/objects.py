@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from threading import Lock
-from typing import Any, TypeVar
 
 import numpy as np
 
-T = TypeVar("T")
+_NEIGHBOURS = 10  # an object is paired with this many later ones of its source
 
 
 @dataclass(frozen=True, eq=False)
 class Objects:
-    """Measured objects, one a row, each labelled with its source or set.
+    """Measured objects, one a row in the order of measurement, each labelled with its source or set.
 
     Attributes:
         values: (n, p) float64 features. With `scores`, (n, 1) integer positions in that matrix.
@@ -24,6 +21,9 @@ class Objects:
         axis: (p,) increasing wavenumbers or wavelengths, where the columns are named by them.
         scores: a symmetric precomputed score matrix, shared by all the tables of a run. Its diagonal
             may be NaN.
+        kind: `features`, `spectrum` or `scores`, once that has been decided; see `kbf_jax.schema`.
+        sessions: (n,) strings, where the table says which rows were measured together.
+        conditions: (n,) strings, where it says in which way each row was measured.
     """
 
     values: np.ndarray
@@ -31,7 +31,9 @@ class Objects:
     features: tuple[str, ...] = ()
     axis: np.ndarray | None = None
     scores: np.ndarray | None = None
-    _memory: dict[Hashable, tuple[object, Any, list]] = field(default_factory=dict, init=False, repr=False)
+    kind: str | None = None
+    sessions: np.ndarray | None = None
+    conditions: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -39,8 +41,7 @@ class Objects:
     @cached_property
     def source(self) -> np.ndarray:
         """(n,) each object's source, numbered in order of first appearance."""
-        _, first, inverse = np.unique(self.labels, return_index=True, return_inverse=True)
-        return np.argsort(np.argsort(first))[inverse]
+        return numbered(self.labels)
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -50,7 +51,11 @@ class Objects:
     @cached_property
     def rows(self) -> list[np.ndarray]:
         """The row numbers of each source."""
-        return np.split(np.argsort(self.source, kind="stable"), np.cumsum(self.sizes)[:-1])
+        return np.split(self._by_source, np.cumsum(self.sizes)[:-1])
+
+    @cached_property
+    def _by_source(self) -> np.ndarray:
+        return np.argsort(self.source, kind="stable")
 
     @cached_property
     def names(self) -> list[str]:
@@ -58,28 +63,53 @@ class Objects:
         return [str(self.labels[rows[0]]) for rows in self.rows]
 
     @cached_property
+    def turn(self) -> np.ndarray:
+        """(n,) each object's place among those of its source, from 0."""
+        place = np.empty(len(self), int)
+        place[self._by_source] = np.arange(len(self)) - np.repeat(
+            np.cumsum(self.sizes) - self.sizes, self.sizes
+        )
+        return place
+
+    @cached_property
+    def sitting(self) -> np.ndarray:
+        """(n,) a number for the objects of one source that share their session and their condition."""
+        number = self.source
+        for labels in (self.sessions, self.conditions):
+            if labels is not None:
+                number = numbered(number * len(self) + numbered(labels))
+        return number
+
+    @cached_property
     def neighbours(self) -> tuple[np.ndarray, np.ndarray]:
         """The row numbers of pairs of objects from one source: all pairs, up to sources of 11 objects."""
-        order = np.concatenate(self.rows)
-        gaps = [(order[:-gap], order[gap:]) for gap in range(1, 11)]
-        first, second = (np.concatenate(side) for side in zip(*gaps, strict=True))
+        order, gaps = self._by_source, range(1, _NEIGHBOURS + 1)
+        first = np.concatenate([order[:-gap] for gap in gaps])
+        second = np.concatenate([order[gap:] for gap in gaps])
         same = self.source[first] == self.source[second]
         return first[same], second[same]
 
-    def remember(self, owner: object, purpose: Hashable, make: Callable[[], T]) -> T:
-        """What `make` returns, made only once for these objects, this very owner and this purpose."""
-        # Holding the owner keeps its id its own. A second thread waits, rather than repeat the work.
-        _, lock, made = self._memory.setdefault((id(owner), purpose), (owner, Lock(), []))
-        with lock:
-            if not made:
-                made.append(make())
-        return made[0]
-
     def means(self, rows: np.ndarray) -> np.ndarray:
         """(r, ...) each source's mean of an array that has a row for each object."""
-        sums = np.add.reduceat(rows[np.concatenate(self.rows)], np.cumsum(self.sizes) - self.sizes)
+        sums = np.add.reduceat(rows[self._by_source], np.cumsum(self.sizes) - self.sizes)
         return (sums.T / self.sizes).T
 
     def take(self, rows: np.ndarray) -> Objects:
         """The objects picked by row numbers or by a mask."""
-        return replace(self, values=self.values[rows], labels=self.labels[rows])
+        return replace(
+            self,
+            values=self.values[rows],
+            labels=self.labels[rows],
+            sessions=None if self.sessions is None else self.sessions[rows],
+            conditions=None if self.conditions is None else self.conditions[rows],
+        )
+
+    def without(self, sources: np.ndarray) -> Objects:
+        """The objects of all but the numbered sources."""
+        return self.take(~np.isin(self.source, sources))
+
+
+def numbered(labels: np.ndarray) -> np.ndarray:
+    """(n,) a number for each distinct label, in order of first appearance."""
+    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
+from numbers import Integral
 from typing import Any, TypeVar
 
 from kbf_jax.errors import InputError
@@ -22,3 +23,9 @@ def settings_from(kind: type[T], given: T | Mapping[str, Any] | None) -> T:
                 f"{kind.__name__} has no setting {key!r}. Its settings: {', '.join(known) or 'none'}."
             )
     return kind(**(given or {}))
+
+
+def check_seed(seed: int) -> int:
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
+        raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
+    return int(seed)

@@ -103,5 +103,5 @@ def test_the_demo_says_that_it_is_simulated_and_gets_both_cases_right(tmp_path, 
     for name, sign in (("same-source", 1), ("different-source", -1)):
         folder = tmp_path / "kbf-demo-2" / name
         assert sign * pd.read_csv(folder / "results.csv")["log10_bf"].item() > 1
-        assert (folder / "posterior.nc").exists()
+        assert (folder / "posterior.nc").exists() == (name == "same-source")
         assert "simulated" in (folder / "report.html").read_text(encoding="utf-8")

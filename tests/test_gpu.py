@@ -1,4 +1,4 @@
-"""A GPU must agree with the CPU. Its larger batches are also run on the CPU, where they are always tested."""
+"""A GPU must agree with the CPU. Its compiled path is also run on the CPU, where it is always tested."""
 
 import jax
 import numpy as np
@@ -6,7 +6,6 @@ import pytest
 
 import kbf_jax
 from kbf_jax import batching
-from kbf_jax.api import reference
 from kbf_jax.api.demo import simulate_paint
 from kbf_jax.device import find_device
 from kbf_jax.kernels import pairwise
@@ -52,13 +51,13 @@ def test_many_chains_on_the_gpu_find_the_cpus_posterior(chains):
     assert ((cpu["mean"] - gpu["mean"]).abs() < 0.15 * cpu["sd"]).all()
 
 
-@pytest.mark.parametrize("job", ["auto", "population"])
-def test_the_gpus_batch_sizes_change_nothing(job, monkeypatch):
+@pytest.mark.parametrize("job", ["auto", "mvkd", "population", "spectral"])
+def test_the_gpus_compiled_path_changes_nothing(job, monkeypatch):
     expected = JOBS[job]("cpu")
     for module in (batching, pairwise):
         monkeypatch.setattr(module, "on_gpu", lambda: True)
-    reference.forget()
-    assert_agree(JOBS[job]("cpu"), expected)
+    with kbf_jax.use_device("cpu"):
+        assert_agree(JOBS[job]("cpu"), expected)
 
 
 @pytest.mark.skipif(HAS_GPU, reason="there is a GPU")

@@ -6,7 +6,21 @@ from pathlib import Path
 import kbf_jax
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["core", "kernels", "inference", "validation", "methods", "io", "api", "report", "runner", "cli"]
+LAYERS = [
+    "core",
+    "preprocess",
+    "kernels",
+    "inference",
+    "validation",
+    "methods",
+    "guards",
+    "system",
+    "io",
+    "api",
+    "report",
+    "runner",
+    "cli",
+]
 
 
 def imports(path):

@@ -9,7 +9,6 @@ import pandas as pd
 import kbf_jax
 from experiments.accuracy import data_sets, paths
 from experiments.benchmark.measure import child, in_process, seconds
-from kbf_jax.api import reference
 
 
 class Feature(NamedTuple):
@@ -17,11 +16,17 @@ class Feature(NamedTuple):
     data: str | None = None
     cases: int | None = None  # the first so many known and trace sets; None for all
     model: str | None = None
+    saved: bool = False  # whether it is given a saved system, in place of the population
 
 
 FEATURES = {
     "help": Feature("--help"),
     "demo": Feature("demo"),
+    "fit-glass": Feature("fit", "glass-nfi"),
+    "fit-paint": Feature("fit", "paint-ftir"),
+    "saved-case-glass": Feature("compare", "glass-nfi", 1, saved=True),
+    "saved-case-paint": Feature("compare", "paint-ftir", 1, saved=True),
+    "saved-grid-glass": Feature("compare", "glass-nfi", saved=True),
     "case-glass": Feature("compare", "glass-nfi", 1),
     "case-paint": Feature("compare", "paint-ftir", 1),
     "grid-glass": Feature("compare", "glass-nfi"),
@@ -37,10 +42,10 @@ FEATURES = {
     "validate-mvkd": Feature("validate", "glass-nfi", None, "mvkd"),
     "validate-all": Feature("validate", "glass-nfi"),
 }
-_ROLES = {"classify": ("known", "trace"), "validate": ("population",)}
+_ROLES = {"classify": ("known", "trace"), "validate": ("population",), "fit": ("population",)}
 
 
-def through_both(name: str, device: str, scratch: Path) -> dict[str, float]:
+def through_both(name: str, device: str, scratch: Path, baseline: Path | None) -> dict[str, float]:
     """Cold means with nothing compiled. The command's times are those of the whole process, report included."""
     feature = FEATURES[name]
     if feature.command == "--help":
@@ -51,23 +56,29 @@ def through_both(name: str, device: str, scratch: Path) -> dict[str, float]:
     options = (
         _inputs(feature, scratch) | ({"model": feature.model} if feature.model else {}) | {"device": device}
     )
-    flags = [part for key, value in options.items() for part in (f"--{key}", value)]
-    command = ["-m", "kbf_jax", feature.command, *flags, "--out", str(scratch / "out"), "--overwrite"]
-    cold, warm = (child(command, scratch / "compiled") for _ in range(2))
+    figures = {}
+    if baseline and feature.command != "fit":
+        runs = [child(_command(feature, options, scratch), scratch / "baseline", baseline) for _ in range(2)]
+        figures["baseline, warm"] = runs[-1].seconds
+    if feature.saved:
+        options["system"] = str(kbf_jax.fit(options.pop("population")).save(scratch / "system.kbf"))
+    cold, warm = (child(_command(feature, options, scratch), scratch / "compiled") for _ in range(2))
     python = in_process(
         f"{__name__}:called_twice", device, scratch / "empty", feature.command, json.dumps(options)
     )
-    return {
-        "command, cold": cold.seconds,
-        "command, warm": warm.seconds,
-        **json.loads(python.output),
-        "peak GB": cold.gigabytes,
-    }
+    if figures:
+        figures["baseline / cold"] = figures["baseline, warm"] / cold.seconds
+    times = {"command, cold": cold.seconds, "command, warm": warm.seconds, **json.loads(python.output)}
+    return times | {"peak GB": cold.gigabytes} | figures
+
+
+def _command(feature: Feature, options: dict[str, str], scratch: Path) -> list[str]:
+    flags = [part for key, value in options.items() for part in (f"--{key}", value)]
+    return ["-m", "kbf_jax", feature.command, *flags, "--out", str(scratch / "out"), "--overwrite"]
 
 
 def called_twice(command: str, options: str) -> dict[str, float]:
     def call() -> Any:
-        reference.forget()  # so that the second call calibrates again
         return getattr(kbf_jax, command.replace("-", "_"))(**json.loads(options))
 
     return {"Python, cold": seconds(call), "Python, warm": seconds(call)}
@@ -83,4 +94,4 @@ def _inputs(feature: Feature, scratch: Path) -> dict[str, str]:
         table[table["source"].isin(table["source"].unique()[: feature.cases])].to_csv(
             files[role], index=False
         )
-    return {role: str(files[role]) for role in _ROLES.get(feature.command, files)}
+    return {role: str(files[role].absolute()) for role in _ROLES.get(feature.command, files)}

@@ -10,6 +10,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
+from kbf_jax.device import computing
+
 
 class Run(NamedTuple):
     seconds: float
@@ -27,15 +29,15 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     return min(times)
 
 
-def child(arguments: list[str], cache: Path) -> Run:
-    """Run Python with its own folder of compiled code."""
+def child(arguments: list[str], cache: Path, checkout: Path | None = None) -> Run:
+    """Run Python with its own folder of compiled code, and with another checkout's package if one is given."""
     environment = os.environ | {
         "JAX_COMPILATION_CACHE_DIR": str(cache),
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
     }
     start = time.perf_counter()
     with subprocess.Popen(
-        [sys.executable, *arguments], env=environment, stdout=subprocess.PIPE, text=True
+        [sys.executable, *arguments], env=environment, cwd=checkout, stdout=subprocess.PIPE, text=True
     ) as process:
         output = process.stdout.read() if process.stdout else ""
         _, status, usage = os.wait4(process.pid, 0)
@@ -53,8 +55,8 @@ def in_process(function: str, device: str, cache: Path, *arguments: str) -> Run:
 
 
 if __name__ == "__main__":
-    from kbf_jax import use_device
-
     module, name = sys.argv[1].split(":")
-    with use_device(sys.argv[2]):
-        print(json.dumps(getattr(import_module(module), name)(*sys.argv[3:])))
+    job = getattr(import_module(module), name)
+    # A job that has not imported JAX by now is timed as its users meet it, without it.
+    with computing(sys.argv[2], needs_jax="jax" in sys.modules):
+        print(json.dumps(job(*sys.argv[3:])))

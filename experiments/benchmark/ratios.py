@@ -1,6 +1,5 @@
 """The fast paths beside their baselines. Each job returns its figures by name."""
 
-import resource
 from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
@@ -10,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 
-import kbf_jax
 from experiments.accuracy import tables
 from experiments.benchmark.measure import seconds
 from kbf_jax import Priors, Sampler, ScoreNormal, diagnose
@@ -19,7 +17,7 @@ from kbf_jax.core import published
 from kbf_jax.core.design import Design
 from kbf_jax.core.likelihood import log_likelihood
 from kbf_jax.kernels import LogDistance, Precomputed, Spectral
-from kbf_jax.methods.multiclass_classifier import Classifier
+from kbf_jax.methods.multiclass.classifier import Classifier
 from kbf_jax.methods.mvkd import KernelDensity
 from kbf_jax.methods.population import Population
 from kbf_jax.objects import Objects
@@ -38,7 +36,7 @@ def gradient() -> dict[str, float]:
     """One gradient of the population model's likelihood, with six objects a source."""
 
     def fast(r: int) -> float:
-        population, pair = _simulated(r, 6, 10), Pairs.one(*np.random.default_rng(1).normal(size=(2, 6, 10)))
+        population, pair = simulated(r, 6, 10), Pairs.one(*np.random.default_rng(1).normal(size=(2, 6, 10)))
         scored = Population(LogDistance()).fit(population, population).scored
         statistics = select(scored.with_cases(pair, np.repeat([[0, -1]], 6, axis=1), scored.panel(None)), 0)
         putative = jnp.array([False, True, False])
@@ -99,7 +97,7 @@ def mvkd() -> dict[str, float]:
     pairs = _grid(known, trace)
     figures = {
         "pairs": len(pairs.first),
-        "seconds": seconds(lambda: KernelDensity(population).log_ratios(pairs), 3),
+        "seconds": seconds(lambda: KernelDensity.of(population).log_ratios(pairs), 3),
     }
     if find_spec("lir"):
         from lir.lrsystems.two_level import TwoLevelModelNormalKDE
@@ -114,11 +112,11 @@ def mvkd() -> dict[str, float]:
 
 
 def spectral() -> dict[str, float]:
-    """All pairs of paint-ftir's spectra, compilation included, beside a NumPy loop timed on 2,000 pairs."""
+    """All pairs of paint-ftir's spectra, beside a NumPy loop timed on 2,000 pairs."""
     population, known, trace = tables("paint-ftir")
     spectra = np.vstack([population.values, known.values, trace.values])
     pairs, ours = len(spectra) * (len(spectra) - 1) / 2, seconds(lambda: Spectral().fit(population)(spectra))
-    x, dropped = np.split(Spectral().prepare(spectra[:1001]), 2, axis=1)
+    x, dropped = np.split(Spectral().fit(population).prepare(spectra[:1001]), 2, axis=1)
     loop = seconds(
         lambda: [
             spectral_score(x[u], x[v], dropped[u], dropped[v])
@@ -146,48 +144,10 @@ def factors() -> dict[str, float]:
     }
 
 
-def scale() -> dict[str, float]:
-    """One default case on 2,000 sources of 5 with 1,000 features, beside a tenth of the scores; both cold."""
-
-    def case(r: int) -> float:
-        jax.clear_caches()
-        objects = _simulated(r + 1, 5, 1000)
-        return seconds(
-            lambda: kbf_jax.compare(
-                objects.take(objects.source < r), objects.values[-5:-2], objects.values[-2:]
-            )
-        )
-
-    small, large = case(632), case(2000)
-    return {"seconds": large, "ten times the scores / a tenth": large / small}
+JOBS = [job.__name__ for job in (gradient, draws_population, draws_classes, mvkd, spectral, factors)]
 
 
-def series() -> dict[str, float]:
-    """200 different single cases against glass-nfi's population, in one process."""
-    population, known, trace = tables("glass-nfi", 200)
-    events: list[str] = []
-    jax.monitoring.register_event_duration_secs_listener(lambda event, *_, **__: events.append(event))
-    times, memory, compiled = [], [], []
-    for k, t in zip(known.rows, trace.rows, strict=True):
-        times.append(seconds(lambda: kbf_jax.compare(population, known.take(k), trace.take(t))))  # noqa: B023
-        memory.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-        compiled.append(sum("backend_compile" in event for event in events))
-    return {
-        "first, seconds": times[0],
-        "later, median seconds": float(np.median(times[1:])),
-        "cases after the first that compiled": float(np.count_nonzero(np.diff(compiled))),
-        "peak memory, last / first": memory[-1] / memory[0],
-        "peak memory, last / 100th": memory[-1] / memory[99],
-    }
-
-
-JOBS = [
-    job.__name__
-    for job in (gradient, draws_population, draws_classes, mvkd, spectral, factors, scale, series)
-]
-
-
-def _simulated(r: int, n: int, p: int) -> Objects:
+def simulated(r: int, n: int, p: int) -> Objects:
     rng = np.random.default_rng(r)
     return Objects(
         np.repeat(rng.normal(size=(r, p)), n, axis=0) + rng.normal(size=(r * n, p)),
@@ -202,8 +162,7 @@ def _matrix(model: ScoreNormal) -> np.ndarray:
 
 
 def _grid(known: Objects, trace: Objects) -> Pairs:
-    first, second = np.divmod(np.arange(len(known.sizes) * len(trace.sizes)), len(trace.sizes))
-    return Pairs.of(known.values[np.array(known.rows)], trace.values[np.array(trace.rows)], first, second)
+    return Pairs.grid(known.values[np.array(known.rows)], trace.values[np.array(trace.rows)])
 
 
 def _dense_gradient(structure: dense.Structure) -> float:

@@ -5,15 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kbf_jax.device import use_device
+from kbf_jax.device import computing
 from kbf_jax.errors import InputError
 from kbf_jax.io.load import TableLike, load
 from kbf_jax.kernels import KernelLike, make_kernel
 from kbf_jax.methods.mvkd import KernelDensity
 from kbf_jax.methods.score_lr import FORMS, ScoreLr, specific_source_log10_lr
-from kbf_jax.methods.scored import DEFAULT_KERNEL
-from kbf_jax.validation.folds import in_order, require_population
+from kbf_jax.methods.scored import default_kernel
+from kbf_jax.validation.folds import require_population
 from kbf_jax.validation.interface import Pairs
+from kbf_jax.validation.ordering import Ordering
 
 
 class LikelihoodRatio(NamedTuple):
@@ -57,10 +58,11 @@ def multivar_kernel_lr(
         "trace": rows(offender_data),
     }
     population, known, trace = load(given).tables.values()
-    with use_device(device):
-        density = KernelDensity(population)
+    with computing(device, needs_jax=False):
+        density = KernelDensity.of(population)
         return LikelihoodRatio(
-            float(density.log_ratios(Pairs.one(known.values, trace.values))[0] / np.log(10)), density.notes
+            float(density.log_ratios(Pairs.one(known.values, trace.values))[0] / np.log(10)),
+            list(density.notes),
         )
 
 
@@ -86,12 +88,15 @@ def score_lr(
     if len(first.sizes) > 1 or len(second.sizes) > 1:
         raise InputError("score_lr takes one known set and one trace set. For many, use compare.")
     require_population(reference, 2)
-    reference, chosen = in_order(reference), DEFAULT_KERNEL if kernel is None else make_kernel(kernel)
-    with use_device(device):
+    reference, chosen = (
+        Ordering.of(reference).objects(reference),
+        default_kernel() if kernel is None else make_kernel(kernel),
+    )
+    with computing(device, needs_jax=chosen.opaque):
         if form == "common-source":
             raw = ScoreLr(chosen).fit(reference, reference).raw(Pairs.one(first.values, second.values), 0)
             return LikelihoodRatio(float(raw.log10_bf[0]), [])
-        scorer = chosen.fit(reference)
+        scorer = chosen.fitted(reference)
         return LikelihoodRatio(
             specific_source_log10_lr(form, scorer, reference.values, first.values, second.values), []
         )

@@ -9,18 +9,17 @@ import pandas as pd
 import xarray as xr
 
 from kbf_jax import progress
-from kbf_jax.api.reference import check_seed
 from kbf_jax.api.result import Result, recorded
 from kbf_jax.device import use_device
 from kbf_jax.errors import InputError
-from kbf_jax.inference.nuts import Sampler
 from kbf_jax.inference.priors import Priors
+from kbf_jax.inference.sampler import Sampler
 from kbf_jax.io.load import ScoresLike, TableLike, load
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.kernels import KernelLike, choose_kernel
-from kbf_jax.methods.multiclass_classifier import Classifier, ClassPriors, prior_probabilities, under_priors
-from kbf_jax.objects import Objects
-from kbf_jax.settings import settings_from
+from kbf_jax.methods.multiclass.classifier import Classifier, ClassPriors, prior_probabilities, under_priors
+from kbf_jax.settings import check_seed, settings_from
+from kbf_jax.validation.copies import Register
 
 _SAMPLED_CLASSES, _SAMPLED_CONTROLS = 10, 500
 _UNLIKE = "Unlike every class: it may come from none of them, which its probabilities do not allow for."
@@ -112,9 +111,10 @@ def classify(
         draws = _posterior(classifier, posterior, sampler, seed, notes)
 
     classes, unlike, equal = len(prior), verdicts.novelty > 1, verdicts.probability
+    holds_a_control = sets.means(Register.of(controls).has(sets.values).astype(float)) > 0
     set_notes = [
         " ".join(filter(None, [_UNLIKE * bool(novel), _COPIED * bool(copied), note]))
-        for novel, copied, note in zip(unlike, _holds_a_control(sets, controls), verdicts.notes, strict=True)
+        for novel, copied, note in zip(unlike, holds_a_control, verdicts.notes, strict=True)
     ]
     if unlike.any():
         notes.append(f"Trace sets that are unlike every class: {unlike.sum()} of {len(unlike)}.")
@@ -142,11 +142,11 @@ def classify(
             class_priors=dict(zip(controls.names, prior.tolist(), strict=True)),
             sampler=sampler,
             seed=seed,
-            device=used,
+            device=used.device_kind,
             read=read,
         ),
         data=data,
-        posterior=draws,
+        draws=draws,
         held_out=_held_out(classifier),
         log10_bound=float(np.log10(classifier.tempering.bound)),
     )
@@ -164,11 +164,6 @@ def _posterior(
     elif wanted is None or wanted:
         return classifier.fit.posterior(sampler, seed)
     return None
-
-
-def _holds_a_control(sets: Objects, controls: Objects) -> np.ndarray:
-    seen = {row.tobytes() for row in controls.values}
-    return sets.means(np.array([row.tobytes() in seen for row in sets.values], float)) > 0
 
 
 def _held_out(classifier: Classifier) -> pd.DataFrame:

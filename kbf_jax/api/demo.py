@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kbf_jax.api.compare import Comparison, compare
-from kbf_jax.api.reference import check_seed
+from kbf_jax.settings import check_seed
 
 SIMULATED = "These spectra are simulated. They show how the program works, and say nothing about real paint."
 
@@ -46,10 +46,18 @@ def demo_tables(seed: int = 0) -> dict[str, pd.DataFrame]:
 
 
 def demo(*, seed: int = 0, device: str = "auto") -> dict[str, Comparison]:
-    """The results of a `same-source` and a `different-source` case, with default settings."""
+    """The results of a `same-source` and a `different-source` case, with default settings.
+
+    The first has its posterior sampled.
+    """
     tables, results = demo_tables(seed), {}
-    for case in ("same-source", "different-source"):
-        result = compare(tables["population"], tables["known"], tables[case], seed=seed, device=device)
+    first = compare(tables["population"], tables["known"], tables["same-source"], seed=seed, device=device)
+    # The second case is of the same type, so the first one's system will do.
+    second = first.system.compare(tables["known"], tables["different-source"], seed=seed, device=device)
+    for case, result in (
+        ("same-source", replace(first, draws=first.posterior)),
+        ("different-source", second),
+    ):
         results[case] = replace(
             result, notes=[SIMULATED, *result.notes], settings=result.settings | {"simulated": True}
         )

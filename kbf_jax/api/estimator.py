@@ -16,7 +16,7 @@ from kbf_jax.device import use_device
 from kbf_jax.errors import InputError
 from kbf_jax.inference.priors import Priors
 from kbf_jax.kernels import KernelLike, choose_kernel
-from kbf_jax.methods.multiclass_classifier import Classifier, ClassPriors, prior_probabilities, under_priors
+from kbf_jax.methods.multiclass.classifier import Classifier, ClassPriors, prior_probabilities, under_priors
 from kbf_jax.objects import Objects
 from kbf_jax.settings import settings_from
 

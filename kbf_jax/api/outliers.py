@@ -1,28 +1,29 @@
 """Does any object not belong with the others of its set?"""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kbf_jax.api.reference import tidy
+from kbf_jax.api.modelling import PriorsLike, ReadLike
 from kbf_jax.api.result import Result, recorded
-from kbf_jax.api.two_stage import check_alpha, limits
+from kbf_jax.api.two_stage import NO_RESULT, Tests, check_alpha, decisions, limits
 from kbf_jax.device import use_device
 from kbf_jax.errors import InputError
 from kbf_jax.inference.priors import Priors
 from kbf_jax.io.load import ScoresLike, TableLike, load
 from kbf_jax.io.options import ReadOptions
-from kbf_jax.kernels import Kernel, KernelLike, LogDistance, choose_kernel
-from kbf_jax.methods.scored import DEFAULT_KERNEL
-from kbf_jax.methods.two_stage import TwoStageTest
-from kbf_jax.methods.two_stage_outliers import MIN_ALONE, each_against_the_rest, h_alone
+from kbf_jax.kernels import KernelLike, LogDistance, choose_kernel
+from kbf_jax.methods.scored import default_kernel
+from kbf_jax.methods.two_stage.outliers import MIN_ALONE, h_alone
 from kbf_jax.objects import Objects
+from kbf_jax.recipe import DEFAULT_RECIPE
 from kbf_jax.settings import settings_from
-from kbf_jax.validation.folds import in_order, require_population, without
-from kbf_jax.validation.overlap import overlapping_sources
+from kbf_jax.system.grid import never_validated
+from kbf_jax.system.population import prepare
+from kbf_jax.validation.case_types import APART, TOGETHER, UNSAID, CaseType
+from kbf_jax.validation.interface import Pairs
 
 _KERNEL_ALONE = LogDistance(floor=1.0)
 _UNCHECKED = (
@@ -43,9 +44,9 @@ def outliers(
     alpha: float = 0.05,
     kernel: KernelLike | None = None,
     scores: ScoresLike | None = None,
-    priors: Priors | Mapping[str, float] | None = None,
+    priors: PriorsLike = None,
     device: str = "auto",
-    read: ReadOptions | Mapping[str, Any] | None = None,
+    read: ReadLike = None,
 ) -> Outliers:
     """Test each object against the others of its set, by the single-source model.
 
@@ -67,21 +68,25 @@ def outliers(
                 f"population, but {sets.names[sets.sizes.argmin()]!r} has {sets.sizes.min()}."
             )
         chosen = choose_kernel(kernel, sets)
-        score_kernel = chosen or (DEFAULT_KERNEL if given else _KERNEL_ALONE)
+        score_kernel = chosen or (default_kernel() if given else _KERNEL_ALONE)
+        h, level = np.full((2, len(sets)), np.nan)
         if given:
-            tables, notes = tidy(data.tables, chosen)
-            tests = _with_population(
-                tables["population"], tables["known"], score_kernel, priors, alpha, notes
+            tests = Tests(
+                prepare(data.tables["population"], chosen, DEFAULT_RECIPE), score_kernel, priors, alpha
             )
+            notes = list(tests.prepared.notes)
+            for rows in sets.rows:
+                h[rows], level[rows], on_the_set = _with_population(sets.take(rows), tests)
+                notes += on_the_set
         else:
             notes = [_UNCHECKED]
-            tests = ((rows, *h_alone(sets.take(rows), score_kernel, priors, alpha)) for rows in sets.rows)
-        h, level = np.empty((2, len(sets)))
-        for rows, values, threshold in tests:
-            h[rows], level[rows] = values, threshold
+            for rows in sets.rows:
+                h[rows], level[rows] = h_alone(sets.take(rows), score_kernel, priors, alpha)
 
     return Outliers(
-        table=pd.DataFrame({"source": sets.labels, "h": h, "threshold": level, "outlier": h < level}),
+        table=pd.DataFrame(
+            {"source": sets.labels, "h": h, "threshold": level, "outlier": decisions(h < level, np.isnan(h))}
+        ),
         notes=list(dict.fromkeys(data.notes + notes)),
         settings=recorded(
             command="outliers",
@@ -89,28 +94,51 @@ def outliers(
             kernel=chosen,
             score_kernel=score_kernel,
             priors=priors,
-            device=used,
+            device=used.device_kind,
             read=read,
         ),
         data=data,
     )
 
 
-def _with_population(
-    population: Objects, sets: Objects, kernel: Kernel, priors: Priors, alpha: float, notes: list[str]
-) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
-    """Each set's rows, their h, and its threshold. A population source that holds the set is left out."""
-    overlaps = overlapping_sources(sets, population)
-    for overlap in dict.fromkeys(overlaps):
-        rest = without(population, np.array(sorted(overlap), int))
-        require_population(rest)
-        test = TwoStageTest(in_order(rest), kernel, priors, alpha)
-        if overlap:
-            notes.append("A set that also stands in the population was checked without that source.")
-        for rows in (rows for rows, own in zip(sets.rows, overlaps, strict=True) if own == overlap):
-            # Each object is labelled by its row, so the labels come back in an order set by the values alone.
-            order = in_order(replace(sets.take(rows), labels=rows), test.population).labels
-            pairs = each_against_the_rest(sets.values[order])
-            reference = test.reference(pairs.sizes)
-            notes += limits(reference, pairs.sizes, alpha)
-            yield order, test.h(pairs), reference.threshold
+def _with_population(one: Objects, tests: Tests) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """The h and the threshold of each object of one set, and notes. A source that holds the set is left out."""
+    screen, columns = tests.prepared.screen, tests.prepared.columns
+    holders = screen.register.sources_holding(one.values, DEFAULT_RECIPE)
+    test, notes = tests.without(holders), []
+    if holders:
+        notes.append("A set that also stands in the population was checked without that source.")
+    # Each object is labelled by its row, so the labels come back in an order that the values alone set.
+    order = screen.ordering.objects(replace(one, labels=np.arange(len(one)))).labels
+    conditions = np.full(len(one), screen.conditions[0] if len(screen.conditions) == 1 else "")
+    conditions = conditions if one.conditions is None else one.conditions
+
+    by_type = defaultdict(list)
+    for place, row in enumerate(order):
+        others = np.roll(order, -place)[1:]
+        # The known set is the largest group of the others that shares a condition.
+        commonest = min(Counter(conditions[others].tolist()).items(), key=lambda item: (-item[1], item[0]))[0]
+        others = others[conditions[others] == commonest]
+        sessions = (
+            UNSAID
+            if one.sessions is None
+            else TOGETHER
+            if one.sessions[row] in one.sessions[others]
+            else APART
+        )
+        standing = screen.standing(commonest, str(conditions[row]), sessions)
+        by_type[CaseType(standing, (len(others), 1))].append((others, row))
+
+    h, level = np.full((2, len(one)), np.nan)
+    for case_type, members in by_type.items():
+        if (reference := test.reference(case_type)) is None:
+            notes.append(
+                f"For some objects, {NO_RESULT.lower()} {never_validated(case_type.standing, test.types)}"
+            )
+            continue
+        known, rows = map(np.array, zip(*members, strict=True))
+        each = np.arange(len(rows))
+        pairs = Pairs(columns(one.values), known, rows[:, None], each, each)
+        h[rows], level[rows] = test.h(pairs, reference), reference.threshold
+        notes += limits(reference, case_type.sizes, tests.alpha)
+    return h, level, notes

@@ -1,14 +1,17 @@
 """What every command's result has."""
 
-from dataclasses import asdict, dataclass, field, is_dataclass
-from typing import Any
+from __future__ import annotations
 
-import jax
+from dataclasses import asdict, dataclass, field, is_dataclass
+from typing import TYPE_CHECKING, Any
+
 import pandas as pd
-import xarray as xr
 
 from kbf_jax.io.load import Dataset
 from kbf_jax.kernels import Kernel
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -20,24 +23,32 @@ class Result:
         notes: what the user should know about the run as a whole.
         settings: the command's name, under "command", and all that is needed to repeat it, ready for JSON.
         data: the input, as it was read.
-        posterior: draws that ArviZ opens, where a posterior was sampled.
+        draws: the posterior, if the run itself sampled one.
     """
 
     table: pd.DataFrame
     notes: list[str]
     settings: dict[str, Any]
     data: Dataset = field(repr=False)
-    posterior: xr.DataTree | None = field(default=None, repr=False)
+    draws: xr.DataTree | None = field(default=None, repr=False)
+
+    @property
+    def posterior(self) -> xr.DataTree | None:
+        """Draws that ArviZ opens, or None."""
+        return self.draws
+
+    @property
+    def sampled(self) -> xr.DataTree | None:
+        """The posterior, if it is there without further work. That is what is saved."""
+        return self.draws
 
 
 def recorded(**settings: Any) -> dict[str, Any]:
-    """A run's settings as `Result.settings` holds them: kernels and devices by name, dataclasses as dicts."""
+    """A run's settings as `Result.settings` holds them: kernels by name, and dataclasses as dicts."""
 
     def plain(value: Any) -> Any:
         if isinstance(value, Kernel):
             return repr(value)
-        if isinstance(value, jax.Device):
-            return value.device_kind
         return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
 
     return {name: plain(value) for name, value in settings.items()}

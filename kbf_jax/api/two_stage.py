@@ -1,26 +1,34 @@
 """Test whether known and trace sets are indistinguishable, and how many other sources would be too."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kbf_jax import progress
-from kbf_jax.api.grid import assemble, blocks
-from kbf_jax.api.reference import check_seed, tidy
+from kbf_jax.api.modelling import PriorsLike, ReadLike
 from kbf_jax.api.result import Result, recorded
+from kbf_jax.api.tables import pair_table
 from kbf_jax.device import use_device
 from kbf_jax.errors import InputError
 from kbf_jax.inference.priors import Priors
 from kbf_jax.io.load import ScoresLike, TableLike, load
 from kbf_jax.io.options import ReadOptions
-from kbf_jax.kernels import KernelLike, choose_kernel
-from kbf_jax.methods.scored import DEFAULT_KERNEL
-from kbf_jax.methods.two_stage import Reference, TwoStageTest
-from kbf_jax.settings import settings_from
+from kbf_jax.kernels import Kernel, KernelLike, choose_kernel
+from kbf_jax.methods.scored import default_kernel
+from kbf_jax.methods.two_stage.procedure import Reference, TwoStageTest
+from kbf_jax.objects import Objects
+from kbf_jax.recipe import DEFAULT_RECIPE
+from kbf_jax.settings import check_seed, settings_from
+from kbf_jax.system.contents import narrowed
+from kbf_jax.system.grid import blocks, never_validated
+from kbf_jax.system.population import Prepared, prepare
+from kbf_jax.validation.folds import require_population
+from kbf_jax.validation.ordering import Ordering
+
+NO_RESULT = "No result is given."
+MOST_REFITS = 400
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,7 +36,7 @@ class TwoStage(Result):
     """The result of `two_stage`.
 
     `table` has a row for each pair: `known`, `trace`, `h`, `threshold`, `indistinguishable` (h reaches the
-    threshold), `match_probability` and `notes`.
+    threshold), `match_probability` and `notes`. A pair that was never validated has only its note.
 
     Attributes:
         references: the pseudo-cases behind each threshold that was used, the first pair's first.
@@ -45,10 +53,10 @@ def two_stage(
     alpha: float = 0.05,
     kernel: KernelLike | None = None,
     scores: ScoresLike | None = None,
-    priors: Priors | Mapping[str, float] | None = None,
+    priors: PriorsLike = None,
     seed: int = 0,
     device: str = "auto",
-    read: ReadOptions | Mapping[str, Any] | None = None,
+    read: ReadLike = None,
 ) -> TwoStage:
     """The two-stage test of every known set against every trace set.
 
@@ -66,47 +74,90 @@ def two_stage(
     alpha, seed = check_alpha(alpha), check_seed(seed)
     with use_device(device) as used:
         progress.report("Reading")
-        data = load({"population": population, "known": known, "trace": trace}, read, scores)
+        data = load(
+            {"population": population, "known": known, "trace": trace}, read, scores, short_spectra=True
+        )
         chosen_kernel = choose_kernel(kernel, data.tables["population"])
-        tables, notes = tidy(data.tables, chosen_kernel)
-        references: dict[int, Reference] = {}
-        parts, test = [], None
-        for block in blocks(tables, chosen_kernel, priors):
-            if test is None or test.population is not block.evaluator.population:
-                test = TwoStageTest(
-                    block.evaluator.population, chosen_kernel or DEFAULT_KERNEL, priors, alpha
-                )
-            pairs, reference = block.distinct, test.reference(block.distinct.sizes)
-            h = test.h(pairs)
-            columns = {
-                "h": h,
-                "threshold": reference.threshold,
-                "indistinguishable": h >= reference.threshold,
-                "match_probability": test.match_probability(pairs)[pairs.second],
-                "notes": [text.strip() for text in block.notes],
-            }
-            parts.append(pd.DataFrame(columns, index=block.place))
-            notes += limits(reference, pairs.sizes, alpha)
-            if block.place.min() == 0:
-                references = {id(reference): reference, **references}
-            references.setdefault(id(reference), reference)
+        score_kernel = chosen_kernel or default_kernel()
+        prepared = prepare(data.tables["population"], chosen_kernel, DEFAULT_RECIPE)
+        tests = Tests(prepared, score_kernel, priors, alpha)
+        table, references, notes = _test_all(tests, data.tables["known"], data.tables["trace"])
 
     return TwoStage(
-        table=assemble(parts, tables),
-        notes=list(dict.fromkeys(data.notes + notes)),
+        table=table,
+        notes=list(dict.fromkeys(data.notes + prepared.notes + notes)),
         settings=recorded(
             command="two-stage",
             alpha=alpha,
             kernel=chosen_kernel,
-            score_kernel=chosen_kernel or DEFAULT_KERNEL,
+            score_kernel=score_kernel,
             priors=priors,
             seed=seed,
-            device=used,
+            device=used.device_kind,
             read=read,
         ),
         data=data,
-        references=list(references.values()),
+        references=references,
     )
+
+
+class Tests:
+    """The test of one population and, for sets that stand in it, of the population without their sources."""
+
+    def __init__(self, prepared: Prepared, kernel: Kernel, priors: Priors, alpha: float) -> None:
+        self.prepared, self._priors, self.alpha = prepared, priors, alpha
+        self._population = narrowed(prepared.objects, prepared.columns)
+        self._kernel = kernel.for_population(self._population)
+        self._fitted: dict[frozenset[int], TwoStageTest] = {}
+
+    def without(self, sources: frozenset[int]) -> TwoStageTest:
+        if sources not in self._fitted:
+            rest = self._population.without(np.array(sorted(sources), int))
+            require_population(rest)
+            self._fitted[sources] = TwoStageTest(
+                Ordering.of(rest).sources(rest), self._kernel, self._priors, self.alpha
+            )
+        return self._fitted[sources]
+
+
+def _test_all(
+    tests: Tests, known: Objects, trace: Objects
+) -> tuple[pd.DataFrame, list[Reference], list[str]]:
+    """The table, the thresholds behind it, and notes on the run."""
+    screen, columns = tests.prepared.screen, tests.prepared.columns
+    holders = [
+        {each.holders for each in screen.sets(sets, role)}
+        for sets, role in ((known, "known"), (trace, "trace"))
+    ]
+    if (refits := len({one | other for one in holders[0] for other in holders[1]})) > MOST_REFITS:
+        raise InputError(
+            f"So many of the known and trace sets also stand in the population that it would have to be refitted "
+            f"{refits:,} times, and the limit is {MOST_REFITS}. Take those sources out of the population."
+        )
+    total = len(known.sizes) * len(trace.sizes)
+    h, level, probability = np.full((3, total), np.nan)
+    pair_notes, used, notes = np.full(total, "", object), {}, []
+    for block in blocks(known, trace, screen):
+        test = tests.without(block.left_out)
+        if block.obstacle or (reference := test.reference(block.case_type)) is None:
+            pair_notes[block.place] = (
+                f"{NO_RESULT} {block.obstacle or never_validated(block.standing, test.types)}"
+            )
+            continue
+        pairs = block.distinct._replace(values=columns(block.distinct.values))
+        h[block.place], level[block.place] = test.h(pairs, reference), reference.threshold
+        probability[block.place] = test.match_probability(pairs, reference)[pairs.second]
+        pair_notes[block.place] = [text.strip() for text in block.notes]
+        notes += limits(reference, pairs.sizes, tests.alpha)
+        used[block.place.min()] = reference
+    decided = {"h": h, "threshold": level, "indistinguishable": decisions(h >= level, np.isnan(h))}
+    table = pair_table(known, trace, decided | {"match_probability": probability, "notes": pair_notes})
+    return table, list({id(used[place]): used[place] for place in sorted(used)}.values()), notes
+
+
+def decisions(answers: np.ndarray, untested: np.ndarray) -> np.ndarray | pd.arrays.BooleanArray:
+    """A column of answers, in which a pair that was not tested has none."""
+    return pd.arrays.BooleanArray(answers, untested) if untested.any() else answers
 
 
 def check_alpha(alpha: float) -> float:
@@ -125,8 +176,7 @@ def limits(reference: Reference, sizes: tuple[int, int], alpha: float) -> list[s
         )
     if reference.sizes != sizes:
         notes.append(
-            f"The population's sources are too small to be split into sets of {sizes[0]} and {sizes[1]} "
-            f"objects, so the sets were tested in parts of {reference.sizes[0]} and {reference.sizes[1]}, "
-            "and h is their median."
+            f"Sets of {sizes[0]} and {sizes[1]} objects were not validated, so the sets were tested in parts of "
+            f"{reference.sizes[0]} and {reference.sizes[1]}, the nearest sizes that were. h is their median."
         )
     return notes

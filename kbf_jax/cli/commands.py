@@ -15,13 +15,25 @@ from kbf_jax.io.store import check_output, output_folder, write_table
 from kbf_jax.report.wording import DEFAULT_SCALE, VerbalScale
 
 
+def fit(a: Namespace) -> None:
+    _analyse(a, terminal.system, model=a.model, recipe=dict(a.recipe), previous=a.previous)
+    terminal.say(f"System: {a.out / 'system.kbf'}", "bold")
+
+
 def compare(a: Namespace) -> None:
-    _analyse(a, terminal.comparison, model=a.model, **_sampling(a))
+    _analyse(a, terminal.comparison, system=a.system, model=a.model, recipe=dict(a.recipe), **_sampling(a))
+
+
+def verify(a: Namespace) -> int:
+    with terminal.showing_progress():
+        verification = kbf_jax.verify(a.case, a.system, device=a.device)
+    terminal.verification(verification)
+    return int(not verification)
 
 
 def validate(a: Namespace) -> None:
     sizes = {"known_size": a.known_size, "trace_size": a.trace_size}
-    _analyse(a, terminal.validation, model=a.model, **sizes)
+    _analyse(a, terminal.validation, model=a.model, recipe=dict(a.recipe), **sizes)
 
 
 def classify(a: Namespace) -> None:

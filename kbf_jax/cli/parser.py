@@ -35,8 +35,17 @@ def build_parser() -> argparse.ArgumentParser:
     _overwrite(demo)
     _seed_and_device(demo)
 
+    fit = command("fit", "fit and validate a system on a population, and save it for casework")
+    _tables(fit, "population")
+    fit.add_argument("--model", default="auto", help=f"{_MODELS} (default: auto)")
+    fit.add_argument("--previous", type=Path, metavar="FILE", help="an earlier system, to show what changed")
+    _modelling(fit, seeded=False)
+
     compare = command("compare", "weigh every known set against every trace set")
-    _tables(compare, "population", "known", "trace")
+    reference = compare.add_mutually_exclusive_group(required=True)
+    reference.add_argument("--system", type=Path, metavar="FILE", help="a system.kbf that kbf fit saved")
+    reference.add_argument("--population", type=Path, metavar="FILE", help=_TABLES["population"])
+    _tables(compare, "known", "trace")
     compare.add_argument("--model", default="auto", help=f"{_MODELS} (default: auto)")
     _modelling(compare, sampled=True)
 
@@ -48,6 +57,15 @@ def build_parser() -> argparse.ArgumentParser:
     for role in ("known", "trace"):
         validate.add_argument(f"--{role}-size", type=int, metavar="N", help=f"objects in each {role} set")
     _modelling(validate)
+    for fitting in (fit, compare, validate):
+        _settings(fitting, "--recipe", "a tuning constant, such as folds=6; a system's report lists them")
+
+    verify = command("verify", "recompute a case from its folder, and say if anything differs")
+    verify.add_argument("case", type=Path, help="a folder that kbf compare wrote")
+    verify.add_argument(
+        "--system", type=Path, required=True, metavar="FILE", help="the system that weighed it"
+    )
+    _seed_and_device(verify, seeded=False)
 
     classify = command("classify", "give each trace set a probability for each known class")
     _tables(classify, "known", "trace")
@@ -109,7 +127,12 @@ def _tables(parser: argparse.ArgumentParser, *required: str, optional: tuple[str
             reading.add_argument(flag, action="store_true", **option.metadata)
         elif isinstance(option.default, tuple):
             reading.add_argument(
-                flag, action="extend", nargs="+", default=[], metavar="NAME", **option.metadata
+                flag,
+                action="extend",
+                nargs="+",
+                default=[],
+                metavar="NUMBER" if option.name == "axis_range" else "NAME",
+                **option.metadata,
             )
         else:
             metavar = None if "choices" in option.metadata else "NAME"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,8 +28,10 @@ from kbf_jax.report.wording import (
 if TYPE_CHECKING:
     from kbf_jax.api.classify import Classification
     from kbf_jax.api.compare import Comparison
+    from kbf_jax.api.fit import System
     from kbf_jax.api.result import Result
     from kbf_jax.api.validate import Validation
+    from kbf_jax.api.verify import Verification
     from kbf_jax.inference.diagnostics import Diagnosis
 
 _ROWS = 12
@@ -95,6 +98,8 @@ def closing(result: Result, out: Path) -> None:
 def comparison(result: Comparison, scale: VerbalScale) -> None:
     table = result.table
     if len(table) > 1:
+        if withheld := table["withheld"].sum():
+            say(f"No factor is given for {withheld:,} of the pairs. results.csv says why.", "bold")
         say(f"{len(table):,} pairs. The largest factors, where above 1 favours a common source:")
         top = table.sort_values(["log10_bf", "log10_bf_calibrated"], ascending=False, kind="stable")[:_ROWS]
         rows = [
@@ -102,25 +107,27 @@ def comparison(result: Comparison, scale: VerbalScale) -> None:
                 r.known,
                 r.trace,
                 format_factor(r.log10_bf),
-                "withheld" if r.withheld else scale.words(r.log10_bf) + " against" * (r.log10_bf < 0),
+                "not weighed" if r.withheld else scale.words(r.log10_bf) + " against" * (r.log10_bf < 0),
                 r.bound_reached,
             )
             for r in top.itertuples()
         ]
         _table(["known", "trace", "Bayes factor", "in words", "bound reached"], rows, len(table))
         if noted := (table["notes"] != "").sum():
-            say(
-                f"{noted:,} pairs have notes in results.csv; for {table['withheld'].sum():,}, support was withheld."
-            )
+            say(f"{noted:,} pairs have notes in results.csv.")
         return
     (case,) = table.itertuples()
+    if case.withheld:
+        say(case.notes, "bold")
+        say(finding(case.log10_bf, case.model))
+        return
     for number, text in enumerate(propositions(case.model, case.known, case.trace), 1):
         say(f"Proposition {number}: {text}")
     say(
         f"\nBayes factor: {format_factor(case.log10_bf)}  (log10 {case.log10_bf:.2f}, {case.model} model)",
         "bold",
     )
-    say(finding(case.log10_bf, case.model, scale, withheld=case.withheld))
+    say(finding(case.log10_bf, case.model, scale))
     if case.notes:
         say(case.notes, "bold")
     if case.bound_reached:
@@ -128,13 +135,14 @@ def comparison(result: Comparison, scale: VerbalScale) -> None:
     say(
         f"90% interval {format_factor(case.log10_bf_low)} to {format_factor(case.log10_bf_high)}; "
         f"bounds {format_factor(case.log10_lower_bound)} and {format_factor(case.log10_upper_bound)}; "
-        f"Cllr on the population {result.bases[0].calibration.metrics.cllr:.3f}."
+        f"held-out Cllr of system {result.system.name}: {result.bases[0].performance.figures['cllr']:.3f}."
     )
-    if result.alternatives is None:
+    if result.alternatives is None and case.model != "profile":
         say(
             f"Diagnostic only, not for reporting: raw log10 factor {case.log10_bf_raw:.2f} "
             f"± {case.log10_bf_raw_error:.2f}."
         )
+    if result.alternatives is None:
         return
     others = [
         (r.model, "failed", "", "")
@@ -169,6 +177,46 @@ def validation(result: Validation, scale: VerbalScale) -> None:
     _table(["test", "model", "Cllr", "90% interval", "Cllr min", "EER", "misleading"], rows)
 
 
+def system(result: System, scale: VerbalScale) -> None:
+    fitted = result.fitted
+    say(
+        f"System {result.name}: the {fitted.method.name} model, on {len(fitted.population.sizes):,} sources.",
+        "bold",
+    )
+    say(f"The data are taken as {fitted.schema.description}.")
+    say("Held-out figures. Cllr is 0 for a perfect method. Misleading: same-source / different-source pairs.")
+    rows = [
+        (
+            f"{r.known_size} + {r.trace_size} {each.case_type.standing.description}",
+            f"{format_factor(r.log10_lower_bound)} to {format_factor(r.log10_upper_bound)}",
+            f"{r.cllr:.3f}",
+            f"{r.misleading_same:.1%} / {r.misleading_different:.1%}",
+        )
+        for r, each in zip(result.table[:_ROWS].itertuples(), fitted.validated, strict=False)
+    ]
+    _table(["sets", "bounds", "Cllr", "misleading"], rows, len(result.table))
+    if result.changes is not None:
+        say(f"Against system {result.settings['previous']['name']}:")
+        changes = [
+            (name, *("" if math.isnan(x) else f"{x:,.0f}" if x % 1 == 0 else f"{x:.3g}" for x in values))
+            for name, *values in result.changes.itertuples(index=False)
+        ]
+        _table(list(result.changes.columns), changes)
+
+
+def verification(result: Verification) -> None:
+    if result:
+        pairs = f"{result.pairs:,} pair{'s' * (result.pairs > 1)}"
+        say(
+            f"Verified: system {result.system} gives the recorded values for {pairs}, from the recorded inputs.",
+            "bold",
+        )
+        return
+    say("NOT VERIFIED", "bold")
+    for difference in result.differences:
+        say(difference)
+
+
 def classification(result: Classification, scale: VerbalScale) -> None:
     best = result.table.loc[result.table.groupby("trace", sort=False)["probability"].idxmax()]
     rows = [
@@ -180,6 +228,8 @@ def classification(result: Classification, scale: VerbalScale) -> None:
 
 def two_stage(result: Result, scale: VerbalScale) -> None:
     table = result.table
+    if untested := table["h"].isna().sum():
+        say(f"No result is given for {untested:,} of the pairs. results.csv says why.", "bold")
     say(f"Pairs that are indistinguishable: {table['indistinguishable'].sum():,} of {len(table):,}.")
     rows = [
         (
@@ -190,7 +240,9 @@ def two_stage(result: Result, scale: VerbalScale) -> None:
             "yes" if r.indistinguishable else "no",
             format_probability(r.match_probability, up=True),
         )
-        for r in table.sort_values("h", ascending=False, kind="stable")[:_ROWS].itertuples()
+        for r in table.dropna(subset="h")
+        .sort_values("h", ascending=False, kind="stable")[:_ROWS]
+        .itertuples()
     ]
     _table(["known", "trace", "h", "threshold", "indistinguishable", "match probability"], rows, len(table))
 

@@ -3,12 +3,9 @@
 import math
 from dataclasses import asdict, dataclass
 
-import jax
-
 from kbf_jax.errors import InputError
 
 
-@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Priors:
     """Hyperparameters, for scores standardised by the population's mean and standard deviation.

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from threading import RLock
 from typing import Any, NamedTuple
 
 import jax
@@ -12,7 +11,9 @@ from jax import Array
 from numpyro import validation_enabled
 from numpyro.infer.util import constrain_fn, potential_energy
 
-_TRACING = RLock()  # NumPyro's stack of handlers is global, so one thread at a time may trace a model
+from kbf_jax.inference.priors import Priors
+
+jax.tree_util.register_dataclass(Priors)  # a model's data holds them; their own module imports no JAX
 
 
 class Target(NamedTuple):
@@ -42,11 +43,11 @@ class Target(NamedTuple):
 
     def constrain(self, position: Array, data: Any) -> dict[str, Array]:
         """The value of every latent and deterministic site."""
-        with _TRACING, validation_enabled(False):
+        with validation_enabled(False):
             return constrain_fn(self.model, (data,), {}, self.unflatten(position), return_deterministic=True)
 
 
 @partial(jax.jit, static_argnums=0)  # so that the model is traced once for the optimiser and both samplers
 def _potential(target: Target, position: Array, data: Any) -> Array:
-    with _TRACING, validation_enabled(False):
+    with validation_enabled(False):
         return potential_energy(target.model, (data,), {}, target.unflatten(position))

@@ -5,16 +5,19 @@ from dataclasses import replace
 
 from kbf_jax.errors import InputError
 from kbf_jax.io.names import fold, listed
-from kbf_jax.io.part import Part
+from kbf_jax.io.part import Part, Reading
 from kbf_jax.io.spectra import on_one_grid
 
 
-def align(parts: Sequence[Part], notes: list[str]) -> list[Part]:
+def align(reference: Sequence[Part], others: Sequence[Part], reading: Reading) -> list[Part]:
     """Match columns by wavenumber, by name or, where they have no names, by position."""
+    parts = [*reference, *others]
     first = next((part for part in parts if _is_named(part)), parts[0])
-    parts = [part if _is_named(part) else _by_position(part, first, notes) for part in parts]
+    parts = [part if _is_named(part) else _by_position(part, first, reading.notes) for part in parts]
     if all(part.axis is not None for part in parts):
-        return on_one_grid(parts, notes)
+        return on_one_grid(parts[: len(reference)], parts[len(reference) :], reading)
+    if reading.options.axis_range:
+        raise InputError("--axis-range needs spectra whose columns are named by wavenumbers or wavelengths.")
     for part in parts:
         if not part.features and part.axis is not None:
             other = next(other for other in parts if other.axis is None)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,10 +27,27 @@ def to_part(table: Table, reading: Reading, labels: np.ndarray | None = None) ->
     if source is not None:
         labels = source_labels(table, source)
     repeat = find_column(table, reading.options.average_by, reading)
-    columns = _feature_columns(table, {source, repeat}, labels, reading)
+    session, condition = circumstance_columns(table, source, reading)
+    columns = _feature_columns(table, {source, repeat, session, condition}, labels, reading)
     names = [table.title(j) for j in columns] if table.header else []
     repeats = None if repeat is None else table.labels(repeat)
-    return named_part(table.name, table.numbers(columns), labels, names, repeats)
+    part = named_part(table.name, table.numbers(columns), labels, names, repeats)
+    return with_circumstances(part, table, session, condition)
+
+
+def circumstance_columns(table: Table, source: int | None, reading: Reading) -> list[int | None]:
+    """The columns `session` and `condition`, unless the user gave them another part to play."""
+    options = reading.options
+    claimed = {fold(name) for name in options.exclude + options.keep}
+    found = [
+        None if name in claimed else find_column(table, name, reading) for name in ("session", "condition")
+    ]
+    return [None if j == source else j for j in found]
+
+
+def with_circumstances(part: Part, table: Table, session: int | None, condition: int | None) -> Part:
+    sessions, conditions = (None if j is None else table.labels(j) for j in (session, condition))
+    return replace(part, sessions=sessions, conditions=conditions)
 
 
 def named_part(

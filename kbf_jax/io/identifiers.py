@@ -83,6 +83,7 @@ def numbering(objects: Objects) -> dict[int, str]:
     if not len(whole) or n < (12 if counts else 4):
         return {}
     replicated = 2 * len(sizes) <= n and (not counts or n >= 8 + 4 * np.log2(len(whole)))
+    least_replicates = 4 + (4 * np.log2(len(whole)) if counts else 0)
     rank = np.concatenate([np.arange(size) for size in sizes])
     found = {}
     for j in whole.tolist():
@@ -92,6 +93,8 @@ def numbering(objects: Objects) -> dict[int, str]:
             found[j] = "numbers the rows"
         elif 3 <= distinct == len(sizes) <= n / 2 and _is_constant_within(values, objects):
             found[j] = "numbers the sources"
+        elif distinct > 1 and n - len(sizes) >= least_replicates and _is_constant_within(values, objects):
+            found[j] = "is a date, a lot or a type: it differs between sources, and never within one"
         elif replicated and 0 < np.ptp(values) <= sizes.max():
             offset = values[np.lexsort((values, objects.source))] - rank
             if max(np.mean(offset == 0), np.mean(offset == 1)) >= 0.9:

@@ -6,7 +6,7 @@ import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from kbf_jax.errors import InputError
 from kbf_jax.io import columns, files, identifiers, memory
+from kbf_jax.io.against import population_positions, reading_for, require_like_input, template
 from kbf_jax.io.align import align
 from kbf_jax.io.arrays import read_variables
 from kbf_jax.io.header import split_header
@@ -25,7 +26,8 @@ from kbf_jax.io.part import Part, Reading
 from kbf_jax.io.scores import Scores, check_complete, positions, read_scores
 from kbf_jax.io.spectra import to_absorbance
 from kbf_jax.io.table import Table
-from kbf_jax.objects import Objects
+from kbf_jax.objects import Objects, numbered
+from kbf_jax.schema import Schema, kind_of
 
 TableLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray | tuple[Any, Any] | Objects
 """A file or folder, a frame, a matrix that is one set, a matrix with its labels, or objects already read."""
@@ -42,15 +44,22 @@ class Dataset:
         tables: the objects, by role.
         notes: what was done to them, in sentences for the report.
         inputs: by role, and under "scores": `path`, `sha256`, `objects` and `sources`. Ready for JSON.
+        objects: with a score matrix, the name of each of its rows.
     """
 
     tables: dict[str, Objects]
     notes: list[str]
     inputs: dict[str, dict[str, Any]]
+    objects: Sequence[str] = ()
 
 
 def load(
-    tables: Mapping[str, TableLike], options: ReadOptions = _DEFAULTS, scores: ScoresLike | None = None
+    tables: Mapping[str, TableLike],
+    options: ReadOptions = _DEFAULTS,
+    scores: ScoresLike | None = None,
+    *,
+    schema: Schema | None = None,
+    short_spectra: bool = False,
 ) -> Dataset:
     """Read and check the tables of a run.
 
@@ -59,6 +68,8 @@ def load(
             A table without a source column is one set, named after its role; the population needs one.
         options: what to leave out or convert, and how to read files that leave room for doubt.
         scores: precomputed scores. The tables then name objects in an `object` column.
+        schema: of a system's population, which then takes the first table's place.
+        short_spectra: whether a spectrum may fall short of the grid, and be NaN there.
 
     Raises:
         InputError: with the file, row and column of the first fault.
@@ -67,12 +78,22 @@ def load(
         raise InputError("There are no tables to read.")
     if unknown := [role for role in options.absorbance if role not in ("population", "known", "trace")]:
         raise InputError(f"--absorbance takes population, known or trace, not {listed(unknown)}.")
-    reading = Reading(options)
+    reading = Reading(options) if schema is None else reading_for(schema, options)
     matrix = _carried_scores(tables) if scores is None else read_scores(scores, reading)
+    if schema is not None:
+        require_like_input(schema, has_scores=matrix is not None)
     if matrix is None:
-        objects, digests = _load_features(tables, reading)
+        objects, digests = _load_features(tables, reading, schema)
     else:
-        objects, digests = _load_positions(tables, matrix, reading), {}
+        objects, digests = _load_positions(tables, matrix, reading, schema), {}
+    if not short_spectra:
+        _require_whole_spectra(objects)
+    if schema is not None:
+        kind = schema.kind
+    else:
+        first = next(iter(objects.values()))
+        kind = kind_of(first if options.kind == "auto" else replace(first, kind=options.kind))
+    objects = {role: replace(table, kind=kind) for role, table in objects.items()}
     inputs = {}
     for role, table in objects.items():
         _note_similar_labels(role, table, reading.notes)
@@ -81,7 +102,9 @@ def load(
     if matrix is not None:
         inputs["scores"] = _origin(scores, None, matrix.matrix, matrix.objects)
         inputs["scores"] |= {"objects": len(matrix.objects), "sources": None}
-    return Dataset(objects, list(dict.fromkeys(reading.notes)), inputs)
+    return Dataset(
+        objects, list(dict.fromkeys(reading.notes)), inputs, () if matrix is None else matrix.objects
+    )
 
 
 def _path(source: object) -> Path | None:
@@ -97,7 +120,7 @@ def _origin(source: Any, digest: str | None, values: np.ndarray, labels: Any) ->
 
 
 def _load_features(
-    tables: Mapping[str, TableLike], reading: Reading
+    tables: Mapping[str, TableLike], reading: Reading, schema: Schema | None
 ) -> tuple[dict[str, Objects], dict[str, str]]:
     parts, digests = {}, {}
     for role, source in tables.items():
@@ -110,13 +133,14 @@ def _load_features(
         parts[role] = [_labelled(part, role, reading) for part in parts[role]]
     _check_options_used(reading)
     parts = to_absorbance(parts, reading)
-    aligned = iter(align([part for group in parts.values() for part in group], reading.notes))
+    reference, *others = [*([[template(schema)]] if schema else []), *parts.values()]
+    aligned = iter(align(reference, list(chain(*others)), reading)[bool(schema) :])
     objects: dict[str, Objects] = {}
     for role, group in parts.items():
         group = list(islice(aligned, len(group)))
         # The others have the first table's features, and a small set shows patterns by chance.
         values, _ = _unpack(role, tables[role])
-        if not objects and (_path(values) or isinstance(values, pd.DataFrame)):
+        if not (objects or schema) and (_path(values) or isinstance(values, pd.DataFrame)):
             _check_numbering(group[0].name, _join(group), reading)
         objects[role] = _join(_averaged(role, group, reading))
     return objects, digests
@@ -125,7 +149,13 @@ def _load_features(
 def _from_memory(name: str, source: Any, reading: Reading) -> Part:
     if isinstance(source, Objects):
         part = memory.array_part(name, source.values, source.labels)
-        return replace(part, features=source.features, axis=source.axis)
+        return replace(
+            part,
+            features=source.features,
+            axis=source.axis,
+            sessions=source.sessions,
+            conditions=source.conditions,
+        )
     values, labels = _unpack(name, source)
     if not isinstance(values, pd.DataFrame):
         return memory.array_part(name, values, labels)
@@ -175,7 +205,26 @@ def _check_numbering(name: str, objects: Objects, reading: Reading) -> None:
 def _join(parts: Sequence[Part]) -> Objects:
     values = np.ascontiguousarray(np.concatenate([part.values for part in parts]))
     labels = np.concatenate([part.labels for part in parts if part.labels is not None]).astype(str)
-    return Objects(values, labels, parts[0].features, parts[0].axis)
+    sessions, conditions = (_joined_column(parts, name) for name in ("session", "condition"))
+    return Objects(values, labels, parts[0].features, parts[0].axis, sessions=sessions, conditions=conditions)
+
+
+def _joined_column(parts: Sequence[Part], name: str) -> np.ndarray | None:
+    columns = [getattr(part, f"{name}s") for part in parts]
+    lacking = [part.name for part, column in zip(parts, columns, strict=True) if column is None]
+    if lacking and len(lacking) < len(parts):
+        raise InputError(f"{lacking[0]} lacks the column {name!r}, which other files of its folder have.")
+    return None if lacking else np.concatenate(columns).astype(str)
+
+
+def _require_whole_spectra(tables: Mapping[str, Objects]) -> None:
+    for role, table in tables.items():
+        if table.axis is not None and not (covered := ~np.isnan(table.values).any(0)).all():
+            low, high = table.axis[covered][[0, -1]]
+            raise InputError(
+                f"A spectrum of the {role} table does not reach both ends of the first table's grid. "
+                f"Give the range that they share: --axis-range {low:.12g} {high:.12g}."
+            )
 
 
 def _averaged(role: str, parts: list[Part], reading: Reading) -> list[Part]:
@@ -190,11 +239,17 @@ def _averaged(role: str, parts: list[Part], reading: Reading) -> list[Part]:
     if lacking := [part.name for part in parts if part.repeats is None]:
         raise InputError(f"{lacking[0]} lacks the column {column!r}, which other files of its folder have.")
     rows = _join(parts)
-    means = pd.DataFrame(rows.values).groupby([rows.labels, np.concatenate(repeats)], sort=False).mean()
+    # Readings of one object in two sessions, or under two conditions, stay apart.
+    objects = replace(rows, labels=rows.sitting * len(rows) + numbered(np.concatenate(repeats).astype(str)))
+    means, first = objects.means(rows.values), rows.take(np.array([members[0] for members in objects.rows]))
     reading.notes.append(
         f"Averaged the {len(rows):,} rows of the {role} table by {column!r}, into {len(means):,} objects."
     )
-    return [replace(parts[0], values=means.to_numpy(), labels=means.index.get_level_values(0).to_numpy())]
+    return [
+        replace(
+            parts[0], values=means, labels=first.labels, sessions=first.sessions, conditions=first.conditions
+        )
+    ]
 
 
 def _note_similar_labels(role: str, objects: Objects, notes: list[str]) -> None:
@@ -215,7 +270,9 @@ def _carried_scores(tables: Mapping[str, TableLike]) -> Scores | None:
     return Scores("the score table", [str(i) for i in range(len(carried[0]))], carried[0])
 
 
-def _load_positions(tables: Mapping[str, TableLike], scores: Scores, reading: Reading) -> dict[str, Objects]:
+def _load_positions(
+    tables: Mapping[str, TableLike], scores: Scores, reading: Reading, schema: Schema | None
+) -> dict[str, Objects]:
     if reading.options.transmittance or reading.options.average_by:
         raise InputError("--transmittance and --average-by act on features, so they cannot go with --scores.")
     objects = {}
@@ -223,7 +280,12 @@ def _load_positions(tables: Mapping[str, TableLike], scores: Scores, reading: Re
         part = _labelled(_read_positions(role, source, scores, reading), role, reading)
         objects[role] = replace(_join([part]), scores=scores.matrix)
     _check_options_used(replace(reading, options=replace(reading.options, exclude=())))
-    check_complete(objects, scores)
+    if schema is None:
+        check_complete(objects, scores)
+    else:
+        positions = population_positions(schema, scores.objects, scores.name)
+        population = Objects(positions[:, None], np.zeros(len(positions)))
+        check_complete({"population": population, **objects}, scores, first_is_known=True)
     return objects
 
 
@@ -245,7 +307,12 @@ def _read_positions(role: str, source: Any, scores: Scores, reading: Reading) ->
         if np.asarray(values).dtype.kind in "iuf":
             scores = replace(scores, objects=[str(i) for i in range(len(scores.objects))])
         table = memory.array_table(name, values, vector_is_column=True)
-    return _named_objects(table, labels, scores, reading)
+    part = _named_objects(table, labels, scores, reading)
+    return (
+        replace(part, sessions=source.sessions, conditions=source.conditions)
+        if isinstance(source, Objects)
+        else part
+    )
 
 
 def _named_objects(table: Table, labels: ArrayLike | None, scores: Scores, reading: Reading) -> Part:
@@ -259,4 +326,5 @@ def _named_objects(table: Table, labels: ArrayLike | None, scores: Scores, readi
         sources = table.labels(source)
     if sources is None and table.width > 1:
         reading.notes.append(f"{table.name} has no source column, so it is one set.")
-    return Part(table.name, positions(table, j, scores), sources)
+    part = Part(table.name, positions(table, j, scores), sources)
+    return columns.with_circumstances(part, table, *columns.circumstance_columns(table, None, reading))

@@ -29,6 +29,16 @@ class ReadOptions:
         default=(),
         metadata={"help": "tables (population, known, trace) that are in absorbance while others are not"},
     )
+    kind: str = field(
+        default="auto",
+        metadata={
+            "help": "whether the columns are separate features, or the points of a spectrum",
+            "choices": ("auto", "features", "spectrum"),
+        },
+    )
+    axis_range: tuple[str, ...] = field(
+        default=(), metadata={"help": "the lowest and the highest wavenumber or wavelength to use"}
+    )
     layout: str = field(
         default="auto",
         metadata={
@@ -69,3 +79,12 @@ class ReadOptions:
             choices = option.metadata.get("choices")
             if choices and value not in choices:
                 raise InputError(f"--{option.name} must be one of {', '.join(choices)}, not {value!r}.")
+
+    @property
+    def axis_ends(self) -> tuple[float, float]:
+        """`axis_range`, as numbers."""
+        try:
+            low, high = sorted(map(float, self.axis_range or ("-inf", "inf")))
+        except ValueError:
+            raise InputError(f"--axis-range takes two numbers, not {' '.join(self.axis_range)}.") from None
+        return low, high

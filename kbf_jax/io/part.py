@@ -13,12 +13,13 @@ class Part:
 
     Attributes:
         name: the place, as messages give it.
-        values: (n, p) finite float64.
+        values: (n, p) finite float64; but NaN where a spectrum does not reach the run's grid.
         labels: (n,) strings, or None where nothing names the sources.
         features: the p column names; empty where the columns have none.
         axis: (p,) the columns' wavenumbers, in the order of the columns.
         units: "transmittance" or "absorbance" where the file itself says so.
         repeats: (n,) the column by which to average.
+        sessions, conditions: (n,) strings, where the table has such a column.
     """
 
     name: str
@@ -28,6 +29,8 @@ class Part:
     axis: np.ndarray | None = None
     units: str | None = None
     repeats: np.ndarray | None = None
+    sessions: np.ndarray | None = None
+    conditions: np.ndarray | None = None
 
 
 @dataclass

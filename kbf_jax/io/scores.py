@@ -117,7 +117,7 @@ def _square(table: Table, rows: Sequence[str] | None = None, first: int = 0) -> 
     if np.isinf(matrix).any():
         i, j = np.argwhere(np.isinf(matrix) & ~absent)[0]
         raise InputError(f"{table.where(i, columns[j])}: the score is infinite.")
-    if (differ := _differ(matrix, matrix.T)).any():
+    if (differ := differs(matrix, matrix.T)).any():
         i, j = np.argwhere(differ & absent if (differ & absent).any() else differ)[0]
         here = "missing" if absent[i, j] else as_text(matrix[i, j])
         raise InputError(
@@ -130,7 +130,8 @@ def _square(table: Table, rows: Sequence[str] | None = None, first: int = 0) -> 
     return Scores(table.name, objects, matrix)
 
 
-def _differ(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+def differs(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Where two arrays of scores disagree by more than rounding."""
     scale = np.abs(one[np.isfinite(one)]).mean() if np.isfinite(one).any() else 0.0
     return ~np.isclose(one, other, rtol=TOLERANCE, atol=TOLERANCE * scale, equal_nan=True)
 
@@ -154,7 +155,7 @@ def _pairs(table: Table, reading: Reading) -> Scores:
         raise InputError(f"{table.where(int(infinite.argmax()), score)}: the score is infinite.")
     values = np.where(np.isinf(values), np.nan, values)
     _, first, pair = np.unique(low * len(objects) + high, return_index=True, return_inverse=True)
-    if (differ := _differ(values, values[first[pair]])).any():
+    if (differ := differs(values, values[first[pair]])).any():
         i = int(differ.argmax())
         raise InputError(
             f"{table.where(i, score)}: {objects[low[i]]!r} and {objects[high[i]]!r} have another score "
@@ -182,8 +183,8 @@ def positions(table: Table, j: int, scores: Scores) -> np.ndarray:
     return found.astype(np.int64)[:, None]
 
 
-def check_complete(tables: Mapping[str, Objects], scores: Scores) -> None:
-    """Refuse scores that lack a pair that the run needs."""
+def check_complete(tables: Mapping[str, Objects], scores: Scores, first_is_known: bool = False) -> None:
+    """Refuse scores that lack a pair that the run needs. A system has those within its population already."""
 
     def require(rows: np.ndarray, columns: np.ndarray, why: str, with_itself: bool = False) -> None:
         absent = np.isnan(scores.matrix[np.ix_(rows, columns)]) & (with_itself | (rows[:, None] != columns))
@@ -196,7 +197,8 @@ def check_complete(tables: Mapping[str, Objects], scores: Scores) -> None:
 
     places = {role: objects.values[:, 0] for role, objects in tables.items()}
     first, *others = tables
-    require(places[first], places[first], f"within the {first} table")
+    if not first_is_known:
+        require(places[first], places[first], f"within the {first} table")
     for role in others:
         for name, rows in zip(tables[role].names, tables[role].rows, strict=True):
             members = places[role][rows]

@@ -13,6 +13,7 @@ DARKEST = 1e-4
 """Transmittance below this is noise, which may be negative, and is read as an absorbance of 4."""
 LEAST_OVERLAP = 0.5
 """The share of the first table's axis that all the spectra must cover."""
+_LEAST_POINTS = 3
 
 
 def to_absorbance(tables: Mapping[str, list[Part]], reading: Reading) -> dict[str, list[Part]]:
@@ -49,35 +50,43 @@ def to_absorbance(tables: Mapping[str, list[Part]], reading: Reading) -> dict[st
     return {role: [converted.get(part, part) for part in parts] for role, parts in tables.items()}
 
 
-def on_one_grid(parts: Sequence[Part], notes: list[str]) -> list[Part]:
-    """Put the spectra on the first one's axis, increasing, over the range that all of them cover."""
-    axes = [part.axis for part in parts if part.axis is not None]
-    first, order = parts[0], np.argsort(axes[0])
-    for part, axis in zip(parts, axes, strict=True):
-        # Half a step of slack keeps the ends of axes that differ only by rounding.
-        slack = np.ptp(axis) / max(len(axis) - 1, 1) / 2
-        order = order[(axes[0][order] >= axis.min() - slack) & (axes[0][order] <= axis.max() + slack)]
-        if len(order) < LEAST_OVERLAP * len(axes[0]):
-            raise InputError(
-                f"{part.name} covers {_span(axis)}, which leaves less than half of the {_span(axes[0])} of "
-                f"{first.name}. Check that their units agree, or cut both to the range that they share."
-            )
-    grid = axes[0][order]
+def on_one_grid(reference: Sequence[Part], others: Sequence[Part], reading: Reading) -> list[Part]:
+    """Put all the spectra on one increasing grid: the first one's axis, over the range that `reference` covers.
+
+    The others have no say, so that no case can change another. They are NaN where they do not reach the grid.
+    """
+    first, notes = reference[0], reading.notes
+    whole, (low, high) = _axis(first), reading.options.axis_ends
+    order = np.array([j for j in np.argsort(whole) if low <= whole[j] <= high], int)
+    if len(order) < _LEAST_POINTS:
+        raise InputError(
+            f"--axis-range leaves fewer than {_LEAST_POINTS} points of the {_span(whole)} of {first.name}."
+        )
+    asked = whole[order]
+    for part in reference[1:]:
+        order = order[_covered(whole[order], part)]
+        _require_overlap(len(order), asked, part, first)
+    grid = whole[order]
     features = tuple(first.features[j] for j in order) if first.features else tuple(map(as_text, grid))
-    if len(grid) < len(axes[0]):
-        notes.append(f"All spectra were cut from {_span(axes[0])} to {_span(grid)}, which all of them cover.")
+    if len(grid) < len(whole):
+        why = "as asked" if len(grid) == len(asked) else "which all the files of that table cover"
+        notes.append(f"All spectra were cut from the {_span(whole)} of {first.name} to {_span(grid)}, {why}.")
+
     placed, turned, moved = [], [], []
-    for part, axis in zip(parts, axes, strict=True):
-        order = np.argsort(axis)
-        nearest = order[np.searchsorted(axis[order], grid).clip(max=len(axis) - 1)]
+    for part in [*reference, *others]:
+        axis, covered = _axis(part), _covered(grid, part)
+        _require_overlap(covered.sum(), grid, part, first)
+        rising = np.argsort(axis)
+        nearest = rising[np.searchsorted(axis[rising], grid).clip(max=len(axis) - 1)]
         if np.array_equal(axis[nearest], grid):
             values = part.values[:, nearest]
-            if len(axis) > len(axes[0]):
+            if len(axis) > len(whole):
                 moved.append(part)
-            elif (axis[0] < axis[-1]) != (axes[0][0] < axes[0][-1]):
+            elif len(first.values) and (axis[0] < axis[-1]) != (whole[0] < whole[-1]):
                 turned.append(part)
         else:
-            values = np.array([np.interp(grid, axis[order], row[order]) for row in part.values])
+            values = np.array([np.interp(grid, axis[rising], row[rising]) for row in part.values])
+            values[:, ~covered] = np.nan
             moved.append(part)
         placed.append(replace(part, values=values, features=features, axis=grid))
     if turned:
@@ -88,6 +97,25 @@ def on_one_grid(parts: Sequence[Part], notes: list[str]) -> list[Part]:
             f"{len(grid):,} points, {_span(grid)}."
         )
     return placed
+
+
+def _axis(part: Part) -> np.ndarray:
+    return np.asarray(part.axis)
+
+
+def _covered(grid: np.ndarray, part: Part) -> np.ndarray:
+    """Which points a spectrum reaches. Half a step of slack keeps the ends of axes that differ by rounding."""
+    axis = _axis(part)
+    slack = np.ptp(axis) / max(len(axis) - 1, 1) / 2
+    return (grid >= axis.min() - slack) & (grid <= axis.max() + slack)
+
+
+def _require_overlap(points: int, grid: np.ndarray, part: Part, first: Part) -> None:
+    if points < LEAST_OVERLAP * len(grid):
+        raise InputError(
+            f"{part.name} covers {_span(_axis(part))}, which leaves less than half of the {_span(grid)} of "
+            f"{first.name}. Check that their units agree, or give the range that they share with --axis-range."
+        )
 
 
 def _span(axis: np.ndarray) -> str:

@@ -9,14 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kbf_jax.errors import InputError
 from kbf_jax.objects import Objects
+
+Matrix = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Scorer(NamedTuple):
-    """A kernel with its settings fixed. Objects are prepared once, each on its own, and then scored."""
+    """A kernel with its settings fixed. Objects are prepared once, each on its own, and then scored.
+
+    The package's own kernels give two records here, so that a system can store them.
+    """
 
     prepare: Callable[[np.ndarray], np.ndarray]  # (n, p) values to (n, q) rows
-    matrix: Callable[[np.ndarray, np.ndarray], np.ndarray]  # (n, q) and (m, q) rows to (n, m) scores
+    matrix: Matrix  # (n, q) and (m, q) rows to (n, m) scores
 
     def __call__(self, first: np.ndarray, second: np.ndarray | None = None) -> np.ndarray:
         """The scores of every row of values in `first` with every row in `second`, by default `first`."""
@@ -35,8 +41,13 @@ class Kernel(ABC):
         """Choose whatever was left open, such as a bandwidth, from the reference objects alone."""
 
     def fitted(self, reference: Objects) -> Scorer:
-        """The same as `fit`, but done once however many methods ask."""
-        return reference.remember(self, "scorer", lambda: self.fit(reference))
+        """What the methods call: `fit`, with results in NumPy whatever arrays a user's code returns."""
+        scorer = self.fit(reference)
+        return Scorer(_InNumpy(scorer.prepare), _InNumpy(scorer.matrix)) if self.opaque else scorer
+
+    def for_population(self, population: Objects) -> Kernel:
+        """The same kernel, ready to be fitted on many parts of one population."""
+        return self
 
     @property
     def opaque(self) -> bool:
@@ -53,6 +64,14 @@ class Kernel(ABC):
 
 
 @dataclass(frozen=True)
+class _InNumpy:
+    function: Callable[..., np.ndarray]
+
+    def __call__(self, *arrays: np.ndarray) -> np.ndarray:
+        return np.array(self.function(*arrays), float)
+
+
+@dataclass(frozen=True)
 class Combination(Kernel):
     """The sum or the product of a kernel and another kernel or a number."""
 
@@ -61,15 +80,17 @@ class Combination(Kernel):
     right: Kernel | float
 
     def fit(self, reference: Objects) -> Scorer:
-        combine = np.add if self.sign == "+" else np.multiply
-        left, other = self.left.fit(reference), self.right
-        if not isinstance(other, Kernel):
-            return Scorer(left.prepare, lambda a, b: combine(left.matrix(a, b), other))
-        right, cut = other.fit(reference), left.prepare(reference.values[:1]).shape[1]
+        left = self.left.fitted(reference)
+        if not isinstance(self.right, Kernel):
+            return Scorer(left.prepare, CombinedScores(self.sign, left.matrix, float(self.right), None))
+        right, cut = self.right.fitted(reference), left.prepare(reference.values[:1]).shape[1]
         return Scorer(
-            lambda values: np.hstack([left.prepare(values), right.prepare(values)]),
-            lambda a, b: combine(left.matrix(a[:, :cut], b[:, :cut]), right.matrix(a[:, cut:], b[:, cut:])),
+            SideBySide(left.prepare, right.prepare), CombinedScores(self.sign, left.matrix, right.matrix, cut)
         )
+
+    def for_population(self, population: Objects) -> Kernel:
+        right = self.right.for_population(population) if isinstance(self.right, Kernel) else self.right
+        return Combination(self.sign, self.left.for_population(population), right)
 
     @property
     def opaque(self) -> bool:
@@ -77,3 +98,38 @@ class Combination(Kernel):
 
     def __repr__(self) -> str:
         return f"({self.left!r} {self.sign} {self.right!r})"
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """Two kernels' prepared rows, as one."""
+
+    left: Callable[[np.ndarray], np.ndarray]
+    right: Callable[[np.ndarray], np.ndarray]
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return np.hstack([self.left(values), self.right(values)])
+
+
+@dataclass(frozen=True)
+class CombinedScores:
+    """The first `cut` columns of the rows are the left kernel's, and the rest the right one's."""
+
+    sign: str
+    left: Matrix
+    right: Matrix | float
+    cut: int | None
+
+    def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        left = self.left(a[:, : self.cut], b[:, : self.cut])
+        right = self.right(a[:, self.cut :], b[:, self.cut :]) if callable(self.right) else self.right
+        return left + right if self.sign == "+" else left * right
+
+
+def finite(scores: np.ndarray) -> np.ndarray:
+    """The scores, or an error if one is not a number."""
+    if not np.isfinite(scores).all():
+        raise InputError(
+            "The kernel gave an infinite or missing score for two objects. Identical objects, perhaps?"
+        )
+    return scores

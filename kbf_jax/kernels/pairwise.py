@@ -1,62 +1,55 @@
-"""Score matrices, computed on the device in tiles of a few fixed shapes."""
+"""Score matrices, in tiles. Their formulas are on the array API: NumPy runs them on a CPU, and JAX on a GPU."""
 
 from collections.abc import Callable
-from functools import partial
+from typing import Any, TypeAlias
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-from kbf_jax.batching import bucket, pad
+from kbf_jax.batching import bucket, compiled, pad
 from kbf_jax.device import on_gpu
+
+Array: TypeAlias = Any  # NumPy's or JAX's
+
+_TILE, _GPU_TILE = 256, 4096
+_ROUNDING = 1e-14  # of a squared distance, relative to the squared lengths
 
 
 def tiled(
-    function: Callable[[Array, Array], Array], a: np.ndarray, b: np.ndarray, tile: int = 512
+    function: Callable[..., Array], setting: object, a: np.ndarray, b: np.ndarray, *constants: float
 ) -> np.ndarray:
-    """(n, m) values of a symmetric jitted function of two blocks of rows. If `a is b`, half is mirrored."""
-    tile *= 8 if on_gpu() else 1
-    height, width = (min(tile, bucket(len(x), 64)) for x in (a, b))
-    columns = [jax.device_put(pad(b[j : j + width], width)) for j in range(0, len(b), width)]
+    """(n, m) values of a symmetric `function(setting, a, b, *constants)`. If `a is b`, half is mirrored.
+
+    On a GPU it is compiled once for each `setting`, and the tiles are padded to a few shapes.
+    """
+    tile = _GPU_TILE if on_gpu() else _TILE
+
+    def block(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        if not on_gpu():
+            return function(setting, rows, columns, *constants)
+        padded = (pad(x, bucket(len(x), 64)) for x in (rows, columns))
+        return np.asarray(compiled(function, (0,))(setting, *padded, *constants))[: len(rows), : len(columns)]
+
     result = np.empty((len(a), len(b)))
-    for i in range(0, len(a), height):
-        rows = jax.device_put(pad(a[i : i + height], height))
-        first = i // height if a is b else 0
-        for j, block in enumerate([function(rows, column) for column in columns[first:]], first):
-            part = result[i : i + height, j * width : (j + 1) * width]
-            part[:] = np.asarray(block)[: part.shape[0], : part.shape[1]]
-            if a is b and j > first:
-                result[j * width : (j + 1) * width, i : i + height] = part.T
+    for i in range(0, len(a), tile):
+        for j in range(i if a is b else 0, len(b), tile):
+            result[i : i + tile, j : j + tile] = part = block(a[i : i + tile], b[j : j + tile])
+            if a is b and j > i:
+                result[j : j + tile, i : i + tile] = part.T
     return result
 
 
-def of_products(
-    formula: Callable[..., Array], *constants: float
-) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-    """The matrix function of a kernel `formula(x·y, |x|², |y|², *constants)`."""
-
-    def matrix(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        width = bucket(a.shape[1], 16)  # zeros change no product
-        left = pad(a, len(a), width)
-        right = left if a is b else pad(b, len(b), width)
-        return tiled(partial(_products, formula, tuple(map(float, constants))), left, right)
-
-    return matrix
+def of_products(formula: Callable[..., Array], a: Array, b: Array, *constants: float) -> Array:
+    """A tile of the kernel `formula(x·y, |x|², |y|², *constants)`."""
+    xp = a.__array_namespace__()
+    return formula(a @ b.T, xp.vecdot(a, a)[:, None], xp.vecdot(b, b), *constants)
 
 
 def distance(product: Array, first: Array, second: Array) -> Array:
     """|x - y|. What is left of identical objects is rounding error, and becomes exactly 0."""
-    square = first + second - 2 * product
-    return jnp.sqrt(jnp.where(square > 1e-14 * (first + second), square, 0))
+    xp, square = product.__array_namespace__(), first + second - 2 * product
+    return xp.sqrt(xp.where(square > _ROUNDING * (first + second), square, 0.0))
 
 
-products = of_products(lambda product, *_: product)
-"""(n, m) inner products of two arrays of rows."""
-distances = of_products(distance)
-"""(n, m) Euclidean distances between two arrays of rows, which should be centred."""
-
-
-@partial(jax.jit, static_argnums=0)
-def _products(formula: Callable[..., Array], constants: tuple[float, ...], a: Array, b: Array) -> Array:
-    return formula(a @ b.T, (a**2).sum(1)[:, None], (b**2).sum(1), *constants)
+def distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(n, m) Euclidean distances between two arrays of rows, which should be centred."""
+    return tiled(of_products, distance, a, b)

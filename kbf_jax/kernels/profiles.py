@@ -1,65 +1,73 @@
 """An object's profile: its scores against landmark objects of the population."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from kbf_jax.errors import InputError
-from kbf_jax.kernels.base import Scorer
-from kbf_jax.kernels.twolevel import leading_eigenvectors
+from kbf_jax.kernels.base import Matrix, finite
+from kbf_jax.kernels.pairwise import distances
 from kbf_jax.objects import Objects
+from kbf_jax.preprocess.whitening import Projection, leading_eigenvectors
 
-_LANDMARKS = 600
+
+@dataclass(frozen=True)
+class Euclidean:
+    """The distances of centred rows."""
+
+    def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return distances(a, b.astype(float, copy=False))
 
 
+@dataclass(frozen=True, eq=False)
 class Profiles:
-    """Profiles that rise with likeness, in units of the scores' spread, whichever way the kernel runs.
+    """Maps prepared rows to (n, landmarks) profiles, in units of the scores' spread.
 
-    Attributes:
-        reference: (n, landmarks) the reference objects' own profiles.
+    `scale` is negative for a kernel that falls with likeness, so that profiles always rise with it.
     """
 
-    def __init__(self, scorer: Scorer, reference: Objects, rows: np.ndarray | None = None) -> None:
-        rows = scorer.prepare(reference.values) if rows is None else rows
-        # Every source's first object, then every second, and so on.
-        turn = np.concatenate([np.arange(n) for n in reference.sizes])
-        self._index = np.sort(np.concatenate(reference.rows)[np.argsort(turn, kind="stable")[:_LANDMARKS]])
-        self._scorer, self._landmarks = scorer, rows[self._index]
-        scores = scorer.matrix(rows, self._landmarks)
-
-        # A matcher's score of an object with itself is absent, or unlike any score that a new object can
-        # have. What it scores with the rest of its source stands in.
-        own = self._index, np.arange(len(self._index))
-        scores[own] = 0
-        finite(scores)
-        same = reference.source[:, None] == reference.source[self._index]
-        sums, others = (scores * same).sum(0), same.sum(0) - 1
-        between = scores[~same]
-        self._centre = between.mean()
-        within = sums.sum() / others.sum() if others.any() else self._centre
-        scores[own] = np.where(others > 0, sums / np.maximum(others, 1), within)
-        self._scale = np.copysign(scores.std(), within - self._centre)
-        if not abs(self._scale) > 1e-12 * abs(self._centre):
-            raise InputError("The kernel gives all the population's pairs the same score. Choose another.")
-        self.reference = self.likeness(scores)
-
-    def likeness(self, scores: np.ndarray) -> np.ndarray:
-        return (scores - self._centre) / self._scale
+    matrix: Matrix
+    landmarks: np.ndarray  # prepared rows
+    centre: float
+    scale: float
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        """(n, landmarks) the profiles of prepared objects."""
-        return self.likeness(finite(self._scorer.matrix(rows, self._landmarks)))
+        return self.likeness(rows, self.landmarks)
 
-    def axes(self, k: int) -> np.ndarray:
-        """(landmarks, at most k) projects profiles on the double-centred score matrix's leading eigenvectors."""
-        square = self.reference[self._index]
-        mean = square.mean(0)
-        values, vectors = leading_eigenvectors(square - mean - mean[:, None] + mean.mean(), k)
-        return vectors / np.sqrt(values)
+    def likeness(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """(n, m) scores of prepared rows, on the profiles' scale."""
+        return (finite(self.matrix(a, b)) - self.centre) / self.scale
 
 
-def finite(scores: np.ndarray) -> np.ndarray:
-    """The scores, or an error if one is not a number."""
-    if not np.isfinite(scores).all():
-        raise InputError(
-            "The kernel gave an infinite or missing score for two objects. Identical objects, perhaps?"
-        )
-    return scores
+def fit_profiles(
+    matrix: Matrix, rows: np.ndarray, reference: Objects, most: int
+) -> tuple[Profiles, np.ndarray, np.ndarray]:
+    """The map, the reference objects' own profiles, and the row numbers of the landmarks.
+
+    The landmarks are every source's first object, then every second, and so on up to `most`.
+    """
+    index = np.sort(np.lexsort((reference.source, reference.turn))[:most])
+    scores = matrix(rows, rows[index])
+
+    # A matcher's score of an object with itself is absent, or unlike any score that a new object can have.
+    # What it scores with the rest of its source stands in.
+    itself = index, np.arange(len(index))
+    scores[itself] = 0
+    same = reference.source[:, None] == reference.source[index]
+    sums, mates = (finite(scores) * same).sum(0), same.sum(0) - 1
+    between = scores[~same].mean()
+    within = sums.sum() / mates.sum() if mates.any() else between
+    scores[itself] = np.where(mates > 0, sums / np.maximum(mates, 1), within)
+
+    scale = np.copysign(scores.std(), within - between)
+    if not abs(scale) > 1e-12 * abs(between):
+        raise InputError("The kernel gives all the population's pairs the same score. Choose another.")
+    return Profiles(matrix, rows[index], float(between), float(scale)), (scores - between) / scale, index
+
+
+def profile_components(profiles: np.ndarray, landmarks: np.ndarray, k: int) -> Projection:
+    """The projection on at most k leading eigenvectors of the landmarks' double-centred score matrix."""
+    among = profiles[landmarks]
+    mean = among.mean(0)
+    values, vectors = leading_eigenvectors(among - mean - mean[:, None] + mean.mean(), k)
+    return Projection(profiles.mean(0), vectors / np.sqrt(values))

@@ -1,18 +1,17 @@
 """The dissertation's kernel for spectra, equation (10.1)."""
 
 from dataclasses import dataclass
-from functools import partial
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
-from scipy.ndimage import uniform_filter1d
 
 from kbf_jax.errors import InputError
 from kbf_jax.kernels.base import Kernel, Scorer
-from kbf_jax.kernels.pairwise import tiled
+from kbf_jax.kernels.pairwise import Array, tiled
 from kbf_jax.objects import Objects
+
+_WINDOWS = 50  # the mask's moving average is this many times narrower than the spectrum
+_BASELINE_ROUNDS = 30
+_FLOOR = 1e-8  # identical spectra would score minus infinity; this lies far below any two real measurements
 
 
 @dataclass(frozen=True)
@@ -43,47 +42,61 @@ class Spectral(Kernel):
         least = 2 * (self.lags + self.baseline_degree + 2)
         if (points := reference.values.shape[1]) < least:
             raise InputError(f"The spectral kernel needs spectra of at least {least} points, not {points}.")
-        score = partial(_scores, self.lags)
-        return Scorer(self.prepare, lambda a, b: tiled(score, a, b, tile=128))
+        return Scorer(Masked(self.baseline_degree, self.percentile), LaggedScores(self.lags))
 
-    def prepare(self, spectra: np.ndarray) -> np.ndarray:
-        """(n, 2p): each corrected spectrum, then the indicators of the points that it would drop."""
+
+@dataclass(frozen=True)
+class Masked:
+    """Maps spectra to (n, 2p): each corrected spectrum, then the indicators of the points that it would drop."""
+
+    baseline_degree: int
+    percentile: float
+
+    def __call__(self, spectra: np.ndarray) -> np.ndarray:
+        from scipy.ndimage import uniform_filter1d
+
         corrected = spectra - baseline(spectra, self.baseline_degree)
         dropped = np.ones(spectra.shape, bool)
         for feature in (corrected, np.gradient(corrected, axis=1)):
-            size = np.abs(uniform_filter1d(feature, max(spectra.shape[1] // 50, 1), axis=1))
+            size = np.abs(uniform_filter1d(feature, max(spectra.shape[1] // _WINDOWS, 1), axis=1))
             dropped &= size <= np.percentile(size, self.percentile, axis=1, keepdims=True)
         return np.hstack([corrected, dropped])
+
+
+@dataclass(frozen=True)
+class LaggedScores:
+    lags: int
+
+    def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return tiled(_scores, self.lags, a, b)
 
 
 def baseline(spectra: np.ndarray, degree: int) -> np.ndarray:
     """A polynomial under each spectrum: fit, cut the peaks down to the fit, and repeat."""
     basis = np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, spectra.shape[1]), degree))[0]
     cut = spectra.copy()
-    for _ in range(30):
+    for _ in range(_BASELINE_ROUNDS):
         fit = cut @ basis @ basis.T
         np.minimum(cut, fit, out=cut)
     return fit
 
 
-@partial(jax.jit, static_argnums=0)
 def _scores(lags: int, a: Array, b: Array) -> Array:
     """With f and g the indicators of dropped points, ω = 1 - f g, so every masked sum is a matrix product."""
-    (x, f), (y, g) = jnp.split(a, 2, axis=1), jnp.split(b, 2, axis=1)
-    points = x.shape[1]
+    xp, points = a.__array_namespace__(), a.shape[1] // 2
+    x, f, y, g = a[:, :points], a[:, points:], b[:, :points], b[:, points:]
     sum_x, sum_y = x.sum(1)[:, None] - (x * f) @ g.T, y.sum(1) - f @ (y * g).T
     square_x, square_y = (x**2).sum(1)[:, None] - (x**2 * f) @ g.T, (y**2).sum(1) - f @ (y**2 * g).T
 
-    def product(lag: Array) -> Array:
+    def product(lag: int) -> Array:
         # Σ_t x_t y_{t+τ} (1 - f_t g_t) (1 - f_{t+τ} g_{t+τ}), multiplied out.
-        later_y, later_f, later_g = (jnp.roll(v, -lag, axis=1) for v in (y, f, g))
-        left = jnp.hstack([x, -x * f, -x * later_f, x * f * later_f])
-        return left @ jnp.hstack([later_y, later_y * g, later_y * later_g, later_y * g * later_g]).T
+        later_y, later_f, later_g = (xp.roll(v, -lag, axis=1) for v in (y, f, g))
+        left = xp.concat([x, -x * f, -x * later_f, x * f * later_f], axis=1)
+        return left @ xp.concat([later_y, later_y * g, later_y * later_g, later_y * g * later_g], axis=1).T
 
-    products = jax.lax.map(product, jnp.arange(-lags, lags + 1))
+    products = xp.stack([product(lag) for lag in range(-lags, lags + 1)])
     variances = (square_x - sum_x**2 / points) * (square_y - sum_y**2 / points)
-    correlation = jnp.where(variances > 0, (products - sum_x * sum_y / points) / jnp.sqrt(variances), 0)
-    displacement = jnp.sqrt(2 * lags + 1) - jnp.sqrt((correlation**2).sum(0))
-    # Identical spectra would score minus infinity. The floors lie far below any two real measurements.
-    square = jnp.maximum(square_x + square_y - 2 * products[lags], 1e-8 * (square_x + square_y) + 1e-300)
-    return jnp.log(square) / 2 + jnp.log(jnp.maximum(displacement, 1e-8))
+    correlation = (products - sum_x * sum_y / points) / xp.sqrt(xp.where(variances > 0, variances, xp.inf))
+    displacement = (2 * lags + 1) ** 0.5 - xp.sqrt((correlation**2).sum(0))
+    square = xp.maximum(square_x + square_y - 2 * products[lags], _FLOOR * (square_x + square_y) + 1e-300)
+    return xp.log(square) / 2 + xp.log(xp.maximum(displacement, _FLOOR))

@@ -4,27 +4,28 @@ With d the Euclidean distance, a `bandwidth` left as None is the median d among 
 """
 
 from abc import abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
-from functools import cache
+from dataclasses import dataclass, field, fields, replace
 
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
-from scipy.spatial.distance import pdist
 
 from kbf_jax.errors import InputError
 from kbf_jax.kernels.base import Kernel, Scorer
-from kbf_jax.kernels.pairwise import distance, of_products
-from kbf_jax.kernels.preprocess import PREPROCESSORS, Transform, standardise
+from kbf_jax.kernels.pairwise import Array, distance, distances, of_products, tiled
 from kbf_jax.objects import Objects
+from kbf_jax.preprocess.transforms import PREPROCESSORS, Chain, Scale, Transform, standardise
+from kbf_jax.preprocess.whitening import Projection, inverse_root
+from kbf_jax.recipe import DEFAULT_RECIPE, Recipe
+
+_MEDIAN_SAMPLE = 500  # objects among which the median distance is taken
+_SHRINKAGE_PER_CROWDING, _MOST_SHRINKAGE = 0.1, 0.5  # of the Mahalanobis kernel's covariance
 
 
 @dataclass(frozen=True)
 class VectorKernel(Kernel):
-    """A formula of two feature vectors, after the named step of `kbf_jax.kernels.preprocess`."""
+    """A formula of two feature vectors, after the named step of `kbf_jax.preprocess.transforms`."""
 
     preprocess: str = field(default="none", kw_only=True)
+    recipe: Recipe = field(default=DEFAULT_RECIPE, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         if self.preprocess not in PREPROCESSORS:
@@ -40,8 +41,13 @@ class VectorKernel(Kernel):
     @abstractmethod
     def formula(*arguments: Array) -> Array: ...
 
+    @classmethod
+    def from_products(cls, product: Array, first: Array, second: Array, *constants: Array) -> Array:
+        """The score, from x·y, |x|² and |y|²."""
+        return cls.formula(product, first, second, *constants)
+
     def transform(self, reference: Objects) -> Transform:
-        return PREPROCESSORS[self.preprocess](reference)
+        return PREPROCESSORS[self.preprocess](reference, self.recipe)
 
     def constants(self, rows: np.ndarray, reference: Objects) -> tuple[float, ...]:
         """The formula's constants, given the preprocessed reference objects."""
@@ -49,9 +55,19 @@ class VectorKernel(Kernel):
 
     def fit(self, reference: Objects) -> Scorer:
         transform = self.transform(reference)
-        return Scorer(
-            transform, of_products(self.formula, *self.constants(transform(reference.values), reference))
-        )
+        constants = self.constants(transform(reference.values), reference)
+        return Scorer(transform, Formula(self, tuple(map(float, constants))))
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A kernel's formula with its constants, as a function of two arrays of prepared rows."""
+
+    kernel: VectorKernel
+    constants: tuple[float, ...]
+
+    def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return tiled(of_products, self.kernel.from_products, a, b, *self.constants)
 
 
 @dataclass(frozen=True)
@@ -86,19 +102,22 @@ class Cosine(VectorKernel):
 
     @staticmethod
     def formula(product: Array, first: Array, second: Array) -> Array:  # type: ignore[override]
-        return jnp.where(first * second > 0, product / jnp.sqrt(first * second), 0)
+        lengths = (first * second) ** 0.5
+        return product / (lengths + (lengths == 0))
 
 
 @dataclass(frozen=True)
 class Radial(VectorKernel):
     """A formula of the distance d."""
 
-    def fit(self, reference: Objects) -> Scorer:
-        transform = self.transform(reference)
-        rows = transform(reference.values)
-        centre = rows.mean(0)  # distances come from inner products, which lose precision far from the origin
-        matrix = of_products(_of_distance(self.formula), *self.constants(rows, reference))
-        return Scorer(lambda values: transform(values) - centre, matrix)
+    @classmethod
+    def from_products(cls, product: Array, first: Array, second: Array, *constants: Array) -> Array:
+        return cls.formula(distance(product, first, second), *constants)
+
+    def transform(self, reference: Objects) -> Transform:
+        # Distances come from inner products, which lose precision far from the origin.
+        first = super().transform(reference)
+        return Chain((first, Scale(first(reference.values).mean(0), 1.0)))
 
 
 @dataclass(frozen=True)
@@ -132,7 +151,7 @@ class LogDistance(Radial):
 
     @staticmethod
     def formula(d: Array, floor: Array, factor: Array) -> Array:  # type: ignore[override]
-        return factor * jnp.log(d**2 + floor**2) / 2
+        return factor * d.__array_namespace__().log(d**2 + floor**2) / 2
 
     def constants(self, rows: np.ndarray, reference: Objects) -> tuple[float, ...]:
         first, second = reference.neighbours
@@ -167,19 +186,25 @@ class Mahalanobis(Distance):
             given = np.asarray(self.covariance, float)
             if given.shape != (rows.shape[1],) * 2 or np.linalg.eigvalsh(given)[0] <= 0:
                 raise InputError(f"The covariance must be positive definite, with {rows.shape[1]} rows.")
-            root = np.linalg.inv(np.linalg.cholesky(given)).T
-            return lambda values: first(values) @ root
-        scale = standardise(Objects(rows, reference.labels))
+            return Chain((first, Projection(rows.mean(0), inverse_root(given))))
+        scale = standardise(replace(reference, values=rows), self.recipe)
         _, singular, axes = np.linalg.svd(scale(rows) / np.sqrt(len(rows) - 1), full_matrices=False)
-        shrinkage = min(0.5, 0.1 * axes.shape[1] / len(rows))
+        shrinkage = min(_MOST_SHRINKAGE, _SHRINKAGE_PER_CROWDING * axes.shape[1] / len(rows))
         # Directions that the reference objects do not span have the shrinkage for their variance.
-        excess = ((1 - shrinkage) * singular**2 + shrinkage) ** -0.5 - shrinkage**-0.5
+        along = ((1 - shrinkage) * singular**2 + shrinkage) ** -0.5
+        return Chain((first, scale, Stretch(axes, along, shrinkage**-0.5)))
 
-        def whiten(values: np.ndarray) -> np.ndarray:
-            x = scale(first(values))
-            return x / np.sqrt(shrinkage) + (x @ axes.T * excess) @ axes
 
-        return whiten
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """Multiplies by `along` in the directions of the orthonormal rows of `axes`, and by `across` in all others."""
+
+    axes: np.ndarray
+    along: np.ndarray
+    across: float
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        return self.across * rows + (rows @ self.axes.T * (self.along - self.across)) @ self.axes
 
 
 @dataclass(frozen=True)
@@ -198,7 +223,7 @@ class Gaussian(Scaled):
 
     @staticmethod
     def formula(d: Array, bandwidth: Array) -> Array:  # type: ignore[override]
-        return jnp.exp(-((d / bandwidth) ** 2))
+        return d.__array_namespace__().exp(-((d / bandwidth) ** 2))
 
 
 @dataclass(frozen=True)
@@ -207,7 +232,7 @@ class Laplacian(Scaled):
 
     @staticmethod
     def formula(d: Array, bandwidth: Array) -> Array:  # type: ignore[override]
-        return jnp.exp(-d / bandwidth)
+        return d.__array_namespace__().exp(-d / bandwidth)
 
 
 @dataclass(frozen=True)
@@ -216,7 +241,7 @@ class Exponential(Scaled):
 
     @staticmethod
     def formula(d: Array, bandwidth: Array) -> Array:  # type: ignore[override]
-        return jnp.exp(-d / (2 * bandwidth))
+        return d.__array_namespace__().exp(-d / (2 * bandwidth))
 
 
 @dataclass(frozen=True)
@@ -253,7 +278,8 @@ class GaussianSpectral(Scaled):
 
     @staticmethod
     def formula(d: Array, bandwidth: Array, frequency: Array) -> Array:  # type: ignore[override]
-        return jnp.cos(2 * jnp.pi * frequency * d) * jnp.exp(-((d / bandwidth) ** 2))
+        xp = d.__array_namespace__()
+        return xp.cos(2 * xp.pi * frequency * d) * xp.exp(-((d / bandwidth) ** 2))
 
     def constants(self, rows: np.ndarray, reference: Objects) -> tuple[float, ...]:
         (bandwidth,) = super().constants(rows, reference)
@@ -261,16 +287,12 @@ class GaussianSpectral(Scaled):
 
 
 def median_distance(rows: np.ndarray) -> float:
-    """The median distance between distinct objects, among at most 500 chosen by their values."""
-    if len(rows) > 500:
-        order = np.argsort(np.linalg.norm(rows - rows.mean(0), axis=1))
-        rows = rows[order[np.linspace(0, len(rows) - 1, 500).astype(int)]]
-    distances = pdist(rows)
-    if not distances.any():
+    """The median distance between distinct objects, among a sample that is chosen by their values."""
+    rows = rows - rows.mean(0)
+    if len(rows) > _MEDIAN_SAMPLE:
+        order = np.argsort(np.linalg.norm(rows, axis=1))
+        rows = rows[order[np.linspace(0, len(rows) - 1, _MEDIAN_SAMPLE).astype(int)]]
+    apart = distances(rows, rows)[np.triu_indices(len(rows), 1)]
+    if not apart.any():
         raise InputError("All the reference objects are identical, so nothing can be learnt from them.")
-    return float(np.median(distances[distances > 0]))
-
-
-@cache  # jit knows a formula by its identity
-def _of_distance(formula: Callable[..., Array]) -> Callable[..., Array]:
-    return lambda product, first, second, *constants: formula(distance(product, first, second), *constants)
+    return float(np.median(apart[apart > 0]))

@@ -1,36 +1,40 @@
-"""The methods, one a file. Those that weigh known sets against trace sets are listed here."""
+"""The methods, a file or a folder each. Those that weigh known sets against trace sets are listed here."""
+
+from importlib import import_module
 
 from kbf_jax.errors import InputError
 from kbf_jax.inference.priors import Priors
 from kbf_jax.kernels import Kernel
-from kbf_jax.methods.common_source import CommonSource
-from kbf_jax.methods.mvkd import Mvkd
-from kbf_jax.methods.population import Population
-from kbf_jax.methods.profile import Profile
-from kbf_jax.methods.score_lr import ScoreLr
-from kbf_jax.objects import Objects
+from kbf_jax.recipe import Recipe
 from kbf_jax.validation.interface import Method
 
-METHODS: tuple[type[Method], ...] = (Profile, Mvkd, ScoreLr, Population, CommonSource)
-MODELS = ("auto", *(method.name for method in METHODS))
+METHODS = {
+    "profile": "kbf_jax.methods.profile:Profile",
+    "mvkd": "kbf_jax.methods.mvkd:Mvkd",
+    "score-lr": "kbf_jax.methods.score_lr:ScoreLr",
+    "population": "kbf_jax.methods.population:Population",
+    "common-source": "kbf_jax.methods.common_source:CommonSource",
+}
+"""Each is imported when it is asked for, since the last two bring NumPyro with them."""
+MODELS = ("auto", *METHODS)
 
 
-def applicable(population: Objects, kernel: Kernel | None, priors: Priors) -> dict[str, Method]:
-    """Every method that applies to the data, by name."""
-    methods = (kind(kernel, priors) for kind in METHODS)
-    return {method.name: method for method in methods if not method.obstacle(population)}
+def method_named(name: str, kernel: Kernel | None, priors: Priors, recipe: Recipe) -> Method:
+    if name not in METHODS:
+        raise InputError(f"Unknown model {name!r}. Choose from {', '.join(MODELS)}.")
+    module, kind = METHODS[name].split(":")
+    return getattr(import_module(module), kind)(kernel, priors, recipe)
 
 
-def candidates(model: str, population: Objects, kernel: Kernel | None) -> list[str]:
+def candidates(model: str | Method, kernel: Kernel | None, priors: Priors, recipe: Recipe) -> list[Method]:
     """The methods among which `model` chooses, the favourite first. Only `auto` has more than one.
 
     `auto` leaves out the score models, which cost the most and validate worse, and leaves out MVKD when a
     kernel was asked for, since MVKD would ignore it.
     """
-    if model not in MODELS:
-        raise InputError(f"Unknown model {model!r}. Choose from {', '.join(MODELS)}.")
-    if model == "auto":
-        return [Profile.name, ScoreLr.name] if kernel else [Profile.name, Mvkd.name, ScoreLr.name]
-    if obstacle := METHODS[MODELS.index(model) - 1]().obstacle(population):
-        raise InputError(f"The {model} model does not apply: {obstacle}.")
-    return [model]
+    if isinstance(model, Method):
+        return [model]
+    automatic = ["profile", "score-lr"] if kernel else ["profile", "mvkd", "score-lr"]
+    return [
+        method_named(name, kernel, priors, recipe) for name in (automatic if model == "auto" else [model])
+    ]

@@ -10,140 +10,172 @@ It is computed in logs, in the basis where U = I and C is diagonal.
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-from kbf_jax.batching import bucket, in_chunks, pad
+from kbf_jax.batching import log_sum_exp, over_rows
 from kbf_jax.errors import InputError
-from kbf_jax.kernels.preprocess import dimension, varying
-from kbf_jax.kernels.twolevel import principal_axes
+from kbf_jax.kernels.pairwise import Array
 from kbf_jax.objects import Objects
-from kbf_jax.validation.calibration import soften
-from kbf_jax.validation.interface import Fit, Method, Pairs, Raw
+from kbf_jax.preprocess.transforms import Chain, Columns, Scale, Transform
+from kbf_jax.preprocess.whitening import Projection, diagonalise, dimension, principal_axes
+from kbf_jax.recipe import DEFAULT_RECIPE, Recipe
+from kbf_jax.schema import varying
+from kbf_jax.validation.interface import Fit, Member, Method, Pairs, Raw, soften
 
-_MOST_FEATURES = 100
+_LEAST_WITHIN = 1e-12  # of a direction's total variance
+_UNDERFLOW = 1e-250
+_POINTS_AT_A_TIME = 128
 
 
 @dataclass(frozen=True)
 class Mvkd(Method):
     name = "mvkd"
     whole_sets = True
+    uses_jax = False
 
     def obstacle(self, population: Objects) -> str | None:
         return None if population.scores is None else "it needs features, and has only a score matrix"
 
-    def fit(self, population: Objects, whole: Objects) -> Fit:
-        return _MvkdFit(population, whole)
-
-
-class _MvkdFit(Fit):
-    def __init__(self, population: Objects, whole: Objects) -> None:
-        self._population = population
+    def fit(self, population: Objects, whole: Objects) -> "MvkdFit":
+        recipe, replicates = self.recipe, len(whole) - len(whole.sizes)
         # Near its limit U is singular in some folds and wild in the rest, so calibration reduces sooner.
-        features = varying(whole.values).sum()
-        self._crowded = features > min(_MOST_FEATURES, (len(whole) - len(whole.sizes)) // 3)
-        self._calibrated = KernelDensity(population, dimension(whole) if self._crowded else None)
+        room = min(recipe.mvkd_most_features, replicates // recipe.mvkd_replicates_per_feature)
+        published = KernelDensity.of(population, recipe)
+        crowded = varying(whole.values).sum() > room
+        calibrated = KernelDensity.of(population, recipe, dimension(whole, recipe)) if crowded else published
+        return MvkdFit(published, calibrated, recipe.soften_knee)
 
-    @cached_property
-    def _published(self) -> "KernelDensity":
-        return KernelDensity(self._population) if self._crowded else self._calibrated
+
+@dataclass(frozen=True, eq=False)
+class MvkdFit(Fit):
+    published: "KernelDensity"
+    calibrated: "KernelDensity"
+    knee: float
 
     @property
-    def notes(self) -> list[str]:  # type: ignore[override]
-        return list(dict.fromkeys(self._published.notes + self._calibrated.notes))
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(self.published.notes + self.calibrated.notes))
+
+    @property
+    def members(self) -> list[Member]:
+        return [Member("mvkd", "Aitken and Lucy's kernel density ratio.")]
 
     def evidence(self, pairs: Pairs) -> np.ndarray:
-        return soften(self._calibrated.log_ratios(pairs))[:, None]
+        return soften(self.calibrated.log_ratios(pairs), self.knee)[:, None]
 
     def raw(self, pairs: Pairs, seed: int) -> Raw:
-        return Raw(self._published.log_ratios(pairs) / np.log(10), np.zeros(len(pairs.first)))
+        return Raw(self.published.log_ratios(pairs) / np.log(10), np.zeros(len(pairs.first)))
 
 
+@dataclass(frozen=True, eq=False)
 class KernelDensity:
     """The model of one population.
 
     Attributes:
+        transform: to the basis where U = I and C is diagonal.
+        means, bandwidth: the x̄_i and the diagonal of H, in that basis.
         notes: each departure from the published formula that the data made necessary.
     """
 
-    def __init__(self, population: Objects, components: int | None = None) -> None:
-        sizes, self.notes = population.sizes, []
+    transform: Transform
+    means: np.ndarray
+    bandwidth: np.ndarray
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls, population: Objects, recipe: Recipe = DEFAULT_RECIPE, components: int | None = None
+    ) -> "KernelDensity":
+        sizes = population.sizes
         m, df = len(sizes), len(population) - len(sizes)
-        self._keep = keep = varying(population.values)
-        if m < 2 or df < 1 or not keep.any():
+        if m < 2 or df < 1 or not varying(population.values).any():
             raise InputError(
                 "MVKD needs at least 2 sources that differ, and at least 1 that has two or more objects."
             )
-        if not keep.all():
-            self.notes.append(f"MVKD left out {(~keep).sum()} features that are constant in the population.")
-
-        x = population.values[:, keep]
-        self._centre, self._scale = x.mean(0), np.ptp(x, axis=0)
-        self._scale = self._scale * ((x - self._centre) / self._scale).std(0)
-        x = (x - self._centre) / self._scale
-        limit = min(df, _MOST_FEATURES)
-        axes = principal_axes(x, components or limit + 1)
-        if components or axes.shape[1] > limit:
-            axes = axes[:, : min(components or dimension(population), max(df // 2, 1))]
-            self.notes.append(
-                f"MVKD used {axes.shape[1]} principal components, as {keep.sum()} features are too many."
-            )
-        elif axes.shape[1] < keep.sum():
-            self.notes.append(
-                f"MVKD used the {axes.shape[1]} dimensions that the {keep.sum()} features span."
-            )
-        axes = axes / (x @ axes).std(0)
-        x, p = x @ axes, axes.shape[1]
-
-        means = population.means(x)
+        reduce, notes = _reduction(population, recipe, components)
+        x = reduce(population.values)
+        p, means = x.shape[1], population.means(x)
         residuals = x - means[population.source]
-        within, vectors = np.linalg.eigh(residuals.T @ residuals / df)
-        if within[0] < 1e-12:
-            self.notes.append("Some features never vary within a source; MVKD gave them a tiny variance.")
-        white = vectors / np.sqrt(np.maximum(within, 1e-12))
-        means, residuals = means @ white, residuals @ white
+
+        variances, vectors = np.linalg.eigh(residuals.T @ residuals / df)
+        if variances[0] < _LEAST_WITHIN:
+            notes.append("Some features never vary within a source; MVKD gave them a tiny variance.")
+        means, residuals = means @ vectors, residuals @ vectors
         own_covariances = (residuals.T / np.maximum(sizes - 1, 1)[population.source]) @ residuals
-        between, rotation = np.linalg.eigh(np.atleast_2d(np.cov(means.T)) - own_covariances / len(x))
-        if between[0] < 0:
-            self.notes.append(
+        between, axes = diagonalise(
+            np.diag(np.maximum(variances, _LEAST_WITHIN)),
+            np.atleast_2d(np.cov(means.T)) - own_covariances / len(x),
+        )
+        if between[-1] < 0:
+            notes.append(
                 "The between-source covariance was indefinite; MVKD set its negative eigenvalues to zero."
             )
-        self._basis = axes @ white @ rotation
-        self._means = means @ rotation
-        self._bandwidth = (4 / ((2 * p + 1) * m)) ** (2 / (p + 4)) * np.maximum(between, 0)
+        bandwidth = (4 / ((2 * p + 1) * m)) ** (2 / (p + 4)) * np.maximum(between, 0)
+        return cls(
+            Chain((reduce, Projection(np.zeros(p), vectors @ axes))), means @ axes, bandwidth, tuple(notes)
+        )
 
     def log_ratios(self, pairs: Pairs) -> np.ndarray:
         """(P,) natural logs."""
-        z = (pairs.values[:, self._keep] - self._centre) / self._scale @ self._basis
-        known, trace, (m, n) = z[pairs.known].mean(1), z[pairs.trace].mean(1), pairs.sizes
-        first, second, variance = known[pairs.first], trace[pairs.second], 1 / m + 1 / n
-        difference = -(((first - second) ** 2).sum(1) / variance + z.shape[1] * np.log(variance)) / 2
-        pooled = self._log_density((m * first + n * second) / (m + n), m + n)
-        return (
-            difference
-            + pooled
-            - self._log_density(known, m)[pairs.first]
-            - self._log_density(trace, n)[pairs.second]
-        )
+        z, (m, n) = self.transform(pairs.values), pairs.credited
+        known, trace = z[pairs.known].mean(1), z[pairs.trace].mean(1)
+        gap, variance = known[pairs.first] - trace[pairs.second], 1 / m + 1 / n
+        difference = -(np.vecdot(gap, gap) / variance + z.shape[1] * np.log(variance)) / 2
+        apart = self._log_density(known, m)[pairs.first] + self._log_density(trace, n)[pairs.second]
+        return difference + self._log_density_pooled(known, trace, pairs) - apart
 
     def _log_density(self, points: np.ndarray, n: int) -> np.ndarray:
         """log f(y, n), but for the powers of 2π, which cancel in the ratio."""
-        deviation, m = np.sqrt(1 / n + self._bandwidth), len(self._means)
-        width, length = bucket(len(deviation), 4), bucket(m, 32)
-        centres = self._means / deviation
-        offset = pad(-(centres**2).sum(1) / 2, length, fill=-np.inf)
-        mixture = partial(_log_mixture, *jax.device_put((pad(centres, length, width), offset)))
-        return (
-            in_chunks(mixture, pad(points / deviation, len(points), width), 512)
-            - np.log(deviation).sum()
-            - np.log(m)
-        )
+        deviation = np.sqrt(1 / n + self.bandwidth)
+        mixture = over_rows(_log_mixture, (self.means / deviation,), (points / deviation,), _POINTS_AT_A_TIME)
+        return mixture - np.log(deviation).sum() - np.log(len(self.means))
+
+    def _log_density_pooled(self, known: np.ndarray, trace: np.ndarray, pairs: Pairs) -> np.ndarray:
+        """The same at each pair's pooled mean a y₁ + b y₂, where a + b = 1.
+
+        For any c, |a y₁ + b y₂ - c|² = a |y₁ - c|² + b |y₂ - c|² - a b |y₁ - y₂|². So the sums over the
+        sources, for all the pairs, are one matrix product.
+        """
+        m, n = pairs.credited
+        a, b, deviation = m / (m + n), n / (m + n), np.sqrt(1 / (m + n) + self.bandwidth)
+        centres, y1, y2 = self.means / deviation, known / deviation, trace / deviation
+        left, right = a * _exponents(centres, y1), b * _exponents(centres, y2)
+        left_top, right_top = left.max(0), right.max(0)
+        sums = (np.exp(left - left_top).T @ np.exp(right - right_top))[pairs.first, pairs.second]
+        gap = y1[pairs.first] - y2[pairs.second]
+        scale = left_top[pairs.first] + right_top[pairs.second] + a * b * np.vecdot(gap, gap) / 2
+        result = np.log(np.maximum(sums, _UNDERFLOW)) + scale - np.log(deviation).sum() - np.log(len(centres))
+        if (lost := sums < _UNDERFLOW).any():  # sets so far apart that no source is near both
+            pooled = a * known[pairs.first[lost]] + b * trace[pairs.second[lost]]
+            result[lost] = self._log_density(pooled, m + n)
+        return result
 
 
-@jax.jit
-def _log_mixture(centres: Array, offset: Array, points: Array) -> Array:
-    return jax.nn.logsumexp(points @ centres.T + offset, axis=1) - jnp.sum(points**2, axis=1) / 2
+def _exponents(centres: Array, points: Array) -> Array:
+    """(centres, points) minus half of each squared distance."""
+    xp = points.__array_namespace__()
+    return centres @ points.T - xp.vecdot(centres, centres)[:, None] / 2 - xp.vecdot(points, points) / 2
+
+
+def _log_mixture(centres: Array, points: Array) -> Array:
+    return log_sum_exp(_exponents(centres, points))
+
+
+def _reduction(population: Objects, recipe: Recipe, components: int | None) -> tuple[Transform, list[str]]:
+    """A map to uncorrelated coordinates of unit variance, no more than U can support; and notes on it."""
+    columns, notes = Columns(varying(population.values)), []
+    if not columns.keep.all():
+        notes.append(f"MVKD left out {(~columns.keep).sum()} features that are constant in the population.")
+    x = columns(population.values)
+    centre, extent, features = x.mean(0), np.ptp(x, axis=0), x.shape[1]
+    scale = Scale(centre, extent * ((x - centre) / extent).std(0))
+    x, df = scale(x), len(population) - len(population.sizes)
+    limit = min(df, recipe.mvkd_most_features)
+    axes = principal_axes(x, components or limit + 1)
+    if components or axes.shape[1] > limit:
+        axes = axes[:, : min(components or dimension(population, recipe), max(df // 2, 1))]
+        notes.append(f"MVKD used {axes.shape[1]} principal components, as {features} features are too many.")
+    elif axes.shape[1] < features:
+        notes.append(f"MVKD used the {axes.shape[1]} dimensions that the {features} features span.")
+    return Chain((columns, scale, Projection(np.zeros(features), axes / (x @ axes).std(0)))), notes

@@ -7,15 +7,14 @@ ratios of all pairs of a known and a trace object are averaged.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
 
+from kbf_jax.batching import log_sum_exp
 from kbf_jax.errors import InputError
 from kbf_jax.kernels import Scorer
-from kbf_jax.kernels.profiles import finite
-from kbf_jax.methods.scored import DEFAULT_KERNEL, sample_scores
+from kbf_jax.kernels.base import finite
+from kbf_jax.methods.scored import default_kernel, sample_scores
 from kbf_jax.objects import Objects
-from kbf_jax.validation.calibration import soften
-from kbf_jax.validation.interface import Fit, Method, Pairs, Raw
+from kbf_jax.validation.interface import Fit, Member, Method, Pairs, Raw, soften
 
 FORMS = ("common-source", "asymmetric", "suspect-anchored", "trace-anchored")
 
@@ -26,26 +25,39 @@ class ScoreLr(Method):
 
     name = "score-lr"
     whole_sets = True  # a mean over pairs of objects does not grow with their number
+    uses_jax = False
 
     def fit(self, population: Objects, whole: Objects) -> "ScoreLrFit":
-        return ScoreLrFit((self.kernel or DEFAULT_KERNEL).fitted(population), population)
+        recipe = self.recipe
+        scorer = (self.kernel or default_kernel(recipe)).fitted(population)
+        within, between = sample_scores(scorer, population, recipe)
+        shares = np.linspace(0, 1, recipe.density_knots)
+        dense = np.array([np.quantile(x, shares) for x in (within, between)])
+        knots = np.union1d(dense, np.linspace(dense.min(), dense.max(), recipe.density_knots))
+        return ScoreLrFit(scorer, knots, log_density_ratio(knots, within, between), recipe.soften_knee)
 
 
+@dataclass(frozen=True, eq=False)
 class ScoreLrFit(Fit):
-    def __init__(self, scorer: Scorer, population: Objects) -> None:
-        self._scorer = scorer
-        within, between = sample_scores(scorer, population)
-        dense = np.array([np.quantile(x, np.linspace(0, 1, 100)) for x in (within, between)])
-        self._knots = np.union1d(dense, np.linspace(dense.min(), dense.max(), 100))
-        self._log_ratio = log_density_ratio(self._knots, within, between)
+    """The log ratio at some scores. Beyond the population's scores it stays at its last value."""
+
+    scorer: Scorer
+    knots: np.ndarray
+    log_ratio: np.ndarray
+    knee: float
+
+    @property
+    def members(self) -> list[Member]:
+        return [
+            Member("score_lr", "How much likelier the sets' scores are within a source than between two.")
+        ]
 
     def _log_ratios(self, pairs: Pairs) -> np.ndarray:
-        """Beyond the population's scores the ratio stays at its last value."""
-        scores = finite(pairs.between_objects(self._scorer.matrix, self._scorer.prepare(pairs.values)))
-        return np.interp(scores, self._knots, self._log_ratio).mean((1, 2))
+        scores = finite(pairs.between_objects(self.scorer.matrix, self.scorer.prepare(pairs.values)))
+        return np.interp(scores, self.knots, self.log_ratio).mean((1, 2))
 
     def evidence(self, pairs: Pairs) -> np.ndarray:
-        return soften(self._log_ratios(pairs))[:, None]
+        return soften(self._log_ratios(pairs), self.knee)[:, None]
 
     def raw(self, pairs: Pairs, seed: int) -> Raw:
         return Raw(self._log_ratios(pairs) / np.log(10), np.zeros(len(pairs.first)))
@@ -80,12 +92,12 @@ def specific_source_log10_lr(
 
 def log_density_ratio(at: np.ndarray, numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     """The log ratio of two samples' kernel densities. One bandwidth serves both, so the tails cannot cross."""
-    widths = [1.06 * x.std() * len(x) ** -0.2 for x in (numerator, denominator)]
+    widths = [1.06 * x.std() * len(x) ** -0.2 for x in (numerator, denominator)]  # Silverman's rule
     bandwidth = max(np.sqrt(np.prod(widths)), max(widths) / 10)
     if not bandwidth > 0:
         raise InputError("The reference scores do not vary, so they have no density.")
     top, bottom = (
-        logsumexp(-(((at[:, None] - x) / bandwidth) ** 2) / 2, 1) - np.log(len(x))
+        log_sum_exp(-(((at - x[:, None]) / bandwidth) ** 2) / 2) - np.log(len(x))
         for x in (numerator, denominator)
     )
     return top - bottom

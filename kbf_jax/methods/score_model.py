@@ -15,16 +15,14 @@ from kbf_jax import progress
 from kbf_jax.batching import select
 from kbf_jax.core.statistics import Statistics
 from kbf_jax.inference.laplace import Mode, find_modes, importance_sample
-from kbf_jax.inference.nuts import Sampler, sample_posterior
+from kbf_jax.inference.nuts import sample_posterior
 from kbf_jax.inference.priors import Priors
+from kbf_jax.inference.sampler import Sampler
 from kbf_jax.inference.target import Target
-from kbf_jax.methods.scored import DEFAULT_KERNEL
+from kbf_jax.methods.scored import default_kernel
 from kbf_jax.methods.streaming import ScoredPopulation
 from kbf_jax.objects import Objects
-from kbf_jax.validation.calibration import soften
-from kbf_jax.validation.interface import Fit, Method, Pairs, Raw
-
-_PANEL_SIZES, _MOST_SIZES = 2, 24
+from kbf_jax.validation.interface import Fit, Member, Method, Pairs, Raw, soften
 
 
 class ScoreData(NamedTuple):
@@ -52,20 +50,43 @@ def sample_shares_and_scales(priors: Priors, effects: int) -> tuple[Array, Array
 class ScoreModel(Method):
     """A model of all the scores, in which the trace joins the known source or is a random source of its own.
 
-    Attributes:
-        panel: the factor that is calibrated is that of a typical panel of this many sources; see
-            `kbf_jax.core.panel`. The raw factor and the posterior are always those of the whole population.
+    The factor that is calibrated is that of a typical panel of sources; see `kbf_jax.core.panel`. The raw factor
+    and the posterior are always those of the whole population.
     """
 
-    panel: int | None = 6
-
-    pseudo_cases = 1000
+    costly = True
     target: ClassVar[Target]
     comparisons: ClassVar[tuple[str, ...]]
     effects: ClassVar[tuple[str, ...]]
 
     def fit(self, population: Objects, whole: Objects) -> "ScoreModelFit":
-        return ScoreModelFit(self, population, whole.sizes)
+        recipe = self.recipe
+        scorer = (self.kernel or default_kernel(recipe)).fitted(population)
+        sizes, few = (
+            _at_most(whole.sizes, recipe.most_source_sizes),
+            _at_most(whole.sizes, recipe.panel_source_sizes),
+        )
+        scored = ScoredPopulation.of(population, scorer, sizes)
+        for_panel = scored if len(few) == len(sizes) else ScoredPopulation.of(population, scorer, few)
+        base = self.mode_alone(for_panel, for_panel.panel(recipe.panel))
+        return ScoreModelFit(self, scored, for_panel, base, len(sizes) < len(np.unique(whole.sizes)))
+
+    def mode_alone(self, scored: ScoredPopulation, panel: np.ndarray) -> np.ndarray:
+        """The mode given the population alone, from equal shares, the scores' own spread, and their means."""
+        statistics = scored.alone(panel)
+        s, rough = select(statistics, 0), {name: np.zeros(shape) for name, shape in self.target.sites}
+        rough["location"][0] = np.average(s.mean_within, weights=s.count * (s.size > 1))
+        rough["error_variance"] -= 2
+        start = self.start(statistics, np.concatenate(list(rough.values())))
+        return find_modes(self.target, self.data(statistics), start).position[0]
+
+    def data(self, statistics: Statistics) -> ScoreData:
+        """The model's argument for a batch of statistics, whose last group but one is the putative source."""
+        batch, groups = statistics.count.shape
+        shared = np.arange(groups) == groups - 2, self.priors
+        return ScoreData(
+            statistics, *jax.tree.map(lambda x: np.broadcast_to(x, (batch, *np.shape(x))), shared)
+        )
 
     @abstractmethod
     def start(self, statistics: Statistics, base: np.ndarray) -> np.ndarray:
@@ -76,30 +97,28 @@ class ScoreModel(Method):
         """The arrangement of a case's objects that the posterior is conditioned on."""
 
 
+@dataclass(frozen=True, eq=False)
 class ScoreModelFit(Fit):
-    def __init__(self, method: ScoreModel, population: Objects, sizes: np.ndarray) -> None:
-        self.method, self._population, self._sizes = method, population, sizes
-        self._base: dict[int | None, np.ndarray] = {}
-        if len(np.unique(sizes)) > _MOST_SIZES:
-            self.notes = [
-                f"The population's sources have more than {_MOST_SIZES} different sizes. For the raw factor and the "
-                f"posterior, each was cut down to one of {_MOST_SIZES}."
-            ]
+    method: ScoreModel
+    scored: ScoredPopulation
+    for_panel: ScoredPopulation  # the same, with fewer sizes of source
+    panel_mode: np.ndarray  # where the search for a case's mode starts
+    cut_down: bool  # whether `scored` too has fewer sizes of source than the population
 
     @property
-    def scored(self) -> ScoredPopulation:
-        """The whole population's statistics."""
-        return self._scored(_MOST_SIZES)
+    def notes(self) -> list[str]:
+        most = self.method.recipe.most_source_sizes
+        return self.cut_down * [
+            f"The population's sources have more than {most} different sizes. For the raw factor and the "
+            f"posterior, each was cut down to one of {most}."
+        ]
 
-    def _scored(self, groups: int) -> ScoredPopulation:
-        """The likelihood's cost is cubic in the number of source sizes, so there are at most `groups`."""
-        kernel, sizes = self.method.kernel or DEFAULT_KERNEL, np.unique(self._sizes)
-        if len(sizes) > groups:
-            least = self._sizes[self._sizes > 1]  # so that a majority of single objects cannot set every size
-            sizes = np.union1d(sizes[0], np.quantile(least, np.arange(1, groups) / groups, method="lower"))
-        return self._population.remember(
-            kernel, tuple(sizes), lambda: ScoredPopulation(self._population, kernel, sizes)
-        )
+    @property
+    def members(self) -> list[Member]:
+        return [
+            Member("panel", "The score model's factor for a typical panel of the population's sources."),
+            Member("score_mean", "The mean score of the known objects with the trace objects."),
+        ]
 
     def evidence(self, pairs: Pairs) -> np.ndarray:
         """The panel's factor, and the mean score of the known objects with the trace objects.
@@ -107,21 +126,24 @@ class ScoreModelFit(Fit):
         The model can put any such score down to an object's effect, the more easily the fewer the known objects.
         The score itself keeps a distant trace from gaining support that way.
         """
-        data, mode = self.modes(pairs, propositions(*pairs.sizes), self.method.panel)
+        recipe, scored = self.method.recipe, self.for_panel
+        statistics = scored.with_cases(pairs, propositions(*pairs.sizes), scored.panel(recipe.panel))
+        data, mode = self._modes(statistics, self.panel_mode)
         s = data.statistics
         # Scores are standardised, so those within sources are positive if they rise with likeness.
         likeness = np.sign(s.count[0, :-2] @ s.mean_within[0, :-2]) * s.mean_between[1::2, -2, -1]
-        return np.column_stack([soften(mode.log_marginal[::2] - mode.log_marginal[1::2]), likeness])
+        log_factor = mode.log_marginal[::2] - mode.log_marginal[1::2]
+        return np.column_stack([soften(log_factor, recipe.soften_knee), likeness])
 
     def raw(self, pairs: Pairs, seed: int) -> Raw:
-        data, mode = self.modes(pairs, propositions(*pairs.sizes), None)
+        data, mode = self.modes(pairs, propositions(*pairs.sizes))
         log_marginal, error = np.array(importance_sample(self.method.target, data, mode, seed)) / np.log(10)
         return Raw(log_marginal[::2] - log_marginal[1::2], np.hypot(error[::2], error[1::2]))
 
     def posterior(self, pair: Pairs, sampler: Sampler, seed: int) -> xr.DataTree:
         method, scored = self.method, self.scored
         progress.report("Finding the posterior's mode")
-        data, mode = select(self.modes(pair, np.array([method.posterior_labels(*pair.sizes)]), None), 0)
+        data, mode = select(self.modes(pair, np.array([method.posterior_labels(*pair.sizes)])), 0)
 
         def report(sites: dict[str, np.ndarray]) -> xr.Dataset:
             by_comparison = ("chain", "draw", "comparison")
@@ -139,35 +161,25 @@ class ScoreModelFit(Fit):
             method.target, data, mode.position, mode.root, report=report, sampler=sampler, seed=seed
         )
 
-    def modes(self, pairs: Pairs, labels: np.ndarray, panel: int | None) -> tuple[ScoreData, Mode]:
-        """The data and the posterior's mode, for each pair under each arrangement of its objects."""
-        scored = self._scored(_PANEL_SIZES if panel else _MOST_SIZES)
-        count = scored.panel(panel)
-        if panel not in self._base:
-            one = pairs.only(0)
-            alone = self._data(scored.with_cases(one, np.full_like(labels[:1], -1), count))
-            self._base[panel] = find_modes(
-                self.method.target, alone, self._rough_start(alone.statistics)
-            ).position[0]
-        data = self._data(scored.with_cases(pairs, labels, count))
-        return data, find_modes(
-            self.method.target, data, self.method.start(data.statistics, self._base[panel])
+    def modes(self, pairs: Pairs, labels: np.ndarray) -> tuple[ScoreData, Mode]:
+        """The data and the mode with the whole population, for each pair under each arrangement of its objects."""
+        every = self.scored.panel(None)
+        return self._modes(
+            self.scored.with_cases(pairs, labels, every), self.method.mode_alone(self.scored, every)
         )
 
-    def _data(self, statistics: Statistics) -> ScoreData:
-        batch, groups = statistics.count.shape
-        shared = np.arange(groups) == groups - 2, self.method.priors
-        return ScoreData(
-            statistics, *jax.tree.map(lambda x: np.broadcast_to(x, (batch, *np.shape(x))), shared)
-        )
+    def _modes(self, statistics: Statistics, base: np.ndarray) -> tuple[ScoreData, Mode]:
+        data = self.method.data(statistics)
+        return data, find_modes(self.method.target, data, self.method.start(statistics, base))
 
-    def _rough_start(self, statistics: Statistics) -> np.ndarray:
-        """Equal shares, the scores' own spread, and the observed means."""
-        s = select(statistics, 0)
-        start = {name: np.zeros(shape) for name, shape in self.method.target.sites}
-        start["location"][0] = np.average(s.mean_within, weights=s.count * (s.size > 1))
-        start["error_variance"] -= 2
-        return self.method.start(statistics, np.concatenate(list(start.values())))
+
+def _at_most(sizes: np.ndarray, groups: int) -> np.ndarray:
+    """The sizes that sources are cut down to. The likelihood's cost is cubic in their number."""
+    distinct = np.unique(sizes)
+    if len(distinct) <= groups:
+        return distinct
+    replicated = sizes[sizes > 1]  # so that a majority of single objects cannot set every size
+    return np.union1d(distinct[0], np.quantile(replicated, np.arange(1, groups) / groups, method="lower"))
 
 
 def propositions(known: int, trace: int) -> np.ndarray:

@@ -10,9 +10,11 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import NormalDist
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -99,6 +101,10 @@ def in_factors(axis: Axis, most: int = 5) -> None:
     """Label an axis of log10 factors with the factors themselves."""
     axis.set_major_locator(MaxNLocator(most, integer=True))
     axis.set_major_formatter(FuncFormatter(lambda x, _: format_factor(x)))
+
+
+def normal_quantiles(shares: np.ndarray) -> np.ndarray:
+    return np.vectorize(NormalDist().inv_cdf, [float])(shares)
 
 
 def embed(figure: Figure) -> str:

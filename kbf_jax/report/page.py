@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from kbf_jax.api.result import Result
 from kbf_jax.errors import InputError
+from kbf_jax.recipe import Recipe
 from kbf_jax.report import sections, wording
 from kbf_jax.report.figures import style
 from kbf_jax.report.wording import VerbalScale
@@ -27,6 +28,7 @@ def render(result: Result, record: dict[str, Any], scale: VerbalScale, folder: P
     build: dict[str, Any] = {
         "compare": lambda result: sections.comparison(result, scale),
         "validate": lambda result: sections.validation(result, folder),
+        "fit": lambda result: sections.system(result, folder),
         "classify": sections.classification,
         "two-stage": sections.two_stage,
         "outliers": sections.outliers,
@@ -47,12 +49,14 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         finalize=_printable,
     )
-    environment.globals["wording"] = wording
+    environment.globals |= {"wording": wording, "reasons": Recipe.reasons()}
     environment.filters |= {
         "factor": wording.format_factor,
         "probability": wording.format_probability,
         "label": wording.shorten,
         "number": _number,
+        "signed": lambda value: f"{round(value, 2) + 0:+.2f}".replace("-", "−"),
+        "figure": lambda value: f"{value:,.0f}".replace("-", "−") if value % 1 == 0 else _number(value),
         "count": lambda n: f"{int(n):,}",
         # A metric of perfectly separated pairs is 0 but for rounding.
         "bits": lambda cost, figures=2: _number(round(cost, 9), figures),

@@ -1,17 +1,29 @@
 """Pictures of the measurements and of their kernel scores."""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
-from scipy.special import ndtri
 
-from kbf_jax.kernels.preprocess import is_spectral, varying
 from kbf_jax.methods.scored import CaseScores
 from kbf_jax.objects import Objects
-from kbf_jax.report.figures import BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, embed, legend, panels
+from kbf_jax.report.figures import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    PURPLE,
+    embed,
+    legend,
+    normal_quantiles,
+    panels,
+)
 from kbf_jax.report.wording import shorten
+from kbf_jax.schema import SPECTRUM, kind_of, varying
 
 MOST_FEATURES, MOST_OBJECTS, _POINTS, _SAMPLE = 30, 10, 500, 400
 _LEAST_TRIPLETS = 10
@@ -41,7 +53,7 @@ def measurements(reference: Objects, called: str, sets: Sequence[Shown]) -> Pict
     if reference.scores is not None or not varying(reference.values).any():
         return None
     drawn = [Shown(name, _thinned(values, MOST_OBJECTS)) for name, values in sets]
-    figure, caption = (_spectra if is_spectral(reference) else _features)(reference, called, drawn)
+    figure, caption = (_spectra if kind_of(reference) == SPECTRUM else _features)(reference, called, drawn)
     if any(len(values) > MOST_OBJECTS for _, values in sets):
         caption += f" At most {MOST_OBJECTS} objects of a set are drawn."
     return Picture(embed(figure), caption)
@@ -54,7 +66,7 @@ def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
 def _spectra(reference: Objects, called: str, sets: Sequence[Shown]) -> tuple[Figure, str]:
     p = reference.values.shape[1]
     axis = np.arange(1.0, p + 1) if reference.axis is None else reference.axis
-    starts = np.arange(0, p, -(-p // _POINTS))
+    starts = np.arange(0, p, ceil(p / _POINTS))
 
     def outline(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each stretch's least and greatest value, so that thinning loses no narrow peak."""
@@ -159,7 +171,7 @@ def normality(scores: CaseScores) -> Picture:
         (scores.between, PURPLE, "--", "Different sources"),
     ):
         z = np.sort(values - values.mean()) / (values.std() or 1)
-        every[0].plot(ndtri((np.arange(len(z)) + 0.5) / len(z)), z, line, color=colour, label=name)
+        every[0].plot(normal_quantiles((np.arange(len(z)) + 0.5) / len(z)), z, line, color=colour, label=name)
     every[0].set(title="All scores", xlabel="Normal quantile", ylabel="Standardised score")
     legend(figure, every[0])
     caption = "Normal scores would follow the straight line."

@@ -1,15 +1,21 @@
 """Pictures of many results at once, and of the two-stage test's threshold."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from math import ceil
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
-from kbf_jax.methods.two_stage import Reference
 from kbf_jax.report.figures import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, embed, in_factors, legend, panels
 from kbf_jax.report.plot_data import Picture
 from kbf_jax.report.wording import shorten
+
+if TYPE_CHECKING:
+    from kbf_jax.methods.two_stage.procedure import Reference
 
 _MOST_NAMED, _MOST_CELLS = 40, 400
 # Most pairs of a grid favour different sources, so that side is the paler.
@@ -30,7 +36,7 @@ def heat_map(
         rows, columns: what each side lists, and its labels.
         key: the title of the colour bar; empty for none.
     """
-    caption, steps = "", [-(-n // _MOST_CELLS) for n in values.shape]
+    caption, steps = "", [ceil(n / _MOST_CELLS) for n in values.shape]
     for side, step in enumerate(steps):
         values = np.fmax.reduceat(values, np.arange(0, values.shape[side], step), axis=side)
     if max(steps) > 1:

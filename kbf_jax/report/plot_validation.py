@@ -5,31 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.special import ndtri
 
-from kbf_jax.report.figures import GREY, INK, in_factors
-from kbf_jax.validation.metrics import cross_entropy, error_rates, pav
+from kbf_jax.report.figures import GREY, INK, in_factors, normal_quantiles
+from kbf_jax.validation.metrics import cross_entropy, error_rates
 
 _ODDS = np.linspace(-3, 3, 37)
 _RATES = np.array([0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8])
 
 
 class Curve(NamedTuple):
-    """One model's log10 factors, their truth and their weights, and how to draw them."""
+    """One model's factors, as a `Tally` has them, and how to draw them."""
 
     log10_bf: np.ndarray
     same: np.ndarray
     weights: np.ndarray
+    recalibrated: np.ndarray
     colour: str
     name: str
-
-    @classmethod
-    def pooled(
-        cls, log10_bf: np.ndarray, same: np.ndarray, weights: np.ndarray, colour: str, name: str
-    ) -> "Curve":
-        """Factors that agree to 0.01 become one, so that a plot costs the same for any number of pairs."""
-        cell, index = np.unique(2 * np.round(log10_bf * 100).astype(int) + same, return_inverse=True)
-        return cls(cell // 2 / 100, cell % 2 == 1, np.bincount(index, weights), colour, name)
 
 
 def tippett(axes: Axes, curves: Sequence[Curve], dashed: str | None = None) -> None:
@@ -61,7 +53,7 @@ def ece(axes: Axes, curves: Sequence[Curve]) -> None:
     axes.plot(_ODDS, loss(0 * curves[0].log10_bf, curves[0]), color=GREY, lw=0.8)
     for curve in curves:
         axes.plot(_ODDS, loss(curve.log10_bf, curve), color=curve.colour, label=curve.name)
-        axes.plot(_ODDS, loss(pav(*curve[:3]), curve), ":", color=curve.colour, lw=1)
+        axes.plot(_ODDS, loss(curve.recalibrated, curve), ":", color=curve.colour, lw=1)
     axes.set(xlabel="Prior odds", ylabel="Cross-entropy (bits)")
     axes.set_ylim(bottom=0)
     in_factors(axes.xaxis, 3)
@@ -69,12 +61,13 @@ def ece(axes: Axes, curves: Sequence[Curve]) -> None:
 
 def calibration(axes: Axes, curves: Sequence[Curve]) -> None:
     """Each factor against its best monotone recalibration. Infinite values run along the edges."""
-    best = [pav(*curve[:3]) for curve in curves]
     given = np.concatenate([curve.log10_bf for curve in curves])
     low, high = min(given.min(), -0.5) - 0.5, max(given.max(), 0.5) + 0.5
     axes.plot([low, high], [low, high], color=GREY, lw=0.6)
-    for curve, recalibrated in zip(curves, best, strict=True):
-        axes.plot(curve.log10_bf, np.clip(recalibrated, low, high), color=curve.colour, label=curve.name)
+    for curve in curves:
+        axes.plot(
+            curve.log10_bf, np.clip(curve.recalibrated, low, high), color=curve.colour, label=curve.name
+        )
     axes.set(xlabel="Factor", ylabel="Recalibrated factor")
     in_factors(axes.xaxis, 4)
     in_factors(axes.yaxis, 4)
@@ -82,10 +75,10 @@ def calibration(axes: Axes, curves: Sequence[Curve]) -> None:
 
 def det(axes: Axes, curves: Sequence[Curve]) -> None:
     """The two error rates against each other, on normal scales. Rates beyond them run along the edges."""
-    ticks, names = ndtri(_RATES), [f"{100 * rate:g}" for rate in _RATES]
+    ticks, names = normal_quantiles(_RATES), [f"{100 * rate:g}" for rate in _RATES]
     axes.plot(ticks, ticks, color=GREY, lw=0.6)
     for curve in curves:
-        miss, false_alarm = ndtri(np.clip(error_rates(*curve[:3]), _RATES[0] / 2, 0.9))
+        miss, false_alarm = normal_quantiles(np.clip(error_rates(*curve[:3]), _RATES[0] / 2, 0.9))
         axes.plot(false_alarm, miss, color=curve.colour, label=curve.name)
     axes.set_xticks(ticks, names)
     axes.set_yticks(ticks, names)

@@ -1,6 +1,7 @@
 """Read a saved posterior, and plot it with its diagnostics."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,13 @@ from kbf_jax import __version__
 from kbf_jax.errors import InputError
 from kbf_jax.inference.diagnostics import FORMAT_VERSION, Diagnosis, diagnose, flatten
 from kbf_jax.io.store import PathLike
+from kbf_jax.methods.scored import CaseScores
 from kbf_jax.report.figures import BLUE, INK, ORANGE, PALETTE, embed, legend, panels, style, write_png
 from kbf_jax.report.wording import shorten
 
 MOST_PLOTTED = 12
+_MOST_PARAMETERS = 24
+_MISFIT = 2  # how many times the observed spread σ may be before the report points it out
 _RANK_BINS, _LABEL = 20, 27
 _TITLES = {"theta": "θ: mean score", "sigma": "σ: spread of scores", "share": "Share of the variance"}
 
@@ -155,3 +159,37 @@ def intervals(tree: xr.DataTree, observed: pd.Series) -> str:
         axes.set(title=_TITLES.get(str(variable.name), variable.name), ylim=(len(names) - 0.5, -0.5))
     legend(figure, every[0])
     return embed(figure)
+
+
+def observed_in(scores: CaseScores) -> pd.Series:
+    """What θ and σ describe, measured directly. In the common-source model σ[within] is only a scale."""
+    within, between = scores.within, scores.between
+    return pd.Series(
+        {
+            "theta[kk]": scores.known.mean() if len(scores.known) else np.nan,
+            **dict.fromkeys(("theta[PP]", "theta[within]"), within.mean()),
+            **dict.fromkeys(("theta[PP']", "theta[between]"), between.mean()),
+            "sigma[PP]": within.std(),
+            **dict.fromkeys(("sigma[PP']", "sigma[between]"), between.std()),
+        }
+    )
+
+
+def section(tree: xr.DataTree, observed: pd.Series | None = None) -> dict[str, Any]:
+    """What a report shows of a posterior."""
+    observed = pd.Series(dtype=float) if observed is None else observed
+    diagnosis, draws = diagnose(tree), tree["posterior"]
+    summary = diagnosis.summary.assign(observed=observed.reindex(diagnosis.summary.index).to_numpy())
+    spreads = summary[summary.index.str.startswith("sigma") & (summary["observed"] > 0)]
+    inflated = spreads[spreads["q05"] > _MISFIT * spreads["observed"]]
+    return {
+        "model": draws.attrs.get("model"),
+        "chains": draws.sizes["chain"],
+        "draws": draws.sizes["draw"],
+        "image": intervals(tree, observed),
+        "plotted": MOST_PLOTTED if draws.sizes.get("comparison", 0) > MOST_PLOTTED else None,
+        "diagnosis": diagnosis,
+        "rows": list(summary.iloc[worst(diagnosis, _MOST_PARAMETERS)].itertuples()),
+        "observed": bool(len(observed)),
+        "inflation": (inflated["mean"] / inflated["observed"]).max() if len(inflated) else None,
+    }

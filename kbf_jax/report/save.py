@@ -2,14 +2,29 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
+from kbf_jax.api.compare import Comparison
+from kbf_jax.api.fit import SYSTEM, System
 from kbf_jax.api.result import Result
 from kbf_jax.errors import InputError
-from kbf_jax.io.store import RECORD, RESULTS, PathLike, output_folder, write_record, write_table
+from kbf_jax.io.case_files import write_inputs
+from kbf_jax.io.store import (
+    MEMBERS,
+    RECORD,
+    RESULTS,
+    PathLike,
+    output_folder,
+    sha256,
+    write_record,
+    write_table,
+)
 from kbf_jax.report.page import render
 from kbf_jax.report.wording import DEFAULT_SCALE, VerbalScale
+from kbf_jax.system.store import stored_checksum
 
 REPORT, POSTERIOR, ALTERNATIVES = "report.html", "posterior.nc", "alternatives.csv"
+CHANGES = "changes.csv"
 
 
 def save(
@@ -23,7 +38,7 @@ def save(
     """Write a result's table, record, posterior and report to a folder: all of them, or none.
 
     Args:
-        result: of `compare`, `validate`, `classify`, `two_stage` or `outliers`.
+        result: of `fit`, `compare`, `validate`, `classify`, `two_stage` or `outliers`.
         overwrite: whether to replace earlier results in `out`.
         scale: a laboratory's verbal scale, or its TOML file.
         command: the command line that made the result, recorded as `command_line`.
@@ -47,11 +62,33 @@ def save(
         record["command_line"] = command
     with output_folder(out, overwrite) as folder:
         write_table(result.table, folder / RESULTS)
+        if isinstance(result, Comparison):
+            record |= _save_case(result, folder)
+        if isinstance(result, System):
+            record |= _save_system(result, folder)
         write_record(folder, record)
-        if result.posterior is not None:
-            result.posterior.to_netcdf(folder / POSTERIOR, engine="h5netcdf")
-        if (alternatives := getattr(result, "alternatives", None)) is not None:
-            write_table(alternatives, folder / ALTERNATIVES)
+        if result.sampled is not None:
+            result.sampled.to_netcdf(folder / POSTERIOR, engine="h5netcdf")
         page = render(result, json.loads((folder / RECORD).read_bytes()), scale, folder)
         (folder / REPORT).write_text(page, encoding="utf-8")
     return Path(out)
+
+
+def _save_case(result: Comparison, folder: Path) -> dict[str, Any]:
+    """Write what only a comparison has, and return what its record says of that."""
+    write_table(result.members, folder / MEMBERS)
+    if result.alternatives is not None:
+        write_table(result.alternatives, folder / ALTERNATIVES)
+    fitted = result.system.fitted
+    inputs = write_inputs(result.data.tables, result.data.objects, fitted.schema, folder)
+    return {
+        "members": dict(fitted.members),
+        "weighed_inputs": {path.relative_to(folder).as_posix(): sha256(path) for path in inputs},
+    }
+
+
+def _save_system(system: System, folder: Path) -> dict[str, Any]:
+    if system.changes is not None:
+        write_table(system.changes, folder / CHANGES)
+    checksum = stored_checksum(system.save(folder / SYSTEM))
+    return {"system": system.citation | {"path": SYSTEM, "checksum": checksum}}

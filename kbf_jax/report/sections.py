@@ -2,84 +2,111 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
-from kbf_jax.inference.diagnostics import diagnose
-from kbf_jax.report import plot_data, plot_results, plot_validation
+from kbf_jax.report import plot_agreement, plot_data, plot_results, plot_validation
 from kbf_jax.report.figures import BLUE, PALETTE, WIDTH, embed, legend, panels, write_png
 from kbf_jax.report.plot_data import Picture, first_set
 from kbf_jax.report.plot_validation import Curve
-from kbf_jax.report.posterior import MOST_PLOTTED, intervals, worst
 from kbf_jax.report.wording import VerbalScale
 
 if TYPE_CHECKING:
     from kbf_jax.api.classify import Classification
     from kbf_jax.api.compare import Comparison
+    from kbf_jax.api.fit import System
     from kbf_jax.api.result import Result
     from kbf_jax.api.two_stage import TwoStage
     from kbf_jax.api.validate import Validation
-    from kbf_jax.methods.scored import CaseScores
+    from kbf_jax.validation.performance import Tally
 
 MOST_ROWS = 50
-_MOST_PARAMETERS, _MOST_CLASSES = 24, 10
-_MISFIT = 2  # how many times the observed spread σ may be before the report points it out
+_MOST_CLASSES = 10
 
 Context = dict[str, Any]
 
 
 def comparison(result: Comparison, scale: VerbalScale) -> Context:
-    table, calibration = result.table, result.bases[0].calibration
+    table, fitted = result.table, result.system.fitted
     log10_bf, withheld = table["log10_bf"].to_numpy(), table["withheld"].to_numpy(bool)
+    weighed = bool(np.isfinite(result.contributions[0]).all())
+    sets = [result.data.tables[role].take(result.data.tables[role].rows[0]) for role in ("known", "trace")]
+    context = {
+        "first": table.iloc[0],
+        "measurements": _first_pair(result),
+        "agreement": weighed and plot_agreement.agreement(fitted, *sets),
+        "members": weighed and list(zip(fitted.members, result.contributions[0], strict=False)),
+        "validation": result.bases and _held_out(result.bases[0].performance.tally, log10_bf),
+        "withheld": _counted(table["guard"][withheld]),
+        "lowered": _counted(table["guard"][~withheld]),
+        "pair_notes": _counted(table["notes"][~withheld]),
+        **_score_models(result),
+    }
+    if len(table) == 1:
+        return context
+    given = log10_bf[~withheld]
+    return context | {
+        "heat_map": _pair_map(result, log10_bf, "Reported factor", factors=True),
+        "rows": _leading(table, np.nan_to_num(log10_bf)),
+        "band_counts": [
+            np.bincount(scale.band(given[side]), minlength=len(scale.bands))
+            for side in (given > 0, given <= 0)
+        ],
+    }
+
+
+def _held_out(tally: Tally, log10_bf: np.ndarray) -> str:
+    """Three plots of a system's validation, with the place of a single case."""
     figure, (left, middle, right) = panels(3, height=2.45, bottom=0.65, gap=0.75)
-    bounded = np.clip(calibration.held_out, *calibration.bounds)
-    curves = [Curve.pooled(bounded, calibration.cases.same, calibration.weights, BLUE, "Same source")]
+    curves = [Curve(*tally, BLUE, "Same source")]
     plot_validation.tippett(left, curves, dashed="Different sources")
     plot_validation.calibration(middle, curves)
     plot_validation.ece(right, curves)
     for axes, title in ((left, "Tippett plot"), (middle, "Calibration"), (right, "Cross-entropy")):
         axes.set_title(title)
-    if len(table) == 1 and not withheld[0]:
+    if len(log10_bf) == 1 and not np.isnan(log10_bf[0]):
         plot_validation.mark_case(left, log10_bf[0])
     legend(figure, left)
+    return embed(figure)
 
-    context = {
-        "first": table.iloc[0],
-        "measurements": _first_pair(result),
-        "scores": plot_data.score_distributions(result.scores),
-        "validation": embed(figure),
-        "normality": plot_data.normality(result.scores),
-        "posterior": result.posterior and _posterior(result.posterior, _observed(result.scores)),
-        "withheld": _counted(table["guard"][withheld]),
-        "lowered": _counted(table["guard"][~withheld]),
-        "pair_notes": _counted(table["notes"]),
-    }
-    if len(table) == 1:
-        return context
-    band, kept = scale.band(log10_bf), ~withheld
-    return context | {
-        "heat_map": _pair_map(result, np.where(withheld, np.nan, log10_bf), "Reported factor", factors=True),
-        "rows": _leading(table, log10_bf),
-        "band_counts": [
-            np.bincount(band[kept & side], minlength=len(scale.bands))
-            for side in (log10_bf > 0, log10_bf <= 0)
-        ],
+
+def _score_models(result: Comparison) -> Context:
+    """The kernel scores and the posterior, where one was sampled."""
+    if result.sampled is None or result.second_opinions is None:
+        return {"scores": None, "normality": None, "posterior": None}
+    from kbf_jax.report import posterior
+
+    scores = result.second_opinions.scores
+    return {
+        "scores": plot_data.score_distributions(scores),
+        "normality": plot_data.normality(scores),
+        "posterior": posterior.section(result.sampled, posterior.observed_in(scores)),
     }
 
 
 def validation(result: Validation, folder: Path) -> Context:
+    return _validation_plots(result.outcomes, folder)
+
+
+def system(result: System, folder: Path) -> Context:
+    usual = result.fitted.validated[0]
+    return _validation_plots(
+        {("cross-validation", result.fitted.method.name): usual.performance.tally}, folder
+    )
+
+
+def _validation_plots(outcomes: Mapping[tuple[str, str], Tally], folder: Path) -> Context:
     """The four plots, each with a panel for each test. They are also written to the folder."""
-    colours = dict(zip(result.table["model"].unique(), PALETTE, strict=False))
+    colours = dict(zip(dict.fromkeys(model for _, model in outcomes), PALETTE, strict=False))
     tests: dict[str, list[Curve]] = {}
-    for (test, model), (reported, _, cases) in result.outcomes.items():
-        tests.setdefault(test, []).append(
-            Curve.pooled(reported, cases.same, cases.weights(), colours[model], model)
-        )
-    plots, legend_rows = {}, 1 if len(tests) > 1 else -(-len(colours) // 3)
+    for (test, model), tally in outcomes.items():
+        tests.setdefault(test, []).append(Curve(*tally, colours[model], model))
+    plots, legend_rows = {}, 1 if len(tests) > 1 else ceil(len(colours) / 3)
     for name, draw in plot_validation.PLOTS.items():
         figure, every = panels(
             len(tests),
@@ -99,6 +126,8 @@ def validation(result: Validation, folder: Path) -> Context:
 
 
 def classification(result: Classification) -> Context:
+    from kbf_jax.report import posterior
+
     known, trace = result.data.tables["known"], result.data.tables["trace"]
     table, held, k = result.table, result.held_out, len(known.names)
     probability = table["probability"].to_numpy().reshape(-1, k)
@@ -136,21 +165,23 @@ def classification(result: Classification) -> Context:
         "log_loss": np.average(-np.log2(held["probability"]), weights=held["weight"]),
         "chance_loss": np.log2(k),
         "measurements": plot_data.measurements(known, "controls", [first_set(trace, "Trace")]),
-        "posterior": result.posterior and _posterior(result.posterior, pd.Series(dtype=float)),
+        "posterior": result.posterior and posterior.section(result.posterior),
     }  # fmt: skip
 
 
 def two_stage(result: TwoStage) -> Context:
     table = result.table
-    alike, single = table["indistinguishable"].to_numpy(float), len(table) == 1
+    alike, single = table["indistinguishable"].to_numpy(float, na_value=np.nan), len(table) == 1
     return {
         "first": table.iloc[0],
         # Too few sources cannot assure the level that was asked for.
-        "level": max(result.settings["alpha"], *(1 / (each.sources + 1) for each in result.references)),
+        "level": max([result.settings["alpha"], *(1 / (each.sources + 1) for each in result.references)]),
         "rows": _leading(table, alike + table["h"].to_numpy()),
         "pair_notes": _counted(table["notes"]),
         "heat_map": not single and _pair_map(result, alike, "", factors=False),
-        "threshold": plot_results.threshold(result.references[0], table["h"].iloc[0] if single else None),
+        "untested": int(np.isnan(alike).sum()),
+        "threshold": result.references
+        and plot_results.threshold(result.references[0], table["h"].iloc[0] if single else None),
         "measurements": _first_pair(result),
     }
 
@@ -182,35 +213,3 @@ def _pair_map(result: Result, values: np.ndarray, key: str, *, factors: bool) ->
     known, trace = (result.data.tables[role].names for role in ("known", "trace"))
     grid = values.reshape(len(known), len(trace))
     return plot_results.heat_map(grid, ("Known set", known), ("Trace set", trace), key, factors=factors)
-
-
-def _observed(scores: CaseScores) -> pd.Series:
-    """What θ and σ describe, measured directly. In the common-source model σ[within] is only a scale."""
-    within, between = scores.within, scores.between
-    return pd.Series(
-        {
-            "theta[kk]": scores.known.mean() if len(scores.known) else np.nan,
-            **dict.fromkeys(("theta[PP]", "theta[within]"), within.mean()),
-            **dict.fromkeys(("theta[PP']", "theta[between]"), between.mean()),
-            "sigma[PP]": within.std(),
-            **dict.fromkeys(("sigma[PP']", "sigma[between]"), between.std()),
-        }
-    )
-
-
-def _posterior(tree: xr.DataTree, observed: pd.Series) -> Context:
-    diagnosis, draws = diagnose(tree), tree["posterior"]
-    summary = diagnosis.summary.assign(observed=observed.reindex(diagnosis.summary.index).to_numpy())
-    spreads = summary[summary.index.str.startswith("sigma") & (summary["observed"] > 0)]
-    inflated = spreads[spreads["q05"] > _MISFIT * spreads["observed"]]
-    return {
-        "model": draws.attrs.get("model"),
-        "chains": draws.sizes["chain"],
-        "draws": draws.sizes["draw"],
-        "image": intervals(tree, observed),
-        "plotted": MOST_PLOTTED if draws.sizes.get("comparison", 0) > MOST_PLOTTED else None,
-        "diagnosis": diagnosis,
-        "rows": list(summary.iloc[worst(diagnosis, _MOST_PARAMETERS)].itertuples()),
-        "observed": bool(len(observed)),
-        "inflation": (inflated["mean"] / inflated["observed"]).max() if len(inflated) else None,
-    }

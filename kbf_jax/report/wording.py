@@ -34,7 +34,7 @@ def format_factor(log10_bf: float) -> str:
     It rounds toward 1, so the result passes no bound and enters no stronger band of any verbal scale.
     """
     if math.isnan(log10_bf):
-        return "not available"
+        return "no factor"
     if math.isinf(log10_bf):
         return "infinite" if log10_bf > 0 else "0"
     digits, power = map(int, _two_figures(log10_bf))
@@ -196,15 +196,10 @@ def support(log10_bf: float, model: str, scale: VerbalScale = DEFAULT_SCALE, *, 
     return f"{scale.words(log10_bf)} for {favoured}" + f" over {other}" * (not brief)
 
 
-def finding(
-    log10_bf: float, model: str, scale: VerbalScale = DEFAULT_SCALE, *, withheld: bool = False
-) -> str:
+def finding(log10_bf: float, model: str, scale: VerbalScale = DEFAULT_SCALE) -> str:
     """What the findings say: their probability under each proposition, never that of a proposition."""
-    if withheld:
-        return (
-            f"Support for {sides(model)[0]} is withheld, because this case is unlike those validated. "
-            "The factor is set to 1, and is no support for either proposition."
-        )
+    if math.isnan(log10_bf):
+        return "This case cannot be weighed. That is not a finding that the evidence is neutral."
     if model == SPECIFIC_SOURCE:
         conditions = "the trace came from the known source", "it came from another source in the population"
         if log10_bf < 0:

@@ -1,114 +1,130 @@
-"""From a method's evidence on pseudo-cases to a calibrated, bounded factor with an interval."""
+"""From evidence and truth alone to a calibrated, bounded factor."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
+from kbf_jax.recipe import Recipe
 from kbf_jax.validation.bounds import elub
-from kbf_jax.validation.logistic import fit_logistic, smoothed_targets
-from kbf_jax.validation.metrics import LN10, Metrics, balanced, metrics
-from kbf_jax.validation.trials import Trials
-
-RESAMPLES = 200
-
-
-def soften(log_factor: np.ndarray) -> np.ndarray:
-    """Leave a small log factor nearly as it is, and let a large one grow as its square root.
-
-    A model's extreme values are its least trustworthy, and would otherwise set the calibration's slope.
-    """
-    return log_factor / np.sqrt(1 + np.abs(log_factor) / 8)
+from kbf_jax.validation.folds import Folds, Held
+from kbf_jax.validation.logistic import LinearMap, fit_logistic
+from kbf_jax.validation.metrics import LN10
+from kbf_jax.validation.trials import Trials, unseen
 
 
+@dataclass(frozen=True, eq=False)
+class WeightedSum:
+    """Each member is calibrated alone, to slope × evidence + intercept in nats. Those are weighted and summed."""
+
+    slopes: np.ndarray  # (m,)
+    intercepts: np.ndarray  # (m,)
+    weighting: LinearMap
+
+    @classmethod
+    def fit(cls, trials: Trials, recipe: Recipe, start: "WeightedSum | None" = None) -> "WeightedSum":
+        """The weights are pulled toward equal ones, the more the fewer the sources. One member stays as it is."""
+        same, weights, members = trials.truth.same, trials.weights, trials.evidence.shape[1]
+        if members == 1:
+            return cls(np.ones(1), np.zeros(1), LinearMap(np.ones(1), 0.0))
+        slopes, intercepts = np.empty((2, members))
+        for j in range(members):
+            nearby = LinearMap(start.slopes[[j]], start.intercepts[j]) if start else None
+            alone = fit_logistic(trials.evidence[:, [j]], same, weights, recipe.smoothing, start=nearby)
+            slopes[j], intercepts[j] = alone.weights[0], alone.intercept
+        pull = recipe.pull_to_equal_weights / max(weights @ same, 1)
+        calibrated = trials.evidence * slopes + intercepts
+        weighting = fit_logistic(
+            calibrated, same, weights, recipe.smoothing, pull, start.weighting if start else None
+        )
+        return cls(slopes, intercepts, weighting)
+
+    def terms(self, evidence: np.ndarray) -> np.ndarray:
+        """(P, m) each member's part of the sum, in log10."""
+        return (evidence * self.slopes + self.intercepts) * self.weighting.weights / LN10
+
+    def __call__(self, evidence: np.ndarray) -> np.ndarray:
+        """(P,) the sum, in log10."""
+        return self.weighting(evidence * self.slopes + self.intercepts) / LN10
+
+
+class BoundedMap(NamedTuple):
+    """The last map, slope × sum + intercept, and the bounds on what comes out. All are log10."""
+
+    slope: float
+    intercept: float
+    lower: float
+    upper: float
+
+    @classmethod
+    def fit(cls, sums: np.ndarray, same: np.ndarray, weights: np.ndarray, recipe: Recipe) -> "BoundedMap":
+        (slope,), intercept = fit_logistic(LN10 * sums[:, None], same, weights, recipe.smoothing)
+        intercept = float(intercept / LN10)
+        return cls(float(slope), intercept, *elub(slope * sums + intercept, same, weights))
+
+    def __call__(self, sums: np.ndarray) -> np.ndarray:
+        """(P,) calibrated factors, before the bounds."""
+        return self.slope * sums + self.intercept
+
+    def bounded(self, calibrated: np.ndarray) -> np.ndarray:
+        return np.clip(calibrated, self.lower, self.upper)
+
+
+@dataclass(frozen=True, eq=False)
 class Calibration:
-    """The map for one method and one pair of set sizes. All its factors are log10.
+    """The way from one method's evidence to a log10 factor, for one type of case."""
 
-    Attributes:
-        held_out: (P,) the pseudo-cases' calibrated factors. Each was combined without its own fold.
-        weights: (P,) how many cases each counts for.
-        bounds: the ELUB bounds.
-    """
-
-    def __init__(self, trials: Trials) -> None:
-        evidence, self.cases, self.weights, _ = trials
-        same, weights = self.cases.same, self.weights
-        self._member_weights, self._offset, combined = np.ones(1), 0.0, evidence[:, 0]
-        if evidence.shape[1] > 1:
-            self._member_weights, self._offset, combined = _combine(trials)
-        (self._slope,), self._intercept = fit_logistic(combined[:, None], same, weights)
-        self.held_out = (self._slope * combined + self._intercept) / LN10
-        self.bounds = elub(self.held_out, same, weights)
-
-    def combine(self, evidence: np.ndarray) -> np.ndarray:
-        """(P,) the weighted sum of the members, before the last calibration."""
-        return (evidence @ self._member_weights + self._offset) / LN10
+    combination: WeightedSum
+    map: BoundedMap
 
     def __call__(self, evidence: np.ndarray) -> np.ndarray:
         """(P,) calibrated factors, before the bounds."""
-        return self._slope * self.combine(evidence) + self._intercept / LN10
+        return self.map(self.combination(evidence))
 
-    @cached_property
-    def metrics(self) -> Metrics:
-        """Of the bounded pseudo-cases."""
-        return metrics(np.clip(self.held_out, *self.bounds), self.cases.same, self.weights)
-
-    def interval(self, calibrated: np.ndarray) -> np.ndarray:
-        """(2, P) a 90% interval for the bounded factor, from refitting the last map and the bounds.
-
-        It never passes the bounds, and always holds the value itself.
-        """
-        slope, intercept, lower, upper = self._resampled
-        knots = np.arange(-1200, 1201) / 100
-        ends = np.quantile(np.clip(knots[:, None] * slope + intercept, lower, upper), [0.05, 0.95], axis=1)
-        low, high = (np.interp(calibrated, knots, end) for end in ends)
-        return np.clip([np.minimum(low, calibrated), np.maximum(high, calibrated)], *self.bounds)
-
-    @cached_property
-    def _resampled(self) -> np.ndarray:
-        """(4, resamples) slope, intercept and bounds of maps refitted on resampled sources."""
-        same = self.cases.same
-        # Factors that agree to 0.02 are pooled, which makes a resample cost a few hundred terms.
-        level, index = np.unique(np.round(np.maximum(self.held_out, -30) * 50) / 50, return_inverse=True)
-        x, truth = np.tile(level, 2), np.repeat([False, True], len(level))
-        resamples = self.cases.resample(RESAMPLES, np.random.default_rng(0))
-        weights = np.array(
-            [np.bincount(index + same * len(level), self.weights * w, len(x)) for w in resamples]
+    def contributions(self, evidence: np.ndarray) -> np.ndarray:
+        """(P, m + 1) what each member adds to the calibrated factor, and last a constant."""
+        constant = self.map.slope * self.combination.weighting.intercept / LN10 + self.map.intercept
+        return np.column_stack(
+            [self.map.slope * self.combination.terms(evidence), np.full(len(evidence), constant)]
         )
-        mass, target = balanced(truth, weights), smoothed_targets(truth, weights)
-        features = np.column_stack([x * LN10, np.ones(len(x))])
-        maps = np.tile([0.5, 0.0], (RESAMPLES, 1))
-        for _ in range(25):  # Newton's method, for all the resamples at once
-            p = expit(maps @ features.T)
-            hessian = (mass * p * (1 - p)) @ (features[:, :, None] * features[:, None]).reshape(-1, 4)
-            step = np.linalg.solve(
-                hessian.reshape(-1, 2, 2) + 1e-9 * np.eye(2), ((mass * (p - target)) @ features)[..., None]
-            )[..., 0]
-            maps -= step / np.maximum(np.abs(step / [0.25, 1]).max(1, keepdims=True), 1)
-            maps[:, 0] = np.maximum(maps[:, 0], 0)
-        maps[:, 1] /= LN10
-        bounds = [
-            elub(slope * x + intercept, truth, w) for (slope, intercept), w in zip(maps, weights, strict=True)
-        ]
-        return np.hstack([maps, bounds]).T
 
 
-def _combine(trials: Trials) -> tuple[np.ndarray, float, np.ndarray]:
-    """Calibrate each member, then weight them, pulled toward equal weights the more the fewer the sources.
+class CrossFitted(NamedTuple):
+    """A calibration, and for each couple of folds one that was fitted without any case of its sources."""
 
-    Returns:
-        The weights and the offset for the evidence, and each pseudo-case's sum under weights fitted without its fold.
-    """
-    evidence, cases, weights, fold = trials
-    same = cases.same
-    maps = [fit_logistic(column[:, None], same, weights) for column in evidence.T]
-    slopes, intercepts = np.concatenate([m[0] for m in maps]), np.array([m[1] for m in maps])
-    members, pull = evidence * slopes + intercepts, 1 / (weights @ same)
-    share, offset = start = fit_logistic(members, same, weights, pull)
-    held_out = np.empty(len(same))
-    for f in np.unique(fold):
-        inside = fold == f
-        rest = ~np.isin(cases, cases.first[inside]).any(0)
-        w, c = fit_logistic(members[rest], same[rest], weights[rest], pull, start)
-        held_out[inside] = members[inside] @ w + c
-    return share * slopes, offset + share @ intercepts, held_out
+    calibration: Calibration
+    without: list[Calibration]
+
+    def sums(self, trials: Trials) -> np.ndarray:
+        """(P,) each trial's evidence, combined by weights that have not seen its sources."""
+        return _held_out_sums([each.combination for each in self.without], trials)
+
+    def held_out(self, trials: Trials) -> np.ndarray:
+        """(2, P) each trial's calibrated and bounded factor, by weights, a map and bounds that never saw it."""
+        sums, maps = self.sums(trials), np.array([each.map for each in self.without])
+        slope, intercept, lower, upper = maps[trials.couple].T
+        calibrated = slope * sums + intercept
+        return np.array([calibrated, np.clip(calibrated, lower, upper)])
+
+
+def calibrate(trials: Trials, folds: Folds, couples: Sequence[Held], recipe: Recipe) -> CrossFitted:
+    """Fit the weights on all the trials, and the map and the bounds on sums whose weights were held out."""
+    same, weights = trials.truth.same, trials.weights
+    rests = [unseen(trials.truth, folds, held) for held in couples]
+    combination = WeightedSum.fit(trials, recipe)
+    combinations = [WeightedSum.fit(trials.take(rest), recipe, start=combination) for rest in rests]
+    sums = _held_out_sums(combinations, trials)
+    maps = [BoundedMap.fit(sums[rest], same[rest], weights[rest], recipe) for rest in rests]
+    return CrossFitted(
+        Calibration(combination, BoundedMap.fit(sums, same, weights, recipe)),
+        [Calibration(*parts) for parts in zip(combinations, maps, strict=True)],
+    )
+
+
+def _held_out_sums(combinations: list[WeightedSum], trials: Trials) -> np.ndarray:
+    sums = np.empty(len(trials.couple))
+    for number, combination in enumerate(combinations):
+        own = trials.couple == number
+        sums[own] = combination(trials.evidence[own])
+    return sums

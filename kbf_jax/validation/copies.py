@@ -1,50 +1,178 @@
-"""Objects that are copies of each other, and so are no replicates."""
+"""Objects that stand twice: within a set, in both sets of a case, in a set and the population, or in the population.
+
+A copy is no new measurement. Coarse data, such as small counts, repeat by chance; there a repeat says nothing.
+"""
+
+import hashlib
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import pdist, squareform
 
+from kbf_jax.kernels.pairwise import distances
+from kbf_jax.kernels.profiles import Profiles
 from kbf_jax.objects import Objects
+from kbf_jax.preprocess.transforms import Transform
+from kbf_jax.recipe import Recipe
 from kbf_jax.validation.space import common_space
 
 
+@dataclass(frozen=True, eq=False)
 class Copies:
-    """A set of copies seems to come from a source with no variation, from which any trace would differ."""
+    """Tells copies and near copies by how much closer they are than the population's replicates.
 
-    def __init__(self, population: Objects) -> None:
-        self._transform, rows = common_space(population)
+    Attributes:
+        object_limit: two objects that are closer than this, in `space`, are one.
+        set_limit: a set whose objects are all closer than this is one object.
+        profiles, least_likeness: a matcher may give unrelated objects the same profile, so with a score matrix
+            copies must also score as high as any two replicates.
+    """
+
+    space: Transform
+    object_limit: float
+    set_limit: float
+    profiles: Profiles | None
+    least_likeness: float
+
+    @classmethod
+    def of(cls, population: Objects, recipe: Recipe) -> "Copies":
+        space, rows, profiles = common_space(population, recipe)
         first, second = population.neighbours
         apart = np.linalg.norm(rows[first] - rows[second], axis=1)
         distinct = apart[apart > 0] if apart.any() else np.zeros(1)
-        # Coarse data, such as small counts, repeat by chance. Then a repeat says nothing.
-        coarse = np.mean(apart == 0) > 0.1
-        self._set_limit = 0 if coarse else min(np.quantile(distinct, 0.01), 0.3 * np.median(distinct))
-        self._row_limit = min(self._set_limit, 0.005 * np.median(distinct))
-        if (scores := population.scores) is not None:
-            # A matcher may give unrelated objects the same profile, so copies must score as copies too.
-            index = population.values[:, 0]
-            mates, others = (
-                scores[index[first], index[second]],
-                scores[index[0], index[population.source > 0]],
-            )
-            self._direction = np.sign(mates.mean() - others.mean())
-            self._least_score = (self._direction * mates).max()
+        set_limit = min(
+            np.quantile(distinct, recipe.tight_set_quantile), recipe.tight_set_share * np.median(distinct)
+        )
+        if np.mean(apart == 0) > recipe.coarse_share:
+            set_limit = 0
+        object_limit = min(set_limit, recipe.near_copy_share * np.median(distinct))
+        least_likeness = 0.0
+        if profiles is not None and population.scores is not None:
+            mates = population.scores[population.values[first, 0], population.values[second, 0]]
+            least_likeness = ((mates - profiles.centre) / profiles.scale).max()
+        return cls(space, float(object_limit), float(set_limit), profiles, float(least_likeness))
 
-    def merge(self, sets: Objects) -> tuple[Objects, list[str | None]]:
-        """The sets with one object standing for each group of copies, and a note for each set that changed."""
-        rows, keep, notes = self._transform(sets.values), [], []
-        for members in sets.rows:
-            apart = squareform(pdist(rows[members]))
-            if sets.scores is not None:
-                index = sets.values[members, 0]
-                unlike = self._direction * sets.scores[np.ix_(index, index)] < self._least_score
-                apart[unlike & (index[:, None] != index)] = np.inf
-            if apart.max() < self._set_limit:
-                kept = members[[apart.sum(1).argmin()]]
-            else:
-                kept = members[~np.tril(apart < self._row_limit, -1).any(1)]
-            keep.append(kept)
-            note = (
-                f"its {len(members)} objects were counted as {len(kept)}, because of copies or near copies."
-            )
-            notes.append(note if len(kept) < len(members) else None)
-        return sets.take(np.concatenate(keep)), notes
+    def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """(n, m) whether each row of values in `first` is a copy of each in `second`."""
+        return self._apart(first, second) < self.object_limit
+
+    def merged(self, sets: Objects) -> Objects:
+        """The sets, with one object standing for each group of copies."""
+        return sets.take(np.concatenate([rows[self._distinct(sets.values[rows])] for rows in sets.rows]))
+
+    def _distinct(self, values: np.ndarray) -> np.ndarray:
+        """A set of near copies seems to come from a source with no variation, from which any trace would differ."""
+        apart = self._apart(values, values)
+        if apart.max() < self.set_limit:
+            return apart.sum(1).argmin(keepdims=True)
+        return np.flatnonzero(~np.tril(apart < self.object_limit, -1).any(1))
+
+    def _apart(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        rows = self.space(first)
+        apart = distances(rows, rows if second is first else self.space(second))
+        if self.profiles is not None:
+            likeness = (self.profiles.matrix(first, second) - self.profiles.centre) / self.profiles.scale
+            apart[(likeness < self.least_likeness) & (first != second.T)] = np.inf
+        return apart
+
+
+def without_repeats(controls: Objects, recipe: Recipe) -> Objects:
+    """Classes, each without its near copies, however many there are. Coarse data repeat by chance, and stay.
+
+    A held-out control whose copy stays behind is no test.
+    """
+    if Register.of(controls).chance > 2 * recipe.coarse_share:
+        return controls
+    space, rows, _ = common_space(controls, recipe)
+    first, second = controls.neighbours
+    # The upper quartile is a true replicate's even where most of the pairs are copies.
+    usual = np.quantile(np.linalg.norm(rows[first] - rows[second], axis=1), 0.75)
+    return Copies(space, recipe.near_copy_share * usual + 1e-300, 0.0, None, 0.0).merged(controls)
+
+
+def counted_as(given: int, distinct: int) -> str:
+    """The end of a note on a set whose copies were merged; empty if it had none."""
+    return f"its {given} objects were counted as {distinct}, because of copies or near copies." * (
+        distinct < given
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Register:
+    """A fingerprint of each of the population's rows, by which a set that stands in it is found.
+
+    Attributes:
+        scale: (p,) by which values are divided before they are rounded to single precision, since programs
+            write the last digits differently.
+        chance: the share of the sources' distinct rows that another source has too.
+        named: whether objects have names, as they do with a score matrix. Then no repeat is chance.
+    """
+
+    scale: np.ndarray
+    prints: np.ndarray  # (n,)
+    source: np.ndarray  # (n,)
+    chance: float
+    named: bool
+
+    @classmethod
+    def of(cls, population: Objects) -> "Register":
+        named = population.scores is not None
+        scale = np.ones(1) if named else np.abs(population.values).max(0) + 1e-300
+        prints = _fingerprints(population.values, scale)
+        chance = _shared([frozenset(prints[rows].tolist()) for rows in population.rows])
+        return cls(scale, prints, population.source, chance, named)
+
+    def has(self, values: np.ndarray) -> np.ndarray:
+        """(n,) whether the population has each row."""
+        return np.isin(_fingerprints(values, self.scale), self.prints)
+
+    def sources_holding(self, values: np.ndarray, recipe: Recipe) -> frozenset[int]:
+        """The sources that hold the whole of a set, or that it holds whole.
+
+        Leaving out a source that matches by chance would make a common case look rare.
+        """
+        own, holding = np.unique(_fingerprints(values, self.scale)), []
+        for source in np.unique(self.source[np.isin(self.prints, own)]).tolist():
+            theirs = np.unique(self.prints[self.source == source])
+            shared = np.isin(theirs, own).sum()
+            whole = shared == min(len(own), len(theirs))
+            if self.named or (whole and self.chance**shared < recipe.overlap_chance):
+                holding.append(source)
+        return frozenset(holding)
+
+
+def without_copies(population: Objects, recipe: Recipe) -> tuple[Objects, list[str]]:
+    """The population less rows and sources that were copied wholesale, and a note if there were any.
+
+    Copies would stand on both sides of a pseudo-case, and flatter the validation. A few are normal in real
+    data, and so are many in coarse data; those stay.
+    """
+    prints = Register.of(population).prints
+    originals: dict[frozenset[int], np.ndarray] = {}
+    for rows in population.rows:
+        originals.setdefault(frozenset(prints[rows].tolist()), rows)
+    replicated = sum(len(distinct) > 1 for distinct in originals)
+    if _shared(list(originals)) > recipe.coarse_share / 2 or 2 * replicated < len(originals):
+        return population, []
+    copied_sources = len(originals) < (1 - recipe.copied_sources_share) * len(population.rows)
+    sources = list(originals.values()) if copied_sources else population.rows
+    every = np.concatenate(sources)
+    distinct = np.concatenate([rows[np.unique(prints[rows], return_index=True)[1]] for rows in sources])
+    keep = np.sort(distinct if len(distinct) < (1 - recipe.copied_rows_share) * len(every) else every)
+    if len(keep) == len(population):
+        return population, []
+    return population.take(keep), [
+        f"{len(population) - len(keep):,} of the population's {len(population):,} rows are copies of other rows or "
+        "of whole sources, and were left out."
+    ]
+
+
+def _fingerprints(values: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        rounded = np.ascontiguousarray(values / scale + 0.0, "<f4")  # adding 0 turns -0 into 0
+    return np.frombuffer(b"".join(hashlib.sha256(row).digest()[:8] for row in rounded), "<u8")
+
+
+def _shared(sources: list[frozenset[int]]) -> float:
+    """The share of the sources' distinct rows that another source has too."""
+    counts = np.unique(np.array([row for rows in sources for row in rows], np.uint64), return_counts=True)[1]
+    return float(counts[counts > 1].sum() / counts.sum())

@@ -1,68 +1,75 @@
-"""Folds of sources, and the pseudo-cases made from them."""
+"""Folds of sources, and the fits that leave some of them out."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TypeVar
 
 import numpy as np
 
 from kbf_jax.errors import InputError
-from kbf_jax.kernels.preprocess import varying
 from kbf_jax.objects import Objects
-from kbf_jax.validation.interface import Pairs
+from kbf_jax.progress import track
+from kbf_jax.recipe import Recipe
+
+T = TypeVar("T")
+Held = tuple[int, ...]
+"""The numbers of some folds that are held out together, in rising order."""
 
 MIN_SOURCES = 4
 MOST_OBJECTS, MOST_IN_A_SET = 50_000, 1000
 
 
-class PseudoCases(NamedTuple):
-    """Pairs of sets whose truth is known."""
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """An even number of folds. They depend on the population's values and on nothing else.
 
-    first: np.ndarray  # (P,) the source of the known set
-    second: np.ndarray  # (P,) the source of the trace set
+    If they took the run's seed, trying seeds would be a way to shop for a larger factor.
+    """
+
+    count: int
+    fold: np.ndarray  # (r,) of each source
+
+    @classmethod
+    def deal(cls, population: Objects, recipe: Recipe, costly: bool = False) -> "Folds":
+        """Deal sources that are in order, the largest first, so that every fold gets some of each kind."""
+        sources = len(population.sizes)
+        affordable = not costly and sources <= recipe.many_sources
+        enough = (population.sizes > 1).sum() >= recipe.folds
+        count = (recipe.folds if affordable and enough else MIN_SOURCES) // 2 * 2
+        fold = np.empty(sources, int)
+        fold[np.argsort(-population.sizes, kind="stable")] = np.arange(sources) % count
+        return cls(count, fold)
 
     @property
-    def same(self) -> np.ndarray:
-        return self.first == self.second
+    def couples(self) -> list[Held]:
+        """Every two folds. Any two sources lie within one couple."""
+        return list(combinations(range(self.count), 2))
 
-    def weights(self) -> np.ndarray:
-        """(P,) so that each source, and each pair of sources, counts once."""
-        low, high = np.sort(self, axis=0)
-        _, pair, repeats = np.unique(low * (high.max() + 1) + high, return_inverse=True, return_counts=True)
-        return 1 / repeats[pair]
+    @property
+    def disjoint(self) -> list[Held]:
+        """Couples that hold each source exactly once."""
+        half = self.count // 2
+        return [(fold, fold + half) for fold in range(half)]
 
-    def resample(self, times: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        """(P,) how often each case occurs when the sources are drawn again with replacement."""
-        sources, (first, second) = np.unique(self, return_inverse=True)
-        for _ in range(times):
-            count = np.bincount(rng.integers(len(sources), size=len(sources)), minlength=len(sources))
-            yield count[first] * np.where(first == second, 1, count[second])
+    @property
+    def spares(self) -> list[Held]:
+        """A few ways to hold folds out, such that any two sources are both missing from one."""
+        if len(self.disjoint) == 2:
+            return self.couples
+        return self.disjoint + [tuple(sorted(a + b)) for a, b in combinations(self.disjoint, 2)]
 
+    def within(self, held: Held) -> np.ndarray:
+        """(r,) whether each source is in one of the folds."""
+        return np.isin(self.fold, held)
 
-def in_order(objects: Objects, reference: Objects | None = None) -> Objects:
-    """Sort sources, and objects within them, by their values alone.
-
-    Neither names, nor the order of rows or columns, nor the units of features or scores then matter. Within a
-    source the order depends only on that source and on `reference`, by default the objects themselves.
-    """
-    reference = objects if reference is None else reference
-    if objects.scores is None:
-        keep = varying(reference.values)
-        x, known = objects.values[:, keep], reference.values[:, keep]
-        z = (x - known.mean(0)) / np.ptp(known, axis=0)
-    else:
-        columns = reference.values[:, 0]
-        x, known = (objects.scores[np.ix_(rows, columns)] for rows in (objects.values[:, 0], columns))
-        np.fill_diagonal(known, np.nan)
-        centre, scale = np.nanmean(known), np.nanstd(known) or 1
-        z = np.pad(np.nan_to_num((x - centre) / scale) * (objects.values != columns), ((0, 0), (0, 1)))
-        # Against the population, a matcher may give all of a case's objects the same scores.
-        for rows in objects.rows:
-            own = objects.scores[np.ix_(*[objects.values[rows, 0]] * 2)]
-            np.fill_diagonal(own, centre)
-            z[rows, -1] = (own - centre).mean(1) / scale
-    key, tie = np.round((z**2).mean(1), 10), np.round(z.mean(1), 10)
-    source_key, source_tie = (np.round(objects.means(k), 9)[objects.source] for k in (key, tie))
-    return objects.take(np.lexsort((tie, key, objects.source, source_tie, source_key)))
+    def fit_without(
+        self, each: Sequence[Held], population: Objects, fit: Callable[[Objects], T], step: str
+    ) -> dict[Held, T]:
+        """`fit` of the population less each of some groups of folds."""
+        return {
+            held: fit(population.take(~self.within(held)[population.source])) for held in track(each, step)
+        }
 
 
 def require_population(population: Objects, least: int = MIN_SOURCES) -> None:
@@ -86,61 +93,3 @@ def require_modest_sets(objects: Objects) -> None:
             f"a source or set is {MOST_IN_A_SET:,}. Is its source column missing? Repeat readings can be "
             "averaged with --average-by."
         )
-
-
-def deal(population: Objects, rng: np.random.Generator) -> list[np.ndarray]:
-    """The sources of each of two to five folds, with the sources' sizes spread evenly over them."""
-    r = len(population.sizes)
-    folds = max(2, min(5, (population.sizes > 1).sum() // 4))
-    order = np.lexsort((rng.random(r), -population.sizes))
-    return [np.sort(order[fold::folds]) for fold in range(folds)]
-
-
-def without(population: Objects, sources: np.ndarray) -> Objects:
-    """The population less some of its sources."""
-    return population.take(~np.isin(population.source, sources))
-
-
-def feasible_sizes(population: Objects, known: int, trace: int, least: int = MIN_SOURCES) -> tuple[int, int]:
-    """The set sizes nearest the case's that three quarters of the sources with replicates, and `least`, supply."""
-    sizes = np.sort(population.sizes[population.sizes > 1])
-    capacity = int(sizes[max(min(len(sizes) // 4, len(sizes) - least), 0)])
-    if known + trace <= capacity:
-        return known, trace
-    smaller = max(capacity * min(known, trace) // (known + trace), 1)
-    return (capacity - smaller, smaller) if known >= trace else (smaller, capacity - smaller)
-
-
-def pseudo_cases(
-    population: Objects, sources: np.ndarray, sizes: tuple[int, int], most: int, rng: np.random.Generator
-) -> tuple[Pairs, PseudoCases]:
-    """Split each source into a known and a trace set in several ways, and pair them within and across sources.
-
-    Sources too small to split are passed over.
-
-    Args:
-        most: about how many different-source pairs to make; there are no more of the others.
-    """
-    sources = sources[population.sizes[sources] >= sum(sizes)]
-    most = min(most, 2**24 // (sizes[0] * sizes[1]))  # a pair's objects are compared with each other
-    if len(sources) > most:
-        sources = np.sort(rng.choice(sources, most, replace=False))
-    r = len(sources)
-    splits = int(np.clip(min(most // 2, 500) // r, 1, min(6, population.sizes[sources].max())))
-    # Turning a shuffled source by one object at a time gives every object its turn in the trace set.
-    turns = np.arange(splits)[:, None] + np.arange(sum(sizes))
-    own = population.take(np.isin(population.source, sources))
-    sets = np.array([rng.permutation(rows)[turns % len(rows)] for rows in own.rows], int).reshape(
-        -1, sum(sizes)
-    )
-
-    low, high = np.triu_indices(r, 1)
-    chosen = np.resize(rng.permutation(len(low)), min(most, 2 * splits * len(low)))
-    flip = (np.arange(len(chosen)) // max(len(low), 1) + chosen) % 2 == 1
-    across = np.where(flip, [high[chosen], low[chosen]], [low[chosen], high[chosen]])
-    first, second = (
-        np.append(np.arange(r * splits), side * splits + rng.integers(splits, size=len(side)))
-        for side in across
-    )
-    pairs = Pairs(own.values, sets[:, : sizes[0]], sets[:, sizes[0] :], first, second)
-    return pairs, PseudoCases(sources[first // splits], sources[second // splits])

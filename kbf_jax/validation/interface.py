@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from math import ceil
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
-import xarray as xr
 
-from kbf_jax.inference.nuts import Sampler
 from kbf_jax.inference.priors import Priors
+from kbf_jax.inference.sampler import Sampler
 from kbf_jax.kernels import Kernel
 from kbf_jax.objects import Objects
+from kbf_jax.preprocess.conditions import Offsets
+from kbf_jax.recipe import DEFAULT_RECIPE, Recipe
+from kbf_jax.validation.case_types import Standing
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 class Pairs(NamedTuple):
@@ -24,10 +30,16 @@ class Pairs(NamedTuple):
     trace: np.ndarray  # (T, trace size)
     first: np.ndarray  # (P,) each pair's known set
     second: np.ndarray  # (P,) each pair's trace set
+    credit: tuple[int, int] | None = None  # the sizes that were validated, where the sets are larger
 
     @property
     def sizes(self) -> tuple[int, int]:
         return self.known.shape[1], self.trace.shape[1]
+
+    @property
+    def credited(self) -> tuple[int, int]:
+        """How many objects' worth of precision each set may be credited with."""
+        return self.credit or self.sizes
 
     @property
     def objects(self) -> np.ndarray:
@@ -38,24 +50,43 @@ class Pairs(NamedTuple):
         self, matrix: Callable[[np.ndarray, np.ndarray], np.ndarray], rows: np.ndarray
     ) -> np.ndarray:
         """(P, known size, trace size) a matrix function of `rows`, for each known and trace object of a pair."""
-        (left, known), (right, trace) = (
-            np.unique(sets, return_inverse=True) for sets in (self.known, self.trace)
-        )
-        return matrix(rows[left], rows[right])[known[self.first][:, :, None], trace[self.second][:, None, :]]
+        known_rows, known = np.unique(self.known, return_inverse=True)
+        trace_rows, trace = np.unique(self.trace, return_inverse=True)
+        every = matrix(rows[known_rows], rows[trace_rows])
+        return every[known[self.first][:, :, None], trace[self.second][:, None, :]]
 
     def swapped(self) -> Pairs:
-        return Pairs(self.values, self.trace, self.known, self.second, self.first)
+        credit = self.credit and self.credit[::-1]
+        return Pairs(self.values, self.trace, self.known, self.second, self.first, credit)
 
-    def only(self, pair: int) -> Pairs:
-        return Pairs.one(
-            self.values[self.known[self.first[pair]]], self.values[self.trace[self.second[pair]]]
+    def take(self, pairs: np.ndarray) -> Pairs:
+        """The pairs picked by numbers or by a mask, with only the sets and objects that they use."""
+        known_sets, first = np.unique(self.first[pairs], return_inverse=True)
+        trace_sets, second = np.unique(self.second[pairs], return_inverse=True)
+        known, trace = self.known[known_sets], self.trace[trace_sets]
+        used = np.union1d(known, trace)
+        return Pairs(
+            self.values[used], used.searchsorted(known), used.searchsorted(trace), first, second, self.credit
         )
 
-    def share_an_object(self) -> np.ndarray:
-        """(P,) whether a trace object equals a known object in every feature."""
-        seen: dict[bytes, int] = {}
-        identity = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in self.values])
-        return self.between_objects(np.equal.outer, identity).max((1, 2))
+    def without_offsets(self, offsets: Offsets, standing: Standing) -> Pairs:
+        """The pairs, with the systematic effects of their two conditions removed."""
+        if not offsets.names:
+            return self
+        conditions = np.full(len(self.values), standing.known_condition, object)
+        conditions[self.trace] = standing.trace_condition
+        return self._replace(values=offsets.removed(self.values, conditions))
+
+    def only(self, pair: int) -> Pairs:
+        return self.take(np.array([pair]))
+
+    def in_parts(self) -> Iterator[Pairs]:
+        """The pairs again and again, with sets of the credited sizes, until every object has been used."""
+        known_size, trace_size = self.credited
+        for turn in range(max(ceil(self.sizes[0] / known_size), ceil(self.sizes[1] / trace_size))):
+            known = self.known.take(turn * known_size + np.arange(known_size), axis=1, mode="wrap")
+            trace = self.trace.take(turn * trace_size + np.arange(trace_size), axis=1, mode="wrap")
+            yield Pairs(self.values, known, trace, self.first, self.second)
 
     @classmethod
     def of(cls, known: np.ndarray, trace: np.ndarray, first: np.ndarray, second: np.ndarray) -> Pairs:
@@ -64,9 +95,14 @@ class Pairs(NamedTuple):
         return cls(np.vstack([*known, *trace]), left, left.size + right, first, second)
 
     @classmethod
+    def grid(cls, known: np.ndarray, trace: np.ndarray) -> Pairs:
+        """Every known set with every trace set, the trace set running fastest."""
+        return cls.of(known, trace, *np.divmod(np.arange(len(known) * len(trace)), len(trace)))
+
+    @classmethod
     def one(cls, known: np.ndarray, trace: np.ndarray) -> Pairs:
         """The single pair of two sets of objects."""
-        return cls.of(known[None], trace[None], np.zeros(1, int), np.zeros(1, int))
+        return cls.grid(known[None], trace[None])
 
 
 class Raw(NamedTuple):
@@ -76,11 +112,25 @@ class Raw(NamedTuple):
     error: np.ndarray  # (P,) numerical standard error; 0 for a closed form
 
 
-class Fit(ABC):
-    """A method fitted on a population."""
+class Member(NamedTuple):
+    """One column of evidence."""
 
-    notes: Sequence[str] = ()
-    """What the user should know about this fit."""
+    name: str
+    sentence: str  # what it measures, in plain words
+
+
+class Fit(ABC):
+    """A method fitted on a population. The package's own are records of arrays, which a system can store."""
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What the user should know about this fit."""
+        return ()
+
+    @property
+    def members(self) -> Sequence[Member]:
+        """What each column of `evidence` is. Without this they are numbered."""
+        return ()
 
     @abstractmethod
     def evidence(self, pairs: Pairs) -> np.ndarray:
@@ -101,14 +151,21 @@ class Method(ABC):
 
     kernel: Kernel | None = None
     priors: Priors = field(default_factory=Priors)
+    recipe: Recipe = field(default=DEFAULT_RECIPE, repr=False)
 
     name: ClassVar[str]
     symmetric: ClassVar[bool] = True
     """Whether the two sets may swap places."""
     whole_sets: ClassVar[bool] = False
-    """Whether it accounts for the sets' sizes, so that one calibration serves for larger sets too."""
-    pseudo_cases: ClassVar[int] = 30_000
-    """About how many different-source pseudo-cases it can afford to score."""
+    """Whether it takes sets of any size, and heeds `Pairs.credited`. If not, large sets are scored in parts."""
+    costly: ClassVar[bool] = False
+    """Whether a pair takes so long that it can afford only the recipe's smaller validation."""
+    uses_jax: ClassVar[bool] = True
+    """Whether it may compute in JAX, and so needs JAX's float64 turned on."""
+
+    @property
+    def needs_jax(self) -> bool:
+        return self.uses_jax or (self.kernel is not None and self.kernel.opaque)
 
     def obstacle(self, population: Objects) -> str | None:
         """Why the method does not apply to these data, if it does not."""
@@ -120,3 +177,11 @@ class Method(ABC):
 
         `whole` is only for what all the fits of one calibration must share, such as the number of members.
         """
+
+
+def soften(log_factor: np.ndarray, knee: float) -> np.ndarray:
+    """Leave a log factor below `knee` nearly as it is, and let a larger one grow as its square root.
+
+    A model's extreme values are its least trustworthy, and would otherwise set the calibration's slope.
+    """
+    return log_factor / np.sqrt(1 + np.abs(log_factor) / knee)

@@ -1,19 +1,33 @@
 """Logistic maps from evidence to calibrated log factors, in nats, with both propositions weighted equally."""
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy.optimize import nnls
-from scipy.special import expit
 
 from kbf_jax.validation.metrics import balanced
 
+_MOST_STEPS = 100
+_NEAR, _SETTLED = 1e-4, 1e-8  # promised gains in loss, below which a step is safe, and is the last
+_RIDGE = 1e-9
 
-def smoothed_targets(same: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Targets a little inside 0 and 1, after Platt, so that separated cases do not give an infinite slope.
 
-    Platt allows for one misleading case of each kind. The bounds already do that, and doing it twice made
-    held-out Cllr worse, so this allows for a tenth of one.
-    """
-    slack = 0.1 / (np.sqrt((weights @ same) * (weights @ ~same))[..., None] + 0.2)
+class LinearMap(NamedTuple):
+    """The map x @ weights + intercept."""
+
+    weights: np.ndarray  # (m,)
+    intercept: float
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return x.dot(self.weights) + self.intercept
+
+    def moved(self, step: "LinearMap", length: float) -> "LinearMap":
+        return LinearMap(self.weights + length * step.weights, self.intercept + length * step.intercept)
+
+
+def smoothed_targets(same: np.ndarray, weights: np.ndarray, smoothing: float) -> np.ndarray:
+    """Targets a little inside 0 and 1, after Platt, as if `smoothing` cases of each kind had misled."""
+    cases = np.sqrt((weights @ same) * (weights @ ~same))
+    slack = smoothing / (cases + 2 * smoothing)
     return np.where(same, 1 - slack, slack)
 
 
@@ -21,49 +35,79 @@ def fit_logistic(
     x: np.ndarray,
     same: np.ndarray,
     weights: np.ndarray,
+    smoothing: float,
     pull: float = 0,
-    start: tuple[np.ndarray, float] | None = None,
-) -> tuple[np.ndarray, float]:
-    """Non-negative weights w and an intercept c, so that x @ w + c is a log factor.
+    start: LinearMap | None = None,
+) -> LinearMap:
+    """The map to a log factor, with weights w that are never negative.
 
-    It minimises the mean logistic loss plus pull · Σ (w - w̄)².
+    It minimises the mean logistic loss plus pull · Σ (w - w̄)². Without both kinds of pair, or without any
+    variation in the evidence, it is the map to 0.
 
     Args:
         x: (P, m) evidence.
         weights: (P,) how many cases each counts for.
         start: a nearby solution.
     """
-    mass = balanced(same, weights)
-    target = smoothed_targets(same, weights)
+    m = x.shape[1]
+    if not (weights @ same > 0 and weights @ ~same > 0):
+        return LinearMap(np.zeros(m), 0.0)
+    mass, target = balanced(same, weights), smoothed_targets(same, weights, smoothing)
     centre = mass @ x
     scale = np.sqrt((mass @ (x - centre) ** 2).mean())
-    m = x.shape[1]
     if not scale > 1e-12 * np.abs(centre).max():
-        return np.zeros(m), 0.0
-    x = (x - centre) / scale
-    penalty = 2 * pull / scale**2 * (np.eye(m) - 1 / m)
+        return LinearMap(np.zeros(m), 0.0)
+    problem = _Problem((x - centre) / scale, mass, target, 2 * pull / scale**2 * (np.eye(m) - 1 / m))
+    fitted = problem.solve(
+        LinearMap(np.zeros(m), 0.0)
+        if start is None
+        else LinearMap(start.weights * scale, float(start(centre)))
+    )
+    return LinearMap(fitted.weights / scale, float(fitted.intercept - centre @ fitted.weights / scale))
 
-    def loss(z: np.ndarray, w: np.ndarray) -> float:
-        return mass @ (np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z))) - target * z) + w @ penalty @ w / 2
 
-    w, c = (np.zeros(m), 0.0) if start is None else (start[0] * scale, start[1] + centre @ start[0])
-    z = x @ w + c
-    value = loss(z, w)
-    for _ in range(100):
-        # Newton's step, with the intercept eliminated, is a non-negative least-squares problem.
-        p = expit(z)
-        slope, curvature = mass * (p - target), mass * (p * (1 - p) + 1e-12)
-        mean = curvature @ x / curvature.sum()
-        hessian = (x.T * curvature) @ x - curvature.sum() * np.outer(mean, mean) + penalty
-        root = np.linalg.cholesky(hessian + 1e-9 * (np.trace(hessian) + 1e-12) * np.eye(m))
-        gradient = slope @ x - slope.sum() * mean + penalty @ w
-        step = nnls(root.T, root.T @ w - np.linalg.solve(root, gradient))[0] - w
-        shift = -slope.sum() / curvature.sum() - mean @ step
-        move, length = x @ step + shift, 1.0
-        while (new := loss(z + length * move, w + length * step)) > value and length > 1e-9:
-            length /= 2
-        w, c, z = w + length * step, c + length * shift, z + length * move
-        gain, value = value - new, new
-        if gain < 1e-11:
-            break
-    return w / scale, float(c - centre @ w / scale)
+class _Problem(NamedTuple):
+    x: np.ndarray
+    mass: np.ndarray
+    target: np.ndarray
+    penalty: np.ndarray
+
+    def loss(self, at: LinearMap) -> float:
+        z = at(self.x)
+        each = np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z))) - self.target * z
+        return self.mass @ each + at.weights @ self.penalty @ at.weights / 2
+
+    def solve(self, at: LinearMap) -> LinearMap:
+        """Newton's method. Far from the optimum, a step that would raise the loss is halved."""
+        for _ in range(_MOST_STEPS):
+            step, promised = self.newton_step(at)
+            length, loss = 1.0, self.loss(at) if promised > _NEAR else np.inf
+            while loss < np.inf and length > 1e-9 and self.loss(at.moved(step, length)) > loss:
+                length /= 2
+            at = at.moved(step, length)
+            if promised * length < _SETTLED:
+                break
+        return at
+
+    def newton_step(self, at: LinearMap) -> tuple[LinearMap, float]:
+        """The step, and the fall in the loss that its slope promises."""
+        x, w = self.x, at.weights
+        p = (1 + np.tanh(at(x) / 2)) / 2
+        slope, curvature = self.mass * (p - self.target), self.mass * (p * (1 - p) + 1e-12)
+        # The intercept is eliminated first.
+        total, tilt = curvature.sum(), slope.sum()
+        mean = curvature @ x / total
+        hessian = (x.T * curvature) @ x - total * mean[:, None] * mean + self.penalty
+        gradient = slope @ x - tilt * mean + self.penalty @ w
+        step = _non_negative_minimum(hessian, gradient, w) - w
+        return LinearMap(step, -tilt / total - mean @ step), tilt**2 / total - gradient @ step
+
+
+def _non_negative_minimum(hessian: np.ndarray, gradient: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """Of the quadratic that has this gradient at `at`. It is a non-negative least-squares problem."""
+    if len(at) == 1:
+        return np.maximum(at - gradient / max(hessian[0, 0], 1e-300), 0)
+    from scipy.optimize import nnls
+
+    root = np.linalg.cholesky(hessian + _RIDGE * (np.trace(hessian) + 1e-12) * np.eye(len(at)))
+    return nnls(root.T, root.T @ at - np.linalg.solve(root, gradient))[0]

@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
-from scipy.special import logit
 
 from kbf_jax.errors import InputError
 
@@ -20,12 +18,17 @@ class Metrics(NamedTuple):
 
 
 def balanced(same: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """Weights, (..., P), that sum to a half for each proposition."""
+    """(P,) weights that sum to a half for each proposition."""
     if same.all() or not same.any():
         raise InputError("Both same-source and different-source pairs are needed.")
     weights = np.ones(len(same)) if weights is None else weights
-    totals = [np.maximum(weights @ mask, 1e-300)[..., None] for mask in (same, ~same)]
-    return weights / (2 * np.where(same, *totals))
+    return weights / (2 * np.where(same, weights @ same, weights @ ~same))
+
+
+def pooled(log10_lr: np.ndarray, same: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Cells of ratios that agree to `step` and in their truth: each one's value and truth, and each pair's cell."""
+    cells, cell = np.unique(2 * np.round(log10_lr / step).astype(np.int64) + same, return_inverse=True)
+    return cells // 2 * step, cells % 2 == 1, cell
 
 
 def cross_entropy(
@@ -41,6 +44,9 @@ def cross_entropy(
 
 def pav(log10_lr: np.ndarray, same: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """The ratios after the best monotone recalibration; infinite where one proposition never occurs."""
+    from scipy.optimize import isotonic_regression
+    from scipy.special import logit
+
     same = np.asarray(same, bool)
     mass, level = balanced(same, weights) + 1e-300, np.unique(log10_lr, return_inverse=True)[1]
     total = np.bincount(level, mass)

@@ -2,18 +2,24 @@
 
 import numpy as np
 
-from kbf_jax.kernels.external import Precomputed
-from kbf_jax.kernels.preprocess import Transform, standardise
-from kbf_jax.kernels.profiles import Profiles
+from kbf_jax.kernels.external import Lookup
+from kbf_jax.kernels.profiles import Profiles, fit_profiles
 from kbf_jax.objects import Objects
+from kbf_jax.preprocess.transforms import Chain, Scale, Transform, standardise
+from kbf_jax.recipe import Recipe
 
 
-def common_space(population: Objects) -> tuple[Transform, np.ndarray]:
-    """A map to standardised features, or to profiles where there are only scores; and the population's rows."""
+def common_space(population: Objects, recipe: Recipe) -> tuple[Transform, np.ndarray, Profiles | None]:
+    """A map to standardised features, the population's rows in it and, for a score matrix, its profiles.
+
+    Where there are only scores, an object's profile stands in for its features.
+    """
     if population.scores is None:
-        transform = standardise(population)
-        return transform, transform(population.values)
-    profiles = Profiles(Precomputed().fit(population), population)
+        transform = standardise(population, recipe)
+        return transform, transform(population.values), None
+    profiles, rows, _ = fit_profiles(
+        Lookup(population.scores), population.values, population, recipe.landmarks
+    )
     # A fold has fewer landmarks than the whole population, which must not shorten its distances.
-    centre, scale = profiles.reference.mean(0), np.sqrt(profiles.reference.shape[1])
-    return lambda values: (profiles(values) - centre) / scale, (profiles.reference - centre) / scale
+    scale = Scale(rows.mean(0), float(np.sqrt(rows.shape[1])))
+    return Chain((profiles, scale)), scale(rows), profiles

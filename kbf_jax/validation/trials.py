@@ -1,61 +1,68 @@
-"""A method tried on the population's own sources, each time without having seen them."""
+"""A method's evidence on pseudo-cases, each scored by fits that have not seen its sources."""
 
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from kbf_jax.objects import Objects
-from kbf_jax.progress import track
-from kbf_jax.validation.folds import PseudoCases, deal, pseudo_cases, without
-from kbf_jax.validation.interface import Fit, Method
+from kbf_jax.validation.folds import Folds, Held
+from kbf_jax.validation.pseudo_cases import PseudoCases, Truth
 
 
 class Trials(NamedTuple):
-    """A method's evidence on P pseudo-cases."""
+    """A row for each time that a pseudo-case was scored. Two sources of one fold lie in several couples."""
 
     evidence: np.ndarray  # (P, m)
-    cases: PseudoCases
-    weights: np.ndarray  # (P,) how many cases each counts for
-    fold: np.ndarray  # (P,)
+    truth: Truth
+    weights: np.ndarray  # (P,) so that each source, and each pair of sources, counts once
+    case: np.ndarray  # (P,) the number of the pseudo-case
+    couple: np.ndarray  # (P,) the number of the couple of folds that its fit left out
+
+    def take(self, rows: np.ndarray) -> "Trials":
+        return Trials(
+            self.evidence[rows], self.truth.take(rows), self.weights[rows], self.case[rows], self.couple[rows]
+        )
+
+    def thinned(self, kept: int) -> "Trials":
+        """Of each kind of pair, the `kept` that are likeliest to mislead, and as many that stand for the rest.
+
+        The bounds hang on the first. The rest are nearly alike in what they do to a calibration.
+        """
+        likeness = (self.evidence / (self.evidence.std(0) + 1e-300)).sum(1)
+        same, rows, weights = self.truth.same, [], []
+        for kind, misleading in ((same, -likeness), (~same, likeness)):
+            ranked = np.flatnonzero(kind)[np.argsort(-misleading[kind].round(9), kind="stable")]
+            hard, easy = ranked[:kept], ranked[kept:]
+            rows.append(hard)
+            weights.append(self.weights[hard])
+            if len(easy):
+                edges = np.linspace(0, len(easy), min(kept, len(easy)) + 1).round().astype(int)
+                rows.append(easy[(edges[:-1] + edges[1:]) // 2])
+                weights.append(np.add.reduceat(self.weights[easy], edges[:-1]))
+        return self.take(np.concatenate(rows))._replace(weights=np.concatenate(weights))
 
 
-class Folded:
-    """A method fitted without each fold of a population that is `in_order`, and on all of it.
+def run_trials(
+    cases: PseudoCases,
+    folds: Folds,
+    couples: Sequence[Held],
+    evidence: Callable[[Held, np.ndarray], np.ndarray],
+) -> Trials:
+    """Score, for each couple of folds, the cases whose sources both lie in it.
 
-    The folds and pseudo-cases depend on the population's values and on nothing else. If they took the run's
-    seed, trying seeds would be a way to shop for a larger factor.
+    Args:
+        evidence: of the numbered cases, by the fit that left the couple out.
     """
+    truth, parts = cases.truth, []
+    for number, held in enumerate(couples):
+        within = folds.within(held)
+        if len(chosen := np.flatnonzero(within[truth.first] & within[truth.second])):
+            parts.append((evidence(held, chosen), chosen, np.full(len(chosen), number)))
+    scored, case, couple = map(np.concatenate, zip(*parts, strict=True))
+    return Trials(scored, truth.take(case), truth.take(case).weights(), case, couple)
 
-    def __init__(self, method: Method, population: Objects) -> None:
-        self.method, self.population = method, population
-        # With few sources one dealing is luck: it pairs each source with only three others.
-        self._dealings = int(np.clip(100 // len(population.sizes), 1, 4))
-        rng = np.random.default_rng(0)
-        self.folds = [fold for _ in range(self._dealings) for fold in deal(population, rng)]
-        self._fits: dict[int, Fit] = {}
 
-    @cached_property
-    def whole(self) -> Fit:
-        return self.method.fit(self.population, self.population)
-
-    def fit_without(self, fold: int) -> Fit:
-        if fold not in self._fits:
-            # Every method gets the same object, on which they can share their work.
-            rest = self.population.remember(Folded, fold, lambda: without(self.population, self.folds[fold]))
-            self._fits[fold] = self.method.fit(rest, self.population)
-        return self._fits[fold]
-
-    def trials(self, sizes: tuple[int, int]) -> Trials:
-        """The evidence on pseudo-cases with sets of these sizes."""
-        rng, most = np.random.default_rng(1), self.method.pseudo_cases // len(self.folds)
-        parts = []
-        for fold in track(range(len(self.folds)), f"Cross-validating: {self.method.name}"):
-            pairs, cases = pseudo_cases(self.population, self.folds[fold], sizes, most, rng)
-            # Dealing again adds no sources, so it must not widen the bounds.
-            weights = cases.weights() / self._dealings
-            parts.append(
-                (self.fit_without(fold).evidence(pairs), *cases, weights, np.full(len(weights), fold))
-            )
-        evidence, first, second, weights, folds = map(np.concatenate, zip(*parts, strict=True))
-        return Trials(evidence, PseudoCases(first, second), weights, folds)
+def unseen(truth: Truth, folds: Folds, held: Held) -> np.ndarray:
+    """(P,) the pairs that have no source in the held folds: all that may be learnt from to judge those folds."""
+    within = folds.within(held)
+    return ~within[truth.first] & ~within[truth.second]

@@ -5,9 +5,10 @@ from scipy.spatial.distance import cdist, pdist
 from kbf_jax.api.demo import simulate_paint
 from kbf_jax.io.load import load
 from kbf_jax.kernels import KERNELS, Gaussian, Linear, Mahalanobis, Spectral, make_kernel
-from kbf_jax.kernels.preprocess import PREPROCESSORS, is_spectral
 from kbf_jax.kernels.spectral import baseline
 from kbf_jax.objects import Objects
+from kbf_jax.preprocess.transforms import PREPROCESSORS
+from kbf_jax.recipe import Recipe
 from models.spectral import spectral_score
 from tests.synthetic import sources
 
@@ -71,18 +72,13 @@ def test_tiles_join_up_far_from_the_origin():
 
 @pytest.mark.parametrize("name", PREPROCESSORS)
 def test_preprocessing_maps_each_object_alone(name):
-    transform = PREPROCESSORS[name](SPECTRA)
+    transform = PREPROCESSORS[name](SPECTRA, Recipe())
     np.testing.assert_allclose(transform(SPECTRA.values[3:4])[0], transform(SPECTRA.values)[3], atol=1e-10)
-
-
-def test_spectra_are_known_by_their_smoothness():
-    assert is_spectral(Objects(SPECTRA.values, SPECTRA.labels))
-    assert not is_spectral(load({"population": sources(8, 3, p=241)}).tables["population"])
 
 
 def test_the_spectral_kernel_equals_a_loop_over_pairs():
     scores = Spectral().fit(SPECTRA)(SPECTRA.values)
-    corrected, dropped = np.split(Spectral().prepare(SPECTRA.values), 2, axis=1)
+    corrected, dropped = np.split(Spectral().fit(SPECTRA).prepare(SPECTRA.values), 2, axis=1)
     assert 0.2 < dropped.mean() < 0.6
     for u, v in zip(*np.triu_indices(len(SPECTRA), 1), strict=True):
         assert scores[u, v] == pytest.approx(

@@ -11,16 +11,16 @@ from kbf_jax.device import use_device
 from kbf_jax.inference.laplace import find_modes, importance_sample
 from kbf_jax.inference.priors import Priors
 from kbf_jax.kernels import Distance
-from kbf_jax.methods.multiclass import (
+from kbf_jax.methods.multiclass.fit import ClassFit
+from kbf_jax.methods.multiclass.laplace import fit_scales
+from kbf_jax.methods.multiclass.model import (
     ClassData,
     log_likelihood,
     multiclass_model,
     whitened_start,
     whitened_target,
 )
-from kbf_jax.methods.multiclass_fit import ClassFit
-from kbf_jax.methods.multiclass_laplace import fit_scales
-from kbf_jax.methods.multiclass_tempering import HeldOut, Tempering
+from kbf_jax.methods.multiclass.tempering import HeldOut, Tempering
 from kbf_jax.objects import Objects
 from models import dense
 

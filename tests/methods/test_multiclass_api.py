@@ -15,7 +15,7 @@ from kbf_jax.api.classify import classify
 from kbf_jax.api.estimator import KernelBayesClassifier
 from kbf_jax.errors import InputError
 from kbf_jax.inference.diagnostics import diagnose
-from kbf_jax.methods.multiclass_laplace import log_predictive
+from kbf_jax.methods.multiclass.laplace import log_predictive
 
 NAMES = np.array(["c", "a", "b"])
 

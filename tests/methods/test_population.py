@@ -75,7 +75,7 @@ def test_the_raw_factor_agrees_with_bridge_sampling():
         dict(zip(("population", "known", "trace"), case(cases=1), strict=True))
     ).tables.values()
     fit, pair = Population().fit(population, population), Pairs.one(known.values, trace.values)
-    data, mode = fit.modes(pair, np.array([[0, 0, 0, 0, 0], [0, 0, 0, 1, 1]]), None)
+    data, mode = fit.modes(pair, np.array([[0, 0, 0, 0, 0], [0, 0, 0, 1, 1]]))
     same, different = (
         bridge_sample(population_model, select(data, i), Population.target.unflatten(mode.position[i]))
         for i in (0, 1)

@@ -8,8 +8,8 @@ from kbf_jax.api.outliers import outliers
 from kbf_jax.api.two_stage import two_stage
 from kbf_jax.device import use_device
 from kbf_jax.errors import InputError
-from kbf_jax.methods.two_stage import threshold
-from kbf_jax.methods.two_stage_model import SourcePrior, log_h
+from kbf_jax.methods.two_stage.model import SourcePrior, log_h
+from kbf_jax.methods.two_stage.procedure import threshold
 from models import dense
 
 
@@ -81,7 +81,9 @@ def test_a_trace_that_matches_nothing_keeps_a_positive_match_probability():
 def test_a_pair_ignores_order_names_and_other_sets():
     ((values, labels),), (known, trace) = sources(0, 24, 4), sources(1, 3, 3, 2)
     whole = two_stage((values, labels), known, trace).table.iloc[4, 2:6]
-    order = np.random.default_rng(0).permutation(len(values))
+    order = (
+        np.random.default_rng(0).permutation(np.arange(len(values)).reshape(24, 4)).ravel()
+    )  # of the sources
     alone = two_stage((values[order], np.char.upper(labels[order])), known[0][3:6][::-1], trace[0][2:4][::-1])
     np.testing.assert_allclose(alone.table.iloc[0, 2:6].astype(float), whole.astype(float), rtol=1e-7)
 

@@ -6,9 +6,9 @@ import pytest
 
 from kbf_jax.api.compare import compare
 from kbf_jax.api.demo import simulate_paint
+from kbf_jax.guards.remote import EDGE, FAR, FOREIGN
 from kbf_jax.objects import Objects
 from kbf_jax.report.wording import finding, format_factor
-from kbf_jax.validation.guards import FAR, RARE
 
 VALIDATION, DATA = "Tippett, calibration and cross-entropy plots", "The measurements"
 
@@ -25,11 +25,10 @@ def test_a_case_leads_with_the_reported_factor(altered, report):
     assert "The upper bound was reached" in lead
     assert "above 1,000,000 extremely strong support" in lead
     assert not any(words in lead for words in ("3,000 ", "7.77", "Simulated", "withheld", "lowered"))
-    assert "Raw factor (diagnostic only) 3,000" in rest
-    assert "may be optimistic. kbf validate" in rest
+    assert "Raw factor (diagnostic only): log10 3,000" in rest
+    assert "fitted without its sources" in rest
     assert "This case" in page.plots[VALIDATION]
-    assert "Axis 3" in page.plots["Checks of normality"]
-    assert "Posterior" not in page.text
+    assert not any(words in page.text for words in ("Posterior", "Other models", "Are the scores normal"))
 
 
 def test_withheld_support_comes_first(tables, report):
@@ -37,23 +36,24 @@ def test_withheld_support_comes_first(tables, report):
     result = compare(population, *(t.assign(Na=t["Na"] + 30) for t in sets), model="mvkd")
     assert result.table["withheld"][0]
     page = report(result)
-    assert page.text.index(f"is withheld. {FAR}") < page.text.index("Proposition 1")
+    assert page.text.index(f"No factor is given. {FOREIGN}") < page.text.index("Proposition 1")
     assert not any(words in page.text for words in ("as probable", "90% interval", "bound was reached"))
     assert "This case" not in page.plots[VALIDATION]
 
 
 def test_a_lowered_factor_the_pairs_note_and_simulated_data_are_plain(altered, report):
-    result = altered(guard=RARE, notes=f"Left out: p3. {RARE}", model="population")
+    result = altered(guard=EDGE, notes=f"Left out: p3. {EDGE}", model="population")
     text = report(replace(result, settings=result.settings | {"simulated": True})).text
     assert text.index("Simulated data") < text.index("came from the specific source")
-    assert text.index(f"lowered by a guard. {RARE} Left out: p3.") < text.index("Verbal scale:")
+    assert text.index(f"nearer to 1. {EDGE} Left out: p3.") < text.index("Verbal scale:")
 
 
 @pytest.mark.parametrize(("sigma", "misfit"), [(0.1, False), (50, True)])
 def test_an_inflated_sigma_is_pointed_out(case, draws, report, sigma, misfit):
-    page = report(replace(case, posterior=draws(sigma=sigma)))
+    page = report(replace(case, draws=draws(sigma=sigma)))
     assert "The reported factor does not use this model" in page.text
     assert "passed its checks" in page.text
+    assert "Axis 3" in page.plots["Checks of normality"]
     assert ("A sign of misfit" in page.text) == misfit
     assert "Observed in the scores" in page.plots["Posterior intervals of θ, σ and the variance shares"]
 
@@ -73,10 +73,12 @@ def test_a_large_grid_is_cut_to_a_small_file(case, report, known, trace):
     table = table.assign(known=names["known"].repeat(trace), trace=np.tile(names["trace"], known))
     table["log10_bf"] = np.random.default_rng(0).uniform(-2, 1, len(table))
     table.loc[7, "log10_bf"] = 3.5
-    table.loc[9, ["log10_bf", "withheld", "guard"]] = 0.0, True, FAR
+    table.loc[9, ["log10_bf", "withheld", "guard"]] = np.nan, True, FAR
     sets = {role: Objects(np.zeros((len(labels), 3)), labels) for role, labels in names.items()}
     page = report(with_tables(replace(case, table=table), **sets))
-    assert page.text.index(f"withheld for 1 of the {len(table):,} pairs") < page.text.index("Proposition 1")
+    assert page.text.index(f"No factor is given for 1 of the {len(table):,} pairs") < page.text.index(
+        "Proposition 1"
+    )
     assert f"Only 50 of {len(table):,} are listed" in page.text
     assert "Remarks 0 7 3,100 " in page.text
     assert "above 1,000, up to 10,000 strong support 1 0" in page.text
@@ -89,7 +91,11 @@ def test_a_score_matrix_has_no_measurements(tables, report):
     whole = pd.concat(parts).set_index("object").drop(columns="source")
     gaps = np.linalg.norm(whole.to_numpy()[:, None] - whole.to_numpy(), axis=2)
     scores = pd.DataFrame(-gaps, whole.index, whole.index)
-    page = report(compare(*(table[["source", "object"]] for table in parts), scores=scores, model="score-lr"))
+    page = report(
+        compare(
+            *(table[["source", "object"]] for table in parts), scores=scores, model="score-lr", posterior=True
+        )
+    )
     assert "no measurements to draw" in page.text
     assert DATA not in page.plots
     assert "Known with trace" in page.plots["Distributions of kernel scores"]
@@ -97,7 +103,7 @@ def test_a_score_matrix_has_no_measurements(tables, report):
 
 def test_one_feature_single_objects_and_no_triplets(tables, report):
     population, known, trace = tables(features=["RI"], size=2)
-    page = report(compare(population, known[:1], trace[:1], model="mvkd"))
+    page = report(compare(population, known[:1], trace[:1], model="mvkd", posterior=True))
     assert "RI" in page.plots[DATA]
     assert "The joint check is left out" in page.text
     assert "Known with known" not in page.plots["Distributions of kernel scores"]

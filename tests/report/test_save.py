@@ -23,7 +23,7 @@ def test_the_folder_holds_the_whole_run(case, draws, report, tmp_path):
             "chosen": [True, False],
         }
     )
-    result = replace(case, posterior=draws(), alternatives=alternatives)
+    result = replace(case, draws=draws(), alternatives=alternatives)
     page = report(result, scale=tmp_path / "ours.toml", command="kbf compare --seed 0")
 
     table, record = read_results(page.folder)
@@ -45,11 +45,18 @@ def test_the_folder_holds_the_whole_run(case, draws, report, tmp_path):
 
 def test_earlier_results_survive_a_refusal_and_a_failure(case, altered, tmp_path, monkeypatch):
     def contents():
-        return {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+        return {path.name: path.read_bytes() for path in tmp_path.rglob("*.*")}
 
     save(case, tmp_path)
     before = contents()
-    assert {name for name in before if name[0] != "."} == {"report.html", "results.csv", "run.json"}
+    assert {name for name in before if name[0] != "."} == {
+        "report.html",
+        "results.csv",
+        "members.csv",
+        "run.json",
+        "known.csv",
+        "trace.csv",
+    }
     with pytest.raises(InputError, match="not empty"):
         save(altered(log10_bf=0.5), tmp_path)
     monkeypatch.setattr(sections, "comparison", lambda *_: 1 / 0)

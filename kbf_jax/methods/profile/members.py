@@ -1,100 +1,175 @@
-"""The members of the profile model. Each maps the objects of some pairs to columns of evidence."""
+"""The members of the profile model. Each maps the objects of some pairs, in one view, to a column of evidence.
 
-from collections.abc import Callable
+docs/profile.md gives their formulas, and models/profile.py computes them as they read.
+"""
+
+from dataclasses import dataclass
+from math import comb
+from typing import NamedTuple
 
 import numpy as np
 
 from kbf_jax.kernels.pairwise import distances
-from kbf_jax.kernels.twolevel import principal_axes, two_level
+from kbf_jax.methods.profile.clusters import Clusters
 from kbf_jax.methods.profile.spread import SpreadModel
 from kbf_jax.objects import Objects
-from kbf_jax.validation.calibration import soften
-from kbf_jax.validation.interface import Pairs
+from kbf_jax.preprocess.transforms import UnitLength
+from kbf_jax.preprocess.whitening import Damping, Projection, TwoLevel, two_level
+from kbf_jax.recipe import Recipe
+from kbf_jax.validation.interface import Pairs, soften
 
-Member = Callable[[np.ndarray, Pairs], list[np.ndarray]]
+
+class Seen(NamedTuple):
+    """Objects in one view."""
+
+    components: np.ndarray  # (n, k) the leading principal components
+    damped: np.ndarray  # (n, q) all its features, centred, with the main within-source variation damped
 
 
-def two_level_members(rows: np.ndarray, population: Objects, with_geometry: bool) -> Member:
-    """The factor in two-level coordinates, with and without the sets' own spreads.
+@dataclass(frozen=True, eq=False)
+class Whitened:
+    """The spread model, in whitened coordinates that are made from some of the leading components."""
 
-    `with_geometry` adds three measures that assume no distribution: the angle between the sets, their
-    distance beside that of the nearest population sources, and the distance of their closest objects.
+    level: TwoLevel
+    model: SpreadModel
+
+    @classmethod
+    def fit(cls, components: np.ndarray, population: Objects, recipe: Recipe) -> "Whitened":
+        level = two_level(components, population, recipe)
+        return cls(level, SpreadModel.fit(level(components), level.between, population, recipe))
+
+    @property
+    def spread(self) -> float:
+        """The usual v."""
+        return float(np.median(self.model.spreads))
+
+    def __call__(self, seen: Seen) -> np.ndarray:
+        return self.level(seen.components[:, : len(self.level.centre)])
+
+
+@dataclass(frozen=True, eq=False)
+class Main:
+    """The two-level factor with the sets' own spreads, less the crowding of the population where they lie."""
+
+    whitened: Whitened
+    clusters: Clusters
+    knee: float
+
+    @classmethod
+    def fit(cls, whitened: Whitened, seen: Seen, population: Objects, recipe: Recipe) -> "Main":
+        clusters = Clusters.fit(whitened(seen), whitened.level.between, whitened.spread, population, recipe)
+        return cls(whitened, clusters, recipe.soften_knee)
+
+    def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
+        z, (m, n) = self.whitened(seen), pairs.credited
+        at_known = self.clusters.log_crowding(z[pairs.known].mean(1), m)[pairs.first]
+        at_trace = self.clusters.log_crowding(z[pairs.trace].mean(1), n)[pairs.second]
+        normal = self.whitened.model.log_factors(z, pairs, own_spreads=True)
+        return soften(normal - (at_known + at_trace) / 2, self.knee)
+
+
+@dataclass(frozen=True, eq=False)
+class Broad:
+    """The two-level factor of the sets' means alone, in few components, which a small population pins down."""
+
+    whitened: Whitened
+    knee: float
+
+    def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
+        return soften(
+            self.whitened.model.log_factors(self.whitened(seen), pairs, own_spreads=False), self.knee
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Closest:
+    """Minus the log distance of the closest known and trace objects, which one stray object cannot spoil.
+
+    Sets that are larger than their credit get the value that is expected of as many pairs of objects as were
+    validated, drawn at random. So more objects earn nothing.
     """
-    level = two_level(rows, population)
-    reference, b = level(rows), level.between
-    model = SpreadModel(reference[:, None], b[None], population, least_scale=0.2)
-    (v,) = model.typical
-    damping = np.sqrt(b / (b + v))
-    sources, noise = population.means(reference) * damping, np.sqrt(v * (damping**2).sum())
 
-    def member(rows: np.ndarray, pairs: Pairs) -> list[np.ndarray]:
-        z = level(rows)
-        columns = [soften(x) for x in model.log_factors(z[:, None], pairs, (True, False))]
-        if with_geometry:
-            known, trace = (
-                z[sets].mean(1) / np.sqrt(b + v / sets.shape[1]) for sets in (pairs.known, pairs.trace)
-            )
-            columns.append(_cosine(known, trace, pairs))
-            columns.append(_local_closeness(z * damping, sources, noise, pairs))
-            columns.append(_closest_objects(z * damping, noise, pairs))
-        return columns
+    projection: Projection  # of the components; the objects of a source lie about 1 from its mean
+    floor: float
 
-    return member
+    @classmethod
+    def fit(cls, level: TwoLevel, recipe: Recipe) -> "Closest":
+        damped = level.damped()
+        scatter = np.sqrt((level.between / (1 + level.between)).sum())
+        return cls(Projection(damped.centre, damped.axes / scatter), recipe.closest_floor)
 
-
-def feature_members(rows: np.ndarray, population: Objects) -> Member:
-    """The factor with a spread for each feature, so that one wild feature costs little."""
-    means = population.means(rows)
-    within = ((rows - means[population.source]) ** 2).sum(0) / (len(rows) - len(means))
-    centre, total = means.mean(0), means.var(0)
-    between = np.maximum(total - within * np.mean(1 / population.sizes), 0.02 * (total + within))
-    model = SpreadModel((rows - centre)[:, :, None], between[:, None], population, least_scale=0.4)
-    return lambda rows, pairs: [soften(model.log_factors((rows - centre)[:, :, None], pairs, (True,))[0])]
+    def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
+        apart = pairs.between_objects(distances, self.projection(seen.components)).reshape(
+            len(pairs.first), -1
+        )
+        total, drawn = apart.shape[1], pairs.credited[0] * pairs.credited[1]
+        if drawn == total:
+            return -np.log(apart.min(1) + self.floor)
+        # The i-th smallest is the least of the drawn ones if the others are all among those after it.
+        ways = comb(total, drawn)
+        chance = np.array([comb(total - 1 - i, drawn - 1) / ways for i in range(total)])
+        return -np.log(np.sort(apart, axis=1) + self.floor) @ chance
 
 
-def full_space_members(rows: np.ndarray, population: Objects, k: int) -> Member:
-    """Angle and distance over all the features, with the k main directions of within-source variation damped.
+@dataclass(frozen=True, eq=False)
+class Local:
+    """The log of the squared distance to the nearest sources over that between the sets, in all the features.
 
     A small population spans few of the ways in which new sources can differ; this keeps the rest.
     """
-    means = population.means(rows)
-    residuals, df = rows - means[population.source], len(rows) - len(means)
-    axes = principal_axes(residuals, k)
-    variance = ((residuals @ axes) ** 2).sum(0)
-    floor = 0.1 * (residuals**2).sum() / min(df, rows.shape[1])
 
-    def damp(x: np.ndarray) -> np.ndarray:
-        return x + (x @ axes * ((1 + variance / floor) ** -0.5 - 1)) @ axes.T
+    sources: np.ndarray  # (r, q) damped means
+    nearest: int
+    floor: float  # of a distance
 
-    sources, noise = damp(means), np.sqrt((damp(residuals) ** 2).sum() / df)
+    @classmethod
+    def fit(cls, seen: Seen, damping: Damping, population: Objects, recipe: Recipe) -> "Local":
+        sources = population.means(seen.damped).astype(np.float32)
+        return cls(sources, recipe.local_sources, recipe.local_floor * damping.scatter)
 
-    def member(rows: np.ndarray, pairs: Pairs) -> list[np.ndarray]:
-        z = damp(rows)
-        cosine = _cosine(z[pairs.known].mean(1), z[pairs.trace].mean(1), pairs)
-        return [-np.log(1.0001 - cosine), _local_closeness(z, sources, 0.1 * noise, pairs)]
+    def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
+        known, trace, sources = (
+            seen.damped[pairs.known].mean(1),
+            seen.damped[pairs.trace].mean(1),
+            self.sources.astype(float),
+        )
 
-    return member
+        def log_to_nearest(means: np.ndarray) -> np.ndarray:
+            return np.log(
+                np.hypot(np.sort(distances(means, sources), axis=1)[:, : self.nearest], self.floor)
+            ).mean(1)
 
-
-def _cosine(known: np.ndarray, trace: np.ndarray, pairs: Pairs) -> np.ndarray:
-    known, trace = (x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-300) for x in (known, trace))
-    return 1 - distances(known, trace)[pairs.first, pairs.second] ** 2 / 2
-
-
-def _local_closeness(z: np.ndarray, sources: np.ndarray, noise: float, pairs: Pairs) -> np.ndarray:
-    """log of the squared distance to the five nearest sources over that between the sets' means."""
-    known, trace = z[pairs.known].mean(1), z[pairs.trace].mean(1)
-    nearest = min(5, len(sources))
-    near_known, near_trace = (
-        np.log(np.partition(distances(x, sources), nearest - 1)[:, :nearest] + 0.1 * noise).mean(1)
-        for x in (known, trace)
-    )
-    floor = 0.3 * noise**2 * sum(1 / n for n in pairs.sizes)
-    apart = np.log(distances(known, trace)[pairs.first, pairs.second] ** 2 + floor)
-    return near_known[pairs.first] + near_trace[pairs.second] - apart
+        apart = np.hypot(distances(known, trace)[pairs.first, pairs.second], self.floor)
+        return log_to_nearest(known)[pairs.first] + log_to_nearest(trace)[pairs.second] - 2 * np.log(apart)
 
 
-def _closest_objects(z: np.ndarray, noise: float, pairs: Pairs) -> np.ndarray:
-    """A soft minimum of the objects' distances. It is a mean over the pairs, so more objects earn nothing."""
-    closeness = np.square(np.square(np.square(1 / (pairs.between_objects(distances, z) / noise + 0.3))))
-    return np.log(closeness.mean((1, 2)) + 1e-300) / 8
+@dataclass(frozen=True, eq=False)
+class Angle:
+    """Minus the log of 1 - cos between the sets' means, in the coordinates that tell sources apart."""
+
+    whitened: Whitened
+    floor: float
+
+    def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
+        z, b, v = self.whitened(seen), self.whitened.level.between, self.whitened.spread
+        (m, n), reliability = pairs.credited, np.sqrt(b / (b + v))
+        known = z[pairs.known].mean(1) * reliability / np.sqrt(b + v / m)
+        trace = z[pairs.trace].mean(1) * reliability / np.sqrt(b + v / n)
+        return _alignment(known, trace, pairs, self.floor)
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """The same in all the damped features."""
+
+    floor: float
+
+    def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
+        return _alignment(
+            seen.damped[pairs.known].mean(1), seen.damped[pairs.trace].mean(1), pairs, self.floor
+        )
+
+
+def _alignment(known: np.ndarray, trace: np.ndarray, pairs: Pairs, floor: float) -> np.ndarray:
+    chords = distances(UnitLength()(known), UnitLength()(trace))[pairs.first, pairs.second]
+    return -np.log(floor + chords**2 / 2)

@@ -1,0 +1,1 @@
+"""Transforms and whitening, each fitted to a record of arrays."""

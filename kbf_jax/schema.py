@@ -1,0 +1,72 @@
+"""What a population is. It is decided once, and every case is read against it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kbf_jax.objects import Objects
+
+FEATURES, SPECTRUM, SCORES = "features", "spectrum", "scores"
+
+_SHORTEST_SPECTRUM = 50
+# The mean correlation of neighbouring columns that makes a curve. An axis in the header is evidence too.
+_SMOOTH, _SMOOTH_ON_AN_AXIS = 0.9, 0.7
+_ROUNDING = 1e-10  # relative to a feature's size
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The population's columns, and how its files named things.
+
+    Attributes:
+        kind: `features`, `spectrum` or `scores`.
+        width: the number of columns.
+        features: their names; empty where they have none.
+        axis: the grid of a spectrum.
+        objects: with a score matrix, the names of the population's objects.
+        source_column, exclude, keep, average_by: the reading options that a case inherits.
+    """
+
+    kind: str
+    width: int
+    features: tuple[str, ...] = ()
+    axis: np.ndarray | None = None
+    objects: tuple[str, ...] = ()
+    source_column: str | None = None
+    exclude: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    average_by: str | None = None
+
+    @property
+    def description(self) -> str:
+        """Such as "a spectrum of 1,790 points, from 550 to 4,000"."""
+        if self.kind == SCORES:
+            return "a matcher's scores"
+        if self.kind == FEATURES:
+            return f"{self.width:,} separate feature{'s' * (self.width > 1)}"
+        span = "" if self.axis is None else f", from {self.axis[0]:,.5g} to {self.axis[-1]:,.5g}"
+        return f"a spectrum of {self.width:,} points{span}"
+
+
+def kind_of(objects: Objects) -> str:
+    """The kind that was decided or, if none was, the one that the values show."""
+    if objects.scores is not None:
+        return SCORES
+    return objects.kind or (SPECTRUM if is_smooth(objects.values, objects.axis is not None) else FEATURES)
+
+
+def is_smooth(values: np.ndarray, on_an_axis: bool) -> bool:
+    """Whether the columns sample a curve: many, and each much like the next. Their units play no part."""
+    x = values[:, varying(values)]
+    if x.shape[1] < _SHORTEST_SPECTRUM:
+        return False
+    x = (x - x.mean(0)) / np.ptp(x, axis=0)
+    x /= x.std(0)
+    correlation = np.mean(x[:, 1:] * x[:, :-1])
+    return bool(correlation > (_SMOOTH_ON_AN_AXIS if on_an_axis else _SMOOTH))
+
+
+def varying(values: np.ndarray) -> np.ndarray:
+    """(p,) which features vary by more than rounding. A deviation would not do: a constant's need not be 0."""
+    low, high = values.min(0), values.max(0)
+    return high - low > _ROUNDING * np.maximum(np.abs(low), np.abs(high))

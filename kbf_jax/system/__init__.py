@@ -1,0 +1,1 @@
+"""A system: fitted once on a population, stored, and then used to weigh cases."""

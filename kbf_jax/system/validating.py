@@ -1,0 +1,140 @@
+"""Calibrate one type of case on its pseudo-cases, and measure how the whole procedure does on held-out ones.
+
+A pseudo-case is judged as a case is: by a model, weights, a map, bounds and guards that were all fitted without
+its sources.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kbf_jax.guards.limits import Limits
+from kbf_jax.guards.rarity import Excess, rival_count
+from kbf_jax.guards.survey import Measures, Survey
+from kbf_jax.objects import Objects
+from kbf_jax.recipe import Recipe
+from kbf_jax.system.contents import Reference, Validated
+from kbf_jax.system.look_alikes import LookAlikes
+from kbf_jax.validation.calibration import CrossFitted, calibrate
+from kbf_jax.validation.case_types import CaseType
+from kbf_jax.validation.folds import Folds, Held
+from kbf_jax.validation.logistic import LinearMap, fit_logistic
+from kbf_jax.validation.performance import Performance
+from kbf_jax.validation.pseudo_cases import PseudoCases
+from kbf_jax.validation.trials import Trials, run_trials
+from kbf_jax.validation.uncertainty import Uncertainty
+
+
+class FoldFits(NamedTuple):
+    """A method fitted without each couple of folds, and the guards' checks without each disjoint one."""
+
+    population: Objects
+    folds: Folds
+    references: Mapping[Held, Reference]
+    surveys: Mapping[Held, Survey]
+    recipe: Recipe
+    costly: bool
+
+    def values(self, held: Held) -> np.ndarray:
+        """The population's values, as the fit without those folds takes them."""
+        return self.references[held].offsets.removed_from(self.population).values
+
+    def trials(self, cases: PseudoCases, couples: Sequence[Held]) -> Trials:
+        def evidence(held: Held, chosen: np.ndarray) -> np.ndarray:
+            return self.references[held].evidence(cases.pairs(self.values(held), chosen))
+
+        return run_trials(cases, self.folds, couples, evidence)
+
+
+def validate_type(case_type: CaseType, cases: PseudoCases, fits: FoldFits) -> Validated:
+    """Everything that a case of this type will need."""
+    folds, recipe = fits.folds, fits.recipe
+    every = fits.trials(cases, folds.couples)
+    trials = every.thinned(recipe.kept_cases)
+    cross_fitted = calibrate(trials, folds, folds.couples, recipe)
+    calibrated, bounded = cross_fitted.held_out(trials)
+
+    true_matches, measures = _measure(cases, trials, bounded > 0, fits)
+    by_closeness = _closeness_alone(trials, measures, fits)
+    known_excess, trace_excess = _excess_by_source(cases, cross_fitted, fits)
+    supported = known_excess.of_pairs(trace_excess, *trials.truth).removed_from(bounded)
+
+    reported = np.empty(len(bounded))
+    for number, held in enumerate(folds.couples):
+        others, own = ~folds.within(held)[cases.splits.source], trials.couple == number
+        others = others if others.any() else ~others
+        limits = Limits.of(true_matches.take(others), cases.splits.source[others], by_closeness, recipe)
+        reported[own] = limits.apply(supported[own], measures.take(own), recipe).log10_bf
+
+    return Validated(
+        case_type=case_type,
+        calibration=cross_fitted.calibration,
+        uncertainty=Uncertainty.of(every, trials, cross_fitted, recipe),
+        limits=Limits.of(true_matches, cases.splits.source, by_closeness, recipe),
+        rivals=cases.splits.take(cases.splits.leading),
+        performance=Performance.of(
+            reported, calibrated, trials.truth, trials.weights, cases.truth, recipe.resamples
+        ),
+    )
+
+
+def _measure(
+    cases: PseudoCases, trials: Trials, supported: np.ndarray, fits: FoldFits
+) -> tuple[Measures, Measures]:
+    """The guards' measures of each split's own two sets, and of each trial.
+
+    A pair is measured by the survey that has not seen its known set. Each set's remoteness is that by the survey
+    which has not seen that set.
+    """
+    own = np.arange(len(cases.splits.source))  # a split's own case has the split's number
+    measured, truth = np.union1d(own, trials.case), cases.truth
+    wanted = np.isin(measured, np.append(own, trials.case[supported]))
+    order, parts, remoteness = [], [], []
+    for held, survey in fits.surveys.items():
+        within, values = fits.folds.within(held), fits.values(held)
+        if len(chosen := np.flatnonzero(within[truth.first[measured]])):
+            pairs = cases.pairs(values, measured[chosen])
+            order.append(chosen)
+            parts.append(survey.measure(pairs, *survey.locate(pairs), wanted[chosen]))
+            splits = own[within[cases.splits.source]]
+            sides = survey.locate(cases.pairs(values, splits))
+            remoteness.append((splits, *map(survey.log_remoteness, sides)))
+    measures = Measures._make(map(np.concatenate, zip(*parts, strict=True))).take(
+        np.argsort(np.concatenate(order))
+    )
+    splits, of_known, of_trace = map(np.concatenate, zip(*remoteness, strict=True))
+    row = np.argsort(splits)
+    more_remote = np.maximum(of_known[row[cases.known[measured]]], of_trace[row[cases.trace[measured]]])
+    measures = measures._replace(remoteness=more_remote)
+    return measures.take(own), measures.take(measured.searchsorted(trials.case))
+
+
+def _closeness_alone(trials: Trials, measures: Measures, fits: FoldFits) -> LinearMap:
+    """The factor that the sets' difference gives by itself, from the pairs of which a survey saw neither set."""
+    disjoint = [fits.folds.within(held) for held in fits.surveys]
+    blind = np.any([within[trials.truth.first] & within[trials.truth.second] for within in disjoint], axis=0)
+    return fit_logistic(
+        measures.closeness[blind], trials.truth.same[blind], trials.weights[blind], fits.recipe.smoothing
+    )
+
+
+def _excess_by_source(cases: PseudoCases, cross_fitted: CrossFitted, fits: FoldFits) -> tuple[Excess, Excess]:
+    """(r,) the check of rarity for each source's first known set, and for its first trace set."""
+    splits, sources = cases.splits.take(cases.splits.leading), len(fits.population.sizes)
+    known, trace = Excess.none(sources), Excess.none(sources)
+    for held, survey in fits.surveys.items():
+        within = fits.folds.within(held)
+        own, rivals = splits.take(within[splits.source]), splits.take(~within[splits.source])
+        if not (len(own.source) and len(rivals.source)):
+            continue
+        calibration = cross_fitted.without[fits.folds.couples.index(held)]
+        places = survey.geometry.places[np.flatnonzero(~within).searchsorted(rivals.source)]
+        count = rival_count(len(places), fits.costly, fits.recipe)
+        check = LookAlikes(
+            fits.references[held], calibration, fits.population, rivals, places, count, fits.recipe
+        )
+        values = fits.values(held)
+        for result, of_sets, sets in ((known, check.of_known, own.known), (trace, check.of_trace, own.trace)):
+            result.size[own.source] = of_sets(values[sets], survey.geometry.locate(values, sets).place).size
+    return known, trace
