@@ -46,6 +46,10 @@ class Recipe:
     least_slope_noise: float = _setting(
         0.3, "No point of a slope is weighted as if its noise were below this share of the median point's."
     )
+    least_power: float = _setting(
+        0.01, "The lowest power of a feature, which is as good as its logarithm.", 1e-4, 1
+    )
+    power_objects: int = _setting(4000, "Objects that are enough to show how a feature's noise grows.", 100)
     power_shift: float = _setting(
         0.1,
         "This share of a feature's smallest value is added before a power, so that a zero is not infinite.",
@@ -237,7 +241,7 @@ class Recipe:
 
     # Calibration
     smoothing: float = _setting(
-        0.1,
+        0.3,
         "Misleading cases of each kind that the logistic maps allow for, so that a slope stays finite. The bounds "
         "allow for a whole one, and doing that twice validated worse.",
         1e-6,
@@ -265,6 +269,12 @@ class Recipe:
         "A set is weighed against this share of the sources, the nearest. The others add nearly nothing.",
         most=1,
     )
+    look_alike_quantile: float = _setting(
+        0.9,
+        "A source that is further from a set than this share of true matches are is no look-alike.",
+        0.5,
+        1,
+    )
     least_rivals: int = _setting(
         12, "But against at least this many; and just so many if the model is costly.", 1
     )
@@ -281,6 +291,18 @@ class Recipe:
     )
     shape_components: int = _setting(
         2, "Components of the slopes, for each of the model's. What they leave shows another instrument.", 1
+    )
+    middle_reach: float = _setting(
+        0.2,
+        "The middle is the mean of the quantiles this far to each side of the median, which is steadier.",
+        most=0.5,
+    )
+    tail_start: float = _setting(0.85, "The upper tail is the mean of the quantiles from here.", 0.5, 1)
+    tail_end: float = _setting(0.99, "And to here, which leaves out the few wildest true matches.", 0.5, 1)
+    least_outside_share: float = _setting(
+        0.01,
+        "Where the components span every feature, only rounding is left; the unit there is this share.",
+        1e-9,
     )
     least_step: float = _setting(
         0.1, "A measure that hardly varies in the population still gets this step.", 1e-6

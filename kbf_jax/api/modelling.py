@@ -81,6 +81,9 @@ class Modelling(NamedTuple):
         if population.scores is not None:  # it gets a matrix of its own, which has no case in it
             positions = population.values[:, 0]
             names, own = [data.objects[i] for i in positions], population.scores[np.ix_(positions, positions)]
+            np.fill_diagonal(
+                own, np.nan
+            )  # an object's score with itself is unlike any that a new object can have
             population = replace(population, values=np.arange(len(own))[:, None], scores=own)
         prepared = prepare(population, self.kernel, self.recipe)
         schema, met = schema_of(prepared.objects, read, names), []

@@ -40,8 +40,10 @@ class Geometry:
         components = principal_components(rows, k)
         level, means = two_level(components(rows), population, recipe), population.means(rows)
         within = rows - means[population.source]
-        # Where the components span every feature, nothing is left outside them but rounding.
-        unit = np.linalg.norm(components.remainder(within), axis=1).mean() + 0.01 * np.abs(within).mean()
+        unit = (
+            np.linalg.norm(components.remainder(within), axis=1).mean()
+            + recipe.least_outside_share * np.abs(within).mean()
+        )
         return cls(space, components, level, float(unit), means, level(components(means)))
 
     def locate(self, values: np.ndarray, sets: np.ndarray) -> Located:

@@ -18,8 +18,7 @@ from kbf_jax.recipe import Recipe
 from kbf_jax.validation.logistic import LinearMap
 from kbf_jax.validation.metrics import LN10
 
-# Each is the mean of a range of quantiles, which no single source can move far.
-_MIDDLE, _UPPER_TAIL = np.linspace(0.3, 0.7, 9), np.linspace(0.85, 0.99, 15)
+_QUANTILES = 15  # that are averaged, so that no single source can move a mark far
 
 
 class Yardstick(NamedTuple):
@@ -32,9 +31,9 @@ class Yardstick(NamedTuple):
     @classmethod
     def of(cls, true_matches: np.ndarray, source: np.ndarray, recipe: Recipe) -> "Yardstick":
         """From (S, columns) measures, source by source."""
-        middle, tail = (
-            np.quantile(true_matches, shares, axis=0).mean(0) for shares in (_MIDDLE, _UPPER_TAIL)
-        )
+        ranges = (0.5 - recipe.middle_reach, 0.5 + recipe.middle_reach), (recipe.tail_start, recipe.tail_end)
+        shares = np.array([np.linspace(*ends, _QUANTILES) for ends in ranges])
+        middle, tail = np.quantile(true_matches, shares, axis=0).mean(1)
         step = np.maximum(tail - middle, recipe.least_step)
         by_source = np.maximum.reduceat(true_matches, np.unique(source, return_index=True)[1])
         oddest = np.sort(by_source, axis=0)[-recipe.extreme_sources :].mean(0)

@@ -25,12 +25,6 @@ class Excess(NamedTuple):
     def none(cls, sets: int) -> "Excess":
         return cls(np.zeros(sets), np.zeros(sets))
 
-    def of_pairs(self, trace: "Excess", first: np.ndarray, second: np.ndarray) -> "Excess":
-        """(P,) the mean of these known sets' and the trace sets'. The two have the same look-alikes."""
-        return Excess(
-            (self.size[first] + trace.size[second]) / 2, (self.error[first] + trace.error[second]) / 2
-        )
-
     def removed_from(self, log10_bf: np.ndarray, errors: float = 0) -> np.ndarray:
         """Support is lowered as far as 1, and no further. `errors` adds so many standard errors to the excess."""
         return log10_bf - np.clip(self.size + errors * self.error, 0, np.maximum(log10_bf, 0))
@@ -53,5 +47,5 @@ def excess(bounded: np.ndarray, sources: int, recipe: Recipe) -> Excess:
     bargains = np.log10(np.maximum(without_strongest / sources, 1))
     size = (bargains + recipe.rarity_step * np.arange(bargains.shape[1])).min(1)
     # The look-alikes are a Poisson count, whose relative error is one over the root of its effective size.
-    effective = factors.sum(1) ** 2 / (factors**2).sum(1)
-    return Excess(size, np.minimum(np.log10(np.e) / np.sqrt(effective), size))
+    effective = factors.sum(1) ** 2 / ((factors**2).sum(1) + 1e-300)
+    return Excess(size, np.minimum(np.log10(np.e) / np.sqrt(np.maximum(effective, 1)), size))

@@ -7,7 +7,7 @@ import numpy as np
 from kbf_jax.guards.geometry import Geometry, Located
 from kbf_jax.kernels.pairwise import distances
 from kbf_jax.objects import Objects
-from kbf_jax.preprocess.transforms import Transform, derivative, power
+from kbf_jax.preprocess.transforms import Transform, derivative, discriminant, power
 from kbf_jax.preprocess.whitening import Projection, principal_components
 from kbf_jax.recipe import Recipe
 from kbf_jax.schema import FEATURES, SPECTRUM
@@ -33,12 +33,15 @@ class Shapes:
     slope: Transform
     sources: np.ndarray  # (r, p) those of the sources' means
     components: Projection
+    discriminant: Transform  # of spectra, to coordinates in which a source's slopes scatter equally
 
     @classmethod
     def of(cls, population: Objects, k: int, recipe: Recipe) -> "Shapes":
         slope = derivative(population, recipe)
         components = principal_components(slope(population.values), recipe.shape_components * k)
-        return cls(slope, slope(population.means(population.values)), components)
+        return cls(
+            slope, slope(population.means(population.values)), components, discriminant(population, recipe)
+        )
 
     def __call__(self, spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(S, r) the tangent of each one's angle to each source, and (S,) what the components leave of it."""

@@ -9,7 +9,7 @@ from kbf_jax.guards.geometry import Geometry, Located
 from kbf_jax.guards.mixed import scatter
 from kbf_jax.guards.new_feature import NewFeatures
 from kbf_jax.guards.peak import Peaks
-from kbf_jax.guards.remote import Remoteness
+from kbf_jax.guards.remote import Remoteness, Shapes
 from kbf_jax.guards.unexplained import unexplained_difference
 from kbf_jax.kernels.pairwise import distances
 from kbf_jax.objects import Objects
@@ -28,7 +28,9 @@ class Measures(NamedTuple):
     scatter: np.ndarray
     new_features: np.ndarray
     peaks: np.ndarray  # no columns unless the data are spectra
-    closeness: np.ndarray  # inside and outside the components; no shift that both sets share can change it
+    closeness: (
+        np.ndarray
+    )  # minus the log distance inside the components, outside them, and of spectra's slopes
 
     def take(self, pairs: np.ndarray) -> "Measures":
         return Measures._make(measure[pairs] for measure in self)
@@ -70,12 +72,19 @@ class Survey:
             chosen = known, trace, pairs.first[supported], pairs.second[supported]
             columns = [self.new_features(*chosen), *(peaks(*chosen, pairs.credited) for peaks in self.peaks)]
             costly[supported] = np.log(np.column_stack(columns) + _LEAST)
-        apart = np.log(np.hypot(np.column_stack([gap, outside]), self.closeness_floor))
+        gaps = [gap, outside]
+        if isinstance(shapes := self.remoteness.own_view, Shapes):
+            gaps.append(
+                distances(*(shapes.discriminant(sets.values) for sets in (known, trace)))[
+                    pairs.first, pairs.second
+                ]
+            )
+        apart = np.log(np.hypot(np.column_stack(gaps), self.closeness_floor))
         return Measures(
             remoteness=np.maximum(
                 self.log_remoteness(known)[pairs.first], self.log_remoteness(trace)[pairs.second]
             ),
-            unexplained=apart[:, 1:],
+            unexplained=apart[:, [1]],
             scatter=np.log(np.hypot(scatter(known, trace, gap, pairs), self.closeness_floor))[:, None],
             new_features=costly[:, :1],
             peaks=costly[:, 1:],

@@ -104,7 +104,7 @@ def _feature_columns(
             excluded.update(columns)
     kept = {j for name in reading.options.keep for j in table.find(name)}
     features, identifiers = [], []
-    first = table.row(0)
+    first = [] if table.header and all(table.header) else table.row(0)
     for j in range(table.width):
         unnamed = not (table.header and table.header[j])
         if j in taken or j in excluded or (unnamed and not first[j] and not any(table.text(j))):

@@ -4,11 +4,12 @@ As a feature, a source's number would make every same-source pair look alike, an
 """
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.names import fold, is_numeral
+from kbf_jax.io.names import MOST_REMEMBERED, fold, is_numeral
 from kbf_jax.io.table import Table
 from kbf_jax.objects import Objects
 
@@ -28,12 +29,17 @@ def _words(name: str) -> str:
     return fold(re.sub(r"(?<=[a-z]{2})(?=I[dD]$)|[^\w#]|_", " ", name))
 
 
+@lru_cache(maxsize=MOST_REMEMBERED)
+def _is_named_like_one(name: str) -> bool:
+    words = _words(name)
+    return bool(_ANY.fullmatch(words) or _ID.fullmatch(words)) and bool(words or not name)
+
+
 def is_identifier(table: Table, j: int, labels: np.ndarray | None) -> bool:
     """Whether a column's name and values both show that it is no feature. Stops where only the name does."""
-    words = _words(table.header[j])
-    if not (_ANY.fullmatch(words) or _ID.fullmatch(words)) or (table.header[j] and not words):
+    if not _is_named_like_one(table.header[j]):
         return False
-    cells = table.text(j)
+    words, cells = _words(table.header[j]), table.text(j)
     numerals = [is_numeral(cell) for cell in cells]
     whole = all(re.fullmatch(r"\d{1,18}([.,]0+)?", cell) for cell in cells)
     if _MEASURED.fullmatch(words) and _has_fractions(cells, numerals):

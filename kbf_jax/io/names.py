@@ -3,8 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import takewhile
 
 import numpy as np
+
+MOST_REMEMBERED = 2**15
+"""Names whose meaning is kept, since a series of cases brings the same thousands of them each time."""
 
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,'’\s]*|[.,]\d+)([eE][-+]?\d+)?")
 _UNIT = r"(cm\^?[-−⁻][1¹]|1/cm|nm)"
@@ -12,6 +17,7 @@ _AXIS_NAME = re.compile(rf"(wave ?(number|length)s?|raman ?shift|{_UNIT}|wn|axis
 _AXIS_POINT = re.compile(rf"([-+]?\d+(?:[.,]\d*)?(?:e[-+]?\d+)?) ?{_UNIT}?")
 
 
+@lru_cache(maxsize=MOST_REMEMBERED)
 def fold(name: str) -> str:
     """A name without regard to case, stray spaces or how its accents are encoded."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
@@ -44,12 +50,14 @@ def is_axis_name(name: str) -> bool:
 
 def as_points(names: Sequence[str]) -> np.ndarray | None:
     """The numbers that the names spell, such as '3998.2' or '450 nm'; None unless all do."""
-    points = []
-    for name in names:
-        if not (match := _AXIS_POINT.fullmatch(name.strip().lower())):
-            return None
-        points.append(float(match[1].replace(",", ".")))
-    return np.array(points)
+    points = list(takewhile(lambda point: point is not None, map(_as_point, names)))
+    return np.array(points) if len(points) == len(names) else None
+
+
+@lru_cache(maxsize=MOST_REMEMBERED)
+def _as_point(name: str) -> float | None:
+    match = _AXIS_POINT.fullmatch(name.strip().lower())
+    return float(match[1].replace(",", ".")) if match else None
 
 
 def is_count(points: np.ndarray) -> bool:

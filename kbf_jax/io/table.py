@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,8 @@ from kbf_jax.errors import InputError
 from kbf_jax.io import numerals
 from kbf_jax.io.names import as_text, fold, is_numeral
 from kbf_jax.io.numerals import MISSING, SEPARATOR
+
+_FEW_ROWS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +57,15 @@ class Table(ABC):
 
     def find(self, name: str) -> list[int]:
         """The columns of that name. Case counts only where it tells two columns apart."""
-        titles = [self.title(j) for j in range(self.width)]
-        key = fold(name)
-        exact = [j for j, title in enumerate(titles) if title == name]
-        return exact or [j for j, title in enumerate(titles) if fold(title) == key]
+        alike = self._by_name.get(fold(name), [])
+        return [j for j in alike if self.title(j) == name] or alike
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for j in range(self.width):
+            columns.setdefault(fold(self.title(j)), []).append(j)
+        return columns
 
     def where(self, i: int, j: int) -> str:
         """A cell's place, to begin a message."""
@@ -173,7 +181,7 @@ class FrameTable(Table):
     @classmethod
     def of(cls, name: str, frame: pd.DataFrame, named: bool = True) -> FrameTable:
         """Wrap a frame; without `named`, its column labels mean nothing."""
-        header = [as_text(column) for column in frame.columns] if named else []
+        header = [as_text(column) for column in frame.columns.tolist()] if named else []
         return cls(name, header, range(1, len(frame) + 1), frame.shape[1], frame)
 
     def row(self, i: int) -> list[str]:
@@ -188,8 +196,16 @@ class FrameTable(Table):
         return super().numbers(columns, gaps)
 
     def parse(self, columns: Sequence[int]) -> np.ndarray:
+        kinds = [dtype.kind for dtype in self.frame.dtypes.tolist()]
+        numeric = all(kinds[j] in "biuf" for j in columns)
+        if (
+            numeric and len(self) < _FEW_ROWS
+        ):  # picking thousands of columns takes longer than boxing a few rows
+            return self.frame.to_numpy(object, copy=True, na_value=np.nan)[:, columns].astype(
+                float, order="C"
+            )
         frame = self.frame.iloc[:, list(columns)]
-        if all(dtype.kind in "biuf" for dtype in frame.dtypes):
+        if numeric:
             return np.ascontiguousarray(frame.to_numpy(dtype=float, na_value=np.nan))
         frame = frame.astype(object).map(lambda cell: int(cell) if isinstance(cell, bool) else cell)
         rows = [SEPARATOR.join(_texts(row)) for _, row in frame.iterrows()]

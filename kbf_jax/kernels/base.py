@@ -133,3 +133,14 @@ def finite(scores: np.ndarray) -> np.ndarray:
             "The kernel gave an infinite or missing score for two objects. Identical objects, perhaps?"
         )
     return scores
+
+
+def scores_against(
+    matrix: Matrix, objects: np.ndarray, reference: np.ndarray, stand_in: np.ndarray | float
+) -> np.ndarray:
+    """(n, m) finite scores of prepared rows. An object of the reference has no score with itself, but `stand_in`."""
+    scores = matrix(objects, reference)
+    rows, columns = np.nonzero(~np.isfinite(scores))
+    itself = (objects[rows] == reference[columns]).all(1)
+    scores[rows[itself], columns[itself]] = np.broadcast_to(stand_in, len(reference))[columns[itself]]
+    return finite(scores)

@@ -29,6 +29,8 @@ def tiled(
         padded = (pad(x, bucket(len(x), 64)) for x in (rows, columns))
         return np.asarray(compiled(function, (0,))(setting, *padded, *constants))[: len(rows), : len(columns)]
 
+    if 0 < len(a) * len(b) <= tile**2:
+        return np.require(block(a, b), requirements="W")
     result = np.empty((len(a), len(b)))
     for i in range(0, len(a), tile):
         for j in range(i if a is b else 0, len(b), tile):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kbf_jax.errors import InputError
-from kbf_jax.kernels.base import Matrix, finite
+from kbf_jax.kernels.base import Matrix, finite, scores_against
 from kbf_jax.kernels.pairwise import distances
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.whitening import Projection, leading_eigenvectors
@@ -16,7 +16,7 @@ class Euclidean:
     """The distances of centred rows."""
 
     def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return distances(a, b.astype(float, copy=False))
+        return distances(a, b)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +28,16 @@ class Profiles:
 
     matrix: Matrix
     landmarks: np.ndarray  # prepared rows
+    with_mates: np.ndarray  # each landmark's mean score with the rest of its source
     centre: float
     scale: float
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        return self.likeness(rows, self.landmarks)
+        return self.likeness(scores_against(self.matrix, rows, self.landmarks, self.with_mates))
 
-    def likeness(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """(n, m) scores of prepared rows, on the profiles' scale."""
-        return (finite(self.matrix(a, b)) - self.centre) / self.scale
+    def likeness(self, scores: np.ndarray) -> np.ndarray:
+        """Scores on the profiles' scale."""
+        return (scores - self.centre) / self.scale
 
 
 def fit_profiles(
@@ -62,7 +63,8 @@ def fit_profiles(
     scale = np.copysign(scores.std(), within - between)
     if not abs(scale) > 1e-12 * abs(between):
         raise InputError("The kernel gives all the population's pairs the same score. Choose another.")
-    return Profiles(matrix, rows[index], float(between), float(scale)), (scores - between) / scale, index
+    profiles = Profiles(matrix, rows[index], scores[itself], float(between), float(scale))
+    return profiles, profiles.likeness(scores), index
 
 
 def profile_components(profiles: np.ndarray, landmarks: np.ndarray, k: int) -> Projection:

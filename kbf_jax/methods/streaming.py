@@ -15,7 +15,7 @@ from kbf_jax.core.panel import typical_panel
 from kbf_jax.core.statistics import Statistics, Summary, moments, pool, rescale, summarise
 from kbf_jax.errors import InputError
 from kbf_jax.kernels import Scorer
-from kbf_jax.kernels.base import finite
+from kbf_jax.kernels.base import finite, scores_against
 from kbf_jax.objects import Objects
 from kbf_jax.validation.interface import Pairs
 
@@ -113,7 +113,9 @@ class ScoredPopulation:
         def among(matrix: np.ndarray) -> np.ndarray:
             return matrix[index[:, :, None], index[:, None, :]]
 
-        cross = finite(self.scorer.matrix(population.values, rows)) - self.offset
+        s = self.statistics
+        with_mates = self.offset + np.average(s.mean_within, weights=s.count * (s.size > 1))
+        cross = scores_against(self.scorer.matrix, rows, population.values, with_mates).T - self.offset
         means = population.means(cross)
         cross -= means[population.source]
         y, block_means = self.row_effects, self.block_means

@@ -12,9 +12,6 @@ import numpy as np
 from kbf_jax.objects import Objects
 from kbf_jax.recipe import Recipe
 
-_LEAST_POWER = 0.01  # which is as good as the logarithm
-_SAMPLED_OBJECTS = 4000  # are enough to show how noise grows
-
 
 @dataclass(frozen=True, eq=False)
 class BoxCox:
@@ -34,9 +31,9 @@ class BoxCox:
         # A zero counts as lying one smallest value below that value.
         shift = np.where(usable, smallest, 1) * np.where(x.min(0) > 0, recipe.power_shift, 1)
         unit = np.abs(x).max(0) + ~x.any(0)
-        some = reference.take(reference.source % ceil(len(x) / _SAMPLED_OBJECTS) == 0)
+        some = reference.take(reference.source % ceil(len(x) / recipe.power_objects) == 0)
         slopes = _noise_slopes(some, shift, unit, usable, recipe)
-        powers = np.where(usable, np.clip(1 - slopes, _LEAST_POWER, 1), 1)
+        powers = np.where(usable, np.clip(1 - slopes, recipe.least_power, 1), 1)
         return cls(powers, shift * usable, unit, np.where(usable, shift / unit, 1))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:

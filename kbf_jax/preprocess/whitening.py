@@ -55,7 +55,7 @@ class Damping:
     def fit(cls, rows: np.ndarray, reference: Objects, k: int, recipe: Recipe) -> "Damping":
         """A direction of variance λ is multiplied by (1 + λ / floor)^-½: whitening, with a ridge."""
         contrasts = within_contrasts(rows, reference, recipe)
-        axes = principal_axes(contrasts, k).astype(np.float32)
+        axes = coarse(principal_axes(contrasts, k))
         variances, total = ((contrasts @ axes) ** 2).sum(0), np.vdot(contrasts, contrasts)
         directions = min(len(rows) - len(reference.sizes), rows.shape[1])
         factors = (1 + variances / (recipe.damping_floor * total / directions)) ** -0.5
@@ -63,8 +63,8 @@ class Damping:
         return cls(rows.mean(0), axes, factors, float(np.sqrt(left)))
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        centred, axes = rows - self.centre, self.axes.astype(float)
-        return centred + (centred @ axes * (self.factors - 1)) @ axes.T
+        centred = rows - self.centre
+        return centred + (centred @ self.axes * (self.factors - 1)) @ self.axes.T
 
 
 def dimension(reference: Objects, recipe: Recipe) -> int:
@@ -75,13 +75,14 @@ def dimension(reference: Objects, recipe: Recipe) -> int:
 
 
 def principal_components(rows: np.ndarray, k: int) -> Projection:
-    """The projection on at most k leading principal directions.
-
-    The axes are most of a saved system's size, so they are held in single precision. All that follows is
-    fitted to the rounded axes.
-    """
+    """The projection on at most k leading principal directions."""
     centre = rows.mean(0)
-    return Projection(centre, principal_axes(rows - centre, k).astype(np.float32))
+    return Projection(centre, coarse(principal_axes(rows - centre, k)))
+
+
+def coarse(array: np.ndarray) -> np.ndarray:
+    """Rounded to single precision, in which it is then stored. Such arrays are most of a saved system's size."""
+    return array.astype(np.float32).astype(float)
 
 
 def principal_axes(rows: np.ndarray, k: int) -> np.ndarray:
@@ -127,14 +128,13 @@ def within_contrasts(rows: np.ndarray, reference: Objects, recipe: Recipe) -> np
     That is a weighted mean of two estimates: from objects about their sources' means, and from the means of
     a source's batches, scaled to one object. They agree unless measurements drift.
     """
-    sources, source_means = len(reference.sizes), reference.means(rows)
-    of_objects = (rows - source_means[reference.source]) / np.sqrt(max(len(rows) - sources, 1))
-    batches = batches_of(reference)
-    source_of_batch = reference.source[[members[0] for members in batches.rows]]
-    of_batches = batches.means(rows) - source_means[source_of_batch]
-    of_batches *= np.sqrt(batches.sizes / max(len(batches.sizes) - sources, 1))[:, None]
-    share = recipe.batch_share
-    return np.vstack([np.sqrt(1 - share) * of_objects, np.sqrt(share) * of_batches])
+    batches, sources = batches_of(reference), len(reference.sizes)
+    batch_means = batches.means(rows)[batches.source]
+    of_objects = (1 - recipe.batch_share) / max(len(rows) - sources, 1)
+    of_batches = recipe.batch_share / max(len(batches.sizes) - sources, 1)
+    # An object's deviation is that within its batch plus that of its batch, and the two are orthogonal.
+    within, between = rows - batch_means, batch_means - reference.means(rows)[reference.source]
+    return np.sqrt(of_objects) * within + np.sqrt(of_objects + of_batches) * between
 
 
 def batches_of(reference: Objects) -> Objects:

@@ -1,38 +1,53 @@
 """The choice of a model, from the population alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from kbf_jax.system.validating import FoldFits
 from kbf_jax.validation.calibration import calibrate
 from kbf_jax.validation.metrics import cross_entropy
-from kbf_jax.validation.pseudo_cases import PseudoCases
+from kbf_jax.validation.pseudo_cases import PseudoCases, Truth
 
 
-def choose(candidates: Mapping[str, FoldFits], cases: PseudoCases) -> tuple[str, str]:
+def choose(
+    candidates: Mapping[str, FoldFits],
+    each_standing: Sequence[PseudoCases],
+    switch_confidence: float,
+    resamples: int,
+) -> tuple[str, str]:
     """The first candidate, unless another clearly validates better; and the reason.
 
-    Simply taking the lowest Cllr would chase noise. The candidates are tried on the disjoint couples of folds.
+    Simply taking the lowest Cllr would chase noise. One model serves every standing, so all of them count.
     """
     factors = {}
     for name, fits in candidates.items():
-        folds, recipe = fits.folds, fits.recipe
-        trials = fits.trials(cases, folds.disjoint)
-        cross_fitted = calibrate(trials, folds, folds.disjoint, recipe)
-        factors[name] = cross_fitted.calibration.map(cross_fitted.sums(trials))
+        tried = [_held_out(fits, cases) for cases in each_standing]
+        factors[name], weights, first, second = map(np.concatenate, zip(*tried, strict=True))
+    truth = Truth(first, second)
 
     def cllr(name: str, occurs: np.ndarray | int = 1) -> float:
-        return cross_entropy(factors[name], trials.truth.same, trials.weights * occurs)
+        return cross_entropy(factors[name], truth.same, weights * occurs)
 
     favourite, chosen, reason = next(iter(factors)), min(factors, key=cllr), "it had the lowest Cllr"
     if chosen != favourite:
-        wins = [cllr(chosen, n) < cllr(favourite, n) for n in trials.truth.resample(recipe.resamples)]
-        if np.mean(wins) < recipe.switch_confidence:
-            chosen = favourite
-            reason = f"no other model beat it in {recipe.switch_confidence:.0%} of resamples of the sources"
+        wins = [cllr(chosen, occurs) < cllr(favourite, occurs) for occurs in truth.resample(resamples)]
+        if np.mean(wins) < switch_confidence:
+            chosen, reason = (
+                favourite,
+                f"no other model beat it in {switch_confidence:.0%} of resamples of the sources",
+            )
     figures = ", ".join(f"{name} {cllr(name):.3g}" for name in factors)
-    return chosen, (
-        f"The {chosen} model was chosen from the population alone: in cross-validation {reason} "
-        f"(before the bounds: {figures})."
+    return (
+        chosen,
+        f"The {chosen} model was chosen from the population alone: in a short trial {reason} ({figures}).",
     )
+
+
+def _held_out(fits: FoldFits, cases: PseudoCases) -> tuple[np.ndarray, ...]:
+    """The bounded factors, weights and sources of the cases within the disjoint couples of folds."""
+    folds = fits.folds
+    trials = fits.trials(cases, folds.disjoint)
+    cross_fitted = calibrate(trials, folds, folds.disjoint, fits.recipe)
+    final = cross_fitted.calibration.map
+    return final.bounded(final(cross_fitted.sums(trials))), trials.weights, *trials.truth

@@ -68,6 +68,7 @@ class Validated:
     uncertainty: Uncertainty
     limits: Limits
     rivals: Splits  # one of each source
+    reach: float  # as in `LookAlikes`
     performance: Performance  # held out
 
 

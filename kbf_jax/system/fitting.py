@@ -51,7 +51,7 @@ def fit_system(
     folds, casework = Folds.deal(population, recipe, favourite.costly), Casework(population, recipe)
     most_pairs = recipe.costly_pairs if favourite.costly else recipe.most_pairs
     types = casework.case_types(favourite.symmetric)
-    needed = sorted(types, key=lambda each: each != usual(types))
+    needed = sorted(types, key=lambda each: each not in usual(types))
     if only is not None:
         met = (found for case in only(types) for found, _ in stand_ins(case, types, favourite.symmetric))
         needed = list(dict.fromkeys(met))
@@ -75,7 +75,8 @@ def fit_system(
     }
     method, choice = favourite, ""
     if len(tried) > 1 and types:
-        name, choice = choose(tried, casework.cases(usual(types), recipe.choice_pairs))
+        standings = [casework.cases(each, recipe.choice_pairs) for each in usual(types)]
+        name, choice = choose(tried, standings, recipe.switch_confidence, recipe.resamples)
         method = next(each for each in candidates if each.name == name)
 
     references = dict(tried[method.name].references)

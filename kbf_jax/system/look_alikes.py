@@ -22,28 +22,40 @@ class LookAlikes(NamedTuple):
     population: Objects
     rivals: Splits  # one of each
     places: np.ndarray  # (R, k) as in `Geometry.places`
-    nearest: int  # against how many a set is weighed
+    reach: float  # among those places, beyond which a source is no look-alike
+    most: int  # against which one set is weighed
     recipe: Recipe
 
-    def of_known(self, sets: np.ndarray, places: np.ndarray) -> Excess:
-        """For (S, n, p) known sets, at (S, k) places."""
-        return self._excess(self._against(sets, places, self.rivals.trace))
+    def of_pairs(
+        self, pairs: Pairs, known_places: np.ndarray, trace_places: np.ndarray, wanted: np.ndarray
+    ) -> Excess:
+        """(P,) for the `wanted` pairs, and 0 for the rest.
 
-    def of_trace(self, sets: np.ndarray, places: np.ndarray) -> Excess:
-        return self._excess(self._against(sets, places, self.rivals.known).swapped())
+        Sets that get support have the same look-alikes, so the larger set is asked; or both, if neither is.
+        """
+        m, n = self.rivals.known.shape[1], self.rivals.trace.shape[1]
+        sides = [(pairs, known_places, False)] * (m >= n) + [(pairs.swapped(), trace_places, True)] * (n >= m)
+        found = []
+        for side, places, is_trace in sides:
+            each, asked = Excess.none(len(side.known)), np.unique(side.first[wanted])
+            sets = side.values[side.known[asked]]
+            each.size[asked], each.error[asked] = self._of_sets(sets, places[asked], is_trace)
+            found.append([each.size[side.first], each.error[side.first]])
+        return Excess._make(np.mean(found, axis=0))
 
-    def _against(self, sets: np.ndarray, places: np.ndarray, theirs: np.ndarray) -> Pairs:
-        """Each set with each of its nearest rivals in turn, given the row numbers of the rivals' sets."""
-        nearest = np.argsort(distances(places, self.places).round(9), axis=1, kind="stable")[
-            :, : self.nearest
-        ]
-        used, second = np.unique(nearest.ravel(), return_inverse=True)
-        objects = self.reference.offsets.removed_from(self.population.take(theirs[used].ravel()))
-        rival_sets = objects.values.reshape(len(used), theirs.shape[1], -1)
-        return Pairs.of(sets, rival_sets, np.repeat(np.arange(len(sets)), self.nearest), second)
-
-    def _excess(self, pairs: Pairs) -> Excess:
+    def _of_sets(self, sets: np.ndarray, places: np.ndarray, is_trace: bool) -> Excess:
+        """For (S, n, p) sets at (S, k) places."""
+        apart = distances(places, self.places).round(9)
+        nearest = np.argsort(apart, axis=1, kind="stable")[:, : self.most]
+        within_reach = np.take_along_axis(apart, nearest, axis=1) <= self.reach
+        if not within_reach.any():
+            return Excess.none(len(sets))
+        used, rival = np.unique(nearest[within_reach], return_inverse=True)
+        theirs = (self.rivals.known if is_trace else self.rivals.trace)[used]
+        objects = self.reference.offsets.removed_from(self.population.take(theirs.ravel()))
+        pairs = Pairs.of(sets, objects.values.reshape(*theirs.shape, -1), np.nonzero(within_reach)[0], rival)
         credit = self.rivals.known.shape[1], self.rivals.trace.shape[1]
-        calibrated = self.calibration(self.reference.evidence(pairs._replace(credit=credit)))
-        bounded = self.calibration.map.bounded(calibrated)
-        return excess(bounded.reshape(-1, self.nearest), len(self.places), self.recipe)
+        evidence = self.reference.evidence((pairs.swapped() if is_trace else pairs)._replace(credit=credit))
+        bounded = np.full(nearest.shape, -np.inf)
+        bounded[within_reach] = self.calibration.map.bounded(self.calibration(evidence))
+        return excess(bounded, len(self.places), self.recipe)

@@ -95,7 +95,7 @@ def pack(content: Any) -> dict[str, bytes]:
                 return {"dtype": value.dtype.name, "values": value.tolist()}
             if id(value) not in names:
                 names[id(value)] = f"arrays/{len(names)}.npy"
-                np.save(buffer := io.BytesIO(), value, allow_pickle=False)
+                np.save(buffer := io.BytesIO(), _narrowest(value), allow_pickle=False)
                 members[names[id(value)]] = buffer.getvalue()
             return {"array": names[id(value)]}
         kind = type(value)
@@ -112,6 +112,15 @@ def pack(content: Any) -> dict[str, bytes]:
 
     members[_TREE] = json.dumps(encode(content), allow_nan=False).encode()
     return members
+
+
+def _narrowest(array: np.ndarray) -> np.ndarray:
+    """In single precision, if that loses nothing. Loading widens it again."""
+    if array.dtype != np.float64:
+        return array
+    with np.errstate(over="ignore"):
+        single = array.astype(np.float32)
+    return single if np.array_equal(single, array) else array
 
 
 def write(members: Mapping[str, bytes], path: Path) -> None:
@@ -181,6 +190,8 @@ def _unpack(members: Mapping[str, bytes]) -> Any:
     arrays = {
         name: np.load(io.BytesIO(data), allow_pickle=False) for name, data in members.items() if name != _TREE
     }
+
+    arrays = {name: x.astype(float) if x.dtype == np.float32 else x for name, x in arrays.items()}
 
     def decode(node: Any) -> Any:
         match node:

@@ -19,6 +19,7 @@ from kbf_jax.system.look_alikes import LookAlikes
 from kbf_jax.validation.calibration import CrossFitted, calibrate
 from kbf_jax.validation.case_types import CaseType
 from kbf_jax.validation.folds import Folds, Held
+from kbf_jax.validation.interface import Pairs
 from kbf_jax.validation.logistic import LinearMap, fit_logistic
 from kbf_jax.validation.performance import Performance
 from kbf_jax.validation.pseudo_cases import PseudoCases
@@ -57,8 +58,10 @@ def validate_type(case_type: CaseType, cases: PseudoCases, fits: FoldFits) -> Va
 
     true_matches, measures = _measure(cases, trials, bounded > 0, fits)
     by_closeness = _closeness_alone(trials, measures, fits)
-    known_excess, trace_excess = _excess_by_source(cases, cross_fitted, fits)
-    supported = known_excess.of_pairs(trace_excess, *trials.truth).removed_from(bounded)
+    reach = float(np.exp(np.quantile(-true_matches.closeness[:, 0], recipe.look_alike_quantile)))
+    by_source = _excess_by_source(cases, cross_fitted, reach, fits)
+    excess = (by_source[trials.truth.first] + by_source[trials.truth.second]) / 2
+    supported = Excess(excess, np.zeros(len(excess))).removed_from(bounded)
 
     reported = np.empty(len(bounded))
     for number, held in enumerate(folds.couples):
@@ -73,6 +76,7 @@ def validate_type(case_type: CaseType, cases: PseudoCases, fits: FoldFits) -> Va
         uncertainty=Uncertainty.of(every, trials, cross_fitted, recipe),
         limits=Limits.of(true_matches, cases.splits.source, by_closeness, recipe),
         rivals=cases.splits.take(cases.splits.leading),
+        reach=reach,
         performance=Performance.of(
             reported, calibrated, trials.truth, trials.weights, cases.truth, recipe.resamples
         ),
@@ -119,10 +123,11 @@ def _closeness_alone(trials: Trials, measures: Measures, fits: FoldFits) -> Line
     )
 
 
-def _excess_by_source(cases: PseudoCases, cross_fitted: CrossFitted, fits: FoldFits) -> tuple[Excess, Excess]:
-    """(r,) the check of rarity for each source's first known set, and for its first trace set."""
-    splits, sources = cases.splits.take(cases.splits.leading), len(fits.population.sizes)
-    known, trace = Excess.none(sources), Excess.none(sources)
+def _excess_by_source(
+    cases: PseudoCases, cross_fitted: CrossFitted, reach: float, fits: FoldFits
+) -> np.ndarray:
+    """(r,) the check of rarity for each source's first split, which stands for all of its sets."""
+    splits, excess = cases.splits.take(cases.splits.leading), np.zeros(len(fits.population.sizes))
     for held, survey in fits.surveys.items():
         within = fits.folds.within(held)
         own, rivals = splits.take(within[splits.source]), splits.take(~within[splits.source])
@@ -130,11 +135,11 @@ def _excess_by_source(cases: PseudoCases, cross_fitted: CrossFitted, fits: FoldF
             continue
         calibration = cross_fitted.without[fits.folds.couples.index(held)]
         places = survey.geometry.places[np.flatnonzero(~within).searchsorted(rivals.source)]
-        count = rival_count(len(places), fits.costly, fits.recipe)
+        most, each = rival_count(len(places), fits.costly, fits.recipe), np.arange(len(own.source))
         check = LookAlikes(
-            fits.references[held], calibration, fits.population, rivals, places, count, fits.recipe
+            fits.references[held], calibration, fits.population, rivals, places, reach, most, fits.recipe
         )
-        values = fits.values(held)
-        for result, of_sets, sets in ((known, check.of_known, own.known), (trace, check.of_trace, own.trace)):
-            result.size[own.source] = of_sets(values[sets], survey.geometry.locate(values, sets).place).size
-    return known, trace
+        pairs = Pairs(fits.values(held), own.known, own.trace, each, each)
+        known, trace = survey.locate(pairs)
+        excess[own.source] = check.of_pairs(pairs, known.place, trace.place, each).size
+    return excess

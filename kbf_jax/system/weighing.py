@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from kbf_jax import progress
-from kbf_jax.guards.geometry import Located
 from kbf_jax.guards.rarity import COMMON, Excess, rival_count
 from kbf_jax.objects import Objects
 from kbf_jax.system.contents import Fitted, Reference, Validated
@@ -116,10 +115,8 @@ def _weigh_pairs(
     known, trace = system.survey.locate(pairs)
     supported = ends[1] > 0
     check = _look_alikes(system, validated, held, reference)
-    each = [
-        _excess(check, way, *sides, supported)
-        for way, sides in zip(ways, [(known, trace), (trace, known)], strict=False)
-    ]
+    places = [(known.place, trace.place), (trace.place, known.place)]
+    each = [check.of_pairs(way, *sides, supported) for way, sides in zip(ways, places, strict=False)]
     excess = Excess._make(np.mean(each, axis=0))
     rare_enough = excess.removed_from(bounded)
 
@@ -156,26 +153,10 @@ def _weigh_pairs(
 def _look_alikes(system: Fitted, validated: Validated, held: Held, reference: Reference) -> LookAlikes:
     rivals = validated.rivals.take(~system.folds.within(held)[validated.rivals.source])
     places = system.survey.geometry.places[rivals.source]
-    count = rival_count(len(places), system.method.costly, system.recipe)
+    most, reach = rival_count(len(places), system.method.costly, system.recipe), validated.reach
     return LookAlikes(
-        reference, validated.calibration, system.population, rivals, places, count, system.recipe
+        reference, validated.calibration, system.population, rivals, places, reach, most, system.recipe
     )
-
-
-def _excess(check: LookAlikes, pairs: Pairs, known: Located, trace: Located, supported: np.ndarray) -> Excess:
-    """(P,) the check of rarity. Only the sets of pairs that may get support need it."""
-    sides = []
-    for of_sets, sets, located, index in (
-        (check.of_known, pairs.known, known, pairs.first),
-        (check.of_trace, pairs.trace, trace, pairs.second),
-    ):
-        excess, needed = Excess.none(len(sets)), np.unique(index[supported])
-        if len(needed) and check.nearest:
-            excess.size[needed], excess.error[needed] = of_sets(
-                pairs.values[sets[needed]], located.place[needed]
-            )
-        sides.append(excess)
-    return sides[0].of_pairs(sides[1], pairs.first, pairs.second)
 
 
 def _weaker(one: Weighed, other: Weighed) -> Weighed:

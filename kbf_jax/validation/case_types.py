@@ -57,9 +57,10 @@ class CaseType(NamedTuple):
         return min(fitting, key=lambda t: (t.variance, -t.sizes[0]), default=None)
 
 
-def usual(types: Sequence[CaseType]) -> CaseType:
-    """The type by which a system is summed up: of the first standing, with sets of up to five objects."""
-    return CaseType(types[0].standing, USUAL_SIZES).nearest(types) or types[0]
+def usual(types: Sequence[CaseType]) -> list[CaseType]:
+    """The types by which a system is summed up: for each standing, that with sets of up to five objects."""
+    wanted = (CaseType(standing, USUAL_SIZES) for standing in dict.fromkeys(each.standing for each in types))
+    return [found for each in wanted if (found := each.nearest(types))]
 
 
 def stand_ins(case: CaseType, among: Iterable[CaseType], symmetric: bool) -> list[tuple[CaseType, bool]]:

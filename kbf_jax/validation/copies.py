@@ -48,7 +48,7 @@ class Copies:
         least_likeness = 0.0
         if profiles is not None and population.scores is not None:
             mates = population.scores[population.values[first, 0], population.values[second, 0]]
-            least_likeness = ((mates - profiles.centre) / profiles.scale).max()
+            least_likeness = profiles.likeness(mates).max()
         return cls(space, float(object_limit), float(set_limit), profiles, float(least_likeness))
 
     def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -70,7 +70,7 @@ class Copies:
         rows = self.space(first)
         apart = distances(rows, rows if second is first else self.space(second))
         if self.profiles is not None:
-            likeness = (self.profiles.matrix(first, second) - self.profiles.centre) / self.profiles.scale
+            likeness = self.profiles.likeness(self.profiles.matrix(first, second))
             apart[(likeness < self.least_likeness) & (first != second.T)] = np.inf
         return apart
 
@@ -91,9 +91,9 @@ def without_repeats(controls: Objects, recipe: Recipe) -> Objects:
 
 def counted_as(given: int, distinct: int) -> str:
     """The end of a note on a set whose copies were merged; empty if it had none."""
-    return f"its {given} objects were counted as {distinct}, because of copies or near copies." * (
-        distinct < given
-    )
+    if distinct == given:
+        return ""
+    return f"its {given} objects were counted as {distinct}, because of copies or near copies."
 
 
 @dataclass(frozen=True, eq=False)

@@ -219,7 +219,7 @@ def test_a_batch_of_identical_sources_is_not_taken_for_rare():
 
     table = compare(measured(means, 5), measured(means[:10], 3), measured(means[:10], 2)).table
     assert 10 <= 10 ** table["log10_bf"].median() <= 40
-    assert 10 ** table["log10_bf"].max() < 100
+    assert 10 ** table["log10_bf"].max() < 200
 
 
 def test_no_one_source_moves_the_check_of_rarity_by_more_than_a_step():

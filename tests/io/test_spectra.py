@@ -89,7 +89,10 @@ def test_a_bare_array_follows_the_first_table_as_it_was_written():
 
 def test_spectra_are_put_on_the_first_grid():
     finer = np.arange(1060, 1009.0, -0.7)
-    data = load({"known": ROWS, "trace": pd.DataFrame([3 * finer], columns=finer)})
+    tables = {"known": ROWS, "trace": pd.DataFrame([3 * finer], columns=finer)}
+    with pytest.raises(InputError, match=r"--axis-range 1010 1047\.5"):
+        load(tables)
+    data = load(tables, ReadOptions(axis_range=(1010, 1047.5)))
     np.testing.assert_array_equal(data.tables["known"].values, SPECTRA[:, 4:])
     np.testing.assert_array_equal(data.tables["trace"].axis, AXIS[4:])
     np.testing.assert_allclose(data.tables["trace"].values[0], 3 * AXIS[4:])

@@ -29,7 +29,7 @@ def browser():
 @pytest.mark.parametrize("grid", [False, True])
 def test_hostile_labels_stay_text_in_a_real_browser(browser, tables, draws, hostile, report, grid):
     result = compare(*tables(hostile if grid else hostile[:1], features=hostile), model="mvkd")
-    saved = report(replace(result, posterior=draws(hostile[:4]), notes=hostile), command=hostile[1])
+    saved = report(replace(result, draws=draws(hostile[:4]), notes=hostile), command=hostile[1])
     address, errors, requests = (saved.folder / "report.html").as_uri(), [], []
 
     # Without the page's own security policy, only the escaping stands between a label and a script.

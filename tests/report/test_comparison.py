@@ -110,12 +110,12 @@ def test_one_feature_single_objects_and_no_triplets(tables, report):
 
 
 @pytest.mark.parametrize("spectral", [True, False])
-def test_thousands_of_features(case, report, spectral):
-    rng, paint = np.random.default_rng(0), simulate_paint(10)
-    values = paint.iloc[:, 1:].to_numpy().repeat(30, 1) if spectral else rng.normal(size=(70, 7230))
-    objects = Objects(values, paint["source"].to_numpy(str))
-    trace = Objects(values[:20], np.full(20, "t"))
-    page = report(with_tables(case, population=objects, known=objects.take(np.arange(4)), trace=trace))
+def test_thousands_of_features(report, spectral):
+    rng, paint = np.random.default_rng(0), simulate_paint(9, 20)
+    values = paint.iloc[:, 1:].to_numpy().repeat(30, 1) if spectral else rng.normal(size=(180, 7230))
+    population = Objects(values, paint["source"].to_numpy(str)).take(np.arange(20, 180, 10))
+    page = report(compare(population, values[:4], values[4:20], model="mvkd"))
+    assert ("Differs" in page.plots["Where the sets agree, differ and are rare"]) is True
     assert ("Spectra" in page.plots[DATA]) == spectral
     assert ("Of 7,230 features, these 30" in page.text) != spectral
     assert "At most 10 objects" in page.text

@@ -12,6 +12,7 @@ from kbf_jax.api.two_stage import two_stage
 from kbf_jax.api.validate import validate
 from kbf_jax.io.load import load
 from kbf_jax.report.plot_validation import Curve, tippett
+from kbf_jax.validation.performance import Tally
 
 
 @pytest.mark.parametrize("outside", [False, True])
@@ -28,7 +29,7 @@ def test_validation_leaves_its_four_plots(tables, report, outside):
 def test_the_tippett_plot_draws_the_weighted_share_above_each_factor():
     values, same = np.array([-1.0, 0.5, 0.5, 2.0, -1.0]), np.array([False, False, True, True, False])
     axes = Figure().add_subplot()
-    tippett(axes, [Curve.pooled(values, same, np.array([1, 2, 1, 3, 1.0]), "blue", "model")])
+    tippett(axes, [Curve(*Tally.of(values, same, np.array([1, 2, 1, 3, 1.0])), "blue", "model")])
     _, solid, dashed = (line.get_xydata() for line in axes.lines)
     np.testing.assert_allclose(solid, [[-1, 100], [-1, 100], [0.5, 75], [2, 0]])
     np.testing.assert_allclose(dashed, [[-1, 100], [-1, 50], [0.5, 0], [2, 0]])
@@ -74,7 +75,7 @@ def classification(tables):
 
 def test_a_classification_keeps_the_evidence_apart_from_the_prior(classification, draws, report):
     result = classification([False], (0.01, 0.98, 0.01))
-    text = report(replace(result, posterior=draws([f"a | {i}" for i in range(20)], model="multiclass"))).text
+    text = report(replace(result, draws=draws([f"a | {i}" for i in range(20)], model="multiclass"))).text
     assert "with probability 0.70 b " in text
     assert "40 times as probable if the trace came from a as they are if it came from b" in text
     assert "the true one for 75% of them" in text
@@ -94,7 +95,10 @@ def test_no_class_is_named_for_a_set_unlike_every_class(classification, report):
 def test_the_two_stage_test(tables, report):
     grid = two_stage(*tables(["a", "b"]))
     assert f"Of 4 pairs, {grid.table['indistinguishable'].sum()} were indistinguishable" in report(grid).text
-    few = replace(grid, references=[grid.references[0]._replace(sources=7)])
+    (reference,) = grid.references
+    few = replace(
+        grid, references=[reference._replace(splits=reference.splits.take(reference.splits.source < 7))]
+    )
     assert "at most about 12% of cases" in report(few).text
     one = grid.table[:1].assign(match_probability=0.0401)
     alike = report(replace(grid, table=one.assign(indistinguishable=True))).text

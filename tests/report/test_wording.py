@@ -49,7 +49,7 @@ def test_two_figures_rounded_toward_one(factor, text):
 def test_factors_beyond_floating_point():
     assert format_factor(3000.5) == "3.1 × 10^3000"
     assert format_factor(-3000.5) == "1/(3.1 × 10^3000)"
-    assert [format_factor(x) for x in (np.inf, -np.inf, np.nan)] == ["infinite", "0", "not available"]
+    assert [format_factor(x) for x in (np.inf, -np.inf, np.nan)] == ["infinite", "0", "no factor"]
 
 
 def test_neither_figures_nor_words_ever_overstate():
@@ -102,10 +102,10 @@ def test_the_finding_is_about_the_findings(model, log10_bf, first, verbal):
     assert sentence.endswith(f"moderately strong support for {verbal}.")
 
 
-def test_a_neutral_factor_differs_from_withheld_support():
+def test_a_neutral_factor_differs_from_no_factor():
     assert "about as probable" in finding(0.01, "profile")
-    assert "probable" not in finding(0, "profile", withheld=True)
-    assert "withheld" in finding(0, "profile", withheld=True)
+    assert "probable" not in finding(np.nan, "profile")
+    assert "not a finding that the evidence is neutral" in finding(np.nan, "profile")
 
 
 def test_propositions_match_the_model():

@@ -15,7 +15,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from kbf_jax.batching import log_sum_exp
-from kbf_jax.kernels.pairwise import distances
 from kbf_jax.objects import Objects
 from kbf_jax.recipe import Recipe
 
@@ -43,17 +42,14 @@ class Clusters:
 
     def log_crowding(self, means: np.ndarray, size: int) -> np.ndarray:
         """(S,) the log of the mixture's density over the normal one, at the means of sets of `size` objects."""
-        b, own_noise = self.between, self.spread / size
+        b, h, own_noise = self.between, self.bandwidths[:, None], self.spread / size
         trusted = b / (b + self.mean_noise)
-        densities = [_log_mixture(means, np.zeros((1, len(b))), b + own_noise)]
-        for h in self.bandwidths:
-            variance = h * b + (1 - h) * trusted * self.mean_noise + own_noise
-            densities.append(_log_mixture(means, np.sqrt(1 - h) * trusted * self.means, variance))
-        return log_sum_exp(np.array(densities)) - np.log(len(densities)) - densities[0]
-
-
-def _log_mixture(points: np.ndarray, centres: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """But for the powers of 2π."""
-    deviation = np.sqrt(variance)
-    squares = distances(centres / deviation, points / deviation) ** 2
-    return log_sum_exp(-squares / 2) - np.log(len(centres)) - np.log(deviation).sum()
+        normal = -(means**2 @ (1 / (b + own_noise)) + np.log(b + own_noise).sum()) / 2
+        pull, variance = np.sqrt(1 - h) * trusted, h * b + (1 - h) * trusted * self.mean_noise + own_noise
+        densities, squared_means = [normal], self.means**2
+        for c, s in zip(pull, variance, strict=True):
+            # -½ Σ (y - c x̄)² / s, multiplied out, so that all the sources take one matrix product.
+            of_sources = self.means @ (means * c / s).T - (squared_means @ (c**2 / s))[:, None] / 2
+            of_set = -(means**2 @ (1 / s) + np.log(s).sum()) / 2
+            densities.append(log_sum_exp(of_sources) - np.log(len(self.means)) + of_set)
+        return log_sum_exp(np.array(densities)) - np.log(len(densities)) - normal

@@ -14,7 +14,7 @@ from kbf_jax.methods.profile.clusters import Clusters
 from kbf_jax.methods.profile.spread import SpreadModel
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.transforms import UnitLength
-from kbf_jax.preprocess.whitening import Damping, Projection, TwoLevel, two_level
+from kbf_jax.preprocess.whitening import Damping, Projection, TwoLevel, coarse, two_level
 from kbf_jax.recipe import Recipe
 from kbf_jax.validation.interface import Pairs, soften
 
@@ -124,23 +124,15 @@ class Local:
 
     @classmethod
     def fit(cls, seen: Seen, damping: Damping, population: Objects, recipe: Recipe) -> "Local":
-        sources = population.means(seen.damped).astype(np.float32)
+        sources = coarse(population.means(seen.damped))
         return cls(sources, recipe.local_sources, recipe.local_floor * damping.scatter)
 
     def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
-        known, trace, sources = (
-            seen.damped[pairs.known].mean(1),
-            seen.damped[pairs.trace].mean(1),
-            self.sources.astype(float),
-        )
-
-        def log_to_nearest(means: np.ndarray) -> np.ndarray:
-            return np.log(
-                np.hypot(np.sort(distances(means, sources), axis=1)[:, : self.nearest], self.floor)
-            ).mean(1)
-
+        known, trace = seen.damped[pairs.known].mean(1), seen.damped[pairs.trace].mean(1)
+        to_nearest = np.sort(distances(np.vstack([known, trace]), self.sources), axis=1)[:, : self.nearest]
+        at_known, at_trace = np.split(np.log(np.hypot(to_nearest, self.floor)).mean(1), [len(known)])
         apart = np.hypot(distances(known, trace)[pairs.first, pairs.second], self.floor)
-        return log_to_nearest(known)[pairs.first] + log_to_nearest(trace)[pairs.second] - 2 * np.log(apart)
+        return at_known[pairs.first] + at_trace[pairs.second] - 2 * np.log(apart)
 
 
 @dataclass(frozen=True, eq=False)

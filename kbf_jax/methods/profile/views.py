@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kbf_jax.kernels import Kernel
+from kbf_jax.kernels.base import finite
 from kbf_jax.kernels.profiles import Euclidean, Profiles, fit_profiles, profile_components
 from kbf_jax.methods.profile.members import Angle, Broad, Closest, Local, Main, Seen, Shape, Whitened
 from kbf_jax.methods.scored import scores_within
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.transforms import PREPROCESSORS, Chain, Transform, root, standardise
-from kbf_jax.preprocess.whitening import Damping, Projection, principal_components
+from kbf_jax.preprocess.whitening import Damping, Projection, coarse, principal_components
 from kbf_jax.recipe import Recipe
 from kbf_jax.schema import SPECTRUM
 from kbf_jax.validation.interface import Member, Pairs
@@ -109,7 +110,7 @@ class FeatureView:
         profiles, own, landmarks = fit_profiles(
             Euclidean(), first(population.values), population, recipe.distance_landmarks
         )
-        profiles = replace(profiles, landmarks=profiles.landmarks.astype(np.float32))  # as for the axes
+        profiles = replace(profiles, landmarks=coarse(profiles.landmarks))
         judges = Judges.fit(kinds, own, profile_components(own, landmarks, k), population, k, recipe)
         return cls(DISTANCES, Chain((first, profiles)), judges)
 
@@ -149,13 +150,14 @@ class ScoreView:
         judges = Judges.fit(kinds, own, profile_components(own, landmarks, k), population, k, recipe)
         mates = np.column_stack(population.neighbours)
         mates = mates[np.linspace(0, len(mates) - 1, min(len(mates), recipe.sampled_scores)).astype(int)]
-        likeness = (scores_within(scorer, rows, mates)[:, 0, 1] - profiles.centre) / profiles.scale
+        likeness = profiles.likeness(scores_within(scorer, rows, mates)[:, 0, 1])
         centre, spread = float(np.median(likeness)), float(likeness.std()) + 1e-9
         return cls(scorer.prepare, profiles, judges, centre, spread, recipe.rival_scores)
 
     def __call__(self, pairs: Pairs) -> list[np.ndarray]:
         rows = self.prepare(pairs.values)
-        profiles, direct = self.profiles(rows), pairs.between_objects(self.profiles.likeness, rows)
+        profiles = self.profiles(rows)
+        direct = self.profiles.likeness(finite(pairs.between_objects(self.profiles.matrix, rows)))
         mean = direct.mean((1, 2))
         # Measured from the same-source scores, and compressed, a score no longer depends much on its scale.
         compressed = np.arcsinh((direct - self.mate_centre) / self.mate_spread).mean((1, 2))
