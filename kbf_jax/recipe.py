@@ -59,6 +59,21 @@ class Recipe:
         0.1, "How far a feature's power may stray from that of all the features, as a prior variance.", 1e-6
     )
 
+    # Conditions
+    least_paired_sources: int = _setting(
+        8, "With fewer sources under a condition and another, its offset is all that can be learnt.", 3
+    )
+    least_ridge: float = _setting(
+        1e-4,
+        "The least ridge of a condition's distortion, over the total variance. Less would fit noise.",
+        1e-12,
+        1,
+    )
+    ridges: int = _setting(9, "Ridges that are tried from there up: two to each factor of ten.", 1)
+    distortion_margin: float = _setting(
+        0.9, "A distortion is used only if it leaves at most this share of a left-out source's error.", most=1
+    )
+
     # Whitening
     damping_floor: float = _setting(
         0.1,
@@ -259,6 +274,11 @@ class Recipe:
         0.05,
         "Resampling cannot show a misleading pair that the next population may hold, so bounds get this.",
     )
+    switch_margin: float = _setting(
+        0.9,
+        "To win, another model needs this share of the favourite's Cllr. A switch moves every value.",
+        most=1,
+    )
     switch_confidence: float = _setting(
         0.95, "Another model replaces the favourite only if it wins this share of resamples.", 0.5, 1
     )
@@ -317,10 +337,10 @@ class Recipe:
         "The extreme gets this many steps of room, over the number of sources: few show little of a tail.",
     )
     edge_start: float = _setting(
-        0.85, "Steps from the middle at which a set begins to lie at the population's edge."
+        0.7, "Steps from the middle at which a set begins to lie at the population's edge."
     )
     edge_end: float = _setting(1.35, "From here only the sets' closeness counts, and not their rarity.")
-    far_start: float = _setting(-0.35, "Steps from the extreme at which support for a remote set tapers.", -5)
+    far_start: float = _setting(-0.55, "Steps from the extreme at which support for a remote set tapers.", -5)
     far_end: float = _setting(0.35, "From here there is none: no source of the population was so remote.", -5)
     foreign_start: float = _setting(
         2.5, "Steps from the middle at which a remote set's factor tapers either way."
@@ -332,12 +352,19 @@ class Recipe:
         0.6,
         "The least step for that, so that a merely unusual source keeps its support for different sources.",
     )
+    range_start: float = _setting(
+        0.1,
+        "The factor also tapers either way once the median feature lies so many ranges outside the population's.",
+    )
+    range_end: float = _setting(
+        0.3, "From here there is none. A new source of the population is hardly ever so far."
+    )
     odd_start: float = _setting(
         0.0, "Steps from the extreme at which a pair's difference or scatter begins to cost it support.", -5
     )
     odd_end: float = _setting(0.9, "From here there is none: no true match in the population was so odd.", -5)
     peak_start: float = _setting(
-        1.2,
+        0.9,
         "Steps from the middle at which a peak costs support. From the extreme, one stray peak would hide all.",
     )
     peak_end: float = _setting(

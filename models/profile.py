@@ -250,7 +250,7 @@ def members(
         views["root_slopes"] = lambda values: unit(signed_root(slopes(values, recipe)))
     else:
         views |= {"values": power(sources, recipe), "ranks": power_rank(sources, recipe)}
-    evidence = {}
+    evidence: dict[str, float] = {}
     for name, view in views.items():
         judge = of_distances if name == "distances" else of_features
         in_view = judge([view(x) for x in sources], view(known), view(trace), recipe)

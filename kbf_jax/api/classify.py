@@ -18,8 +18,9 @@ from kbf_jax.io.load import ScoresLike, TableLike, load
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.kernels import KernelLike, choose_kernel
 from kbf_jax.methods.multiclass.classifier import Classifier, ClassPriors, prior_probabilities, under_priors
+from kbf_jax.recipe import DEFAULT_RECIPE
 from kbf_jax.settings import check_seed, settings_from
-from kbf_jax.validation.copies import Register
+from kbf_jax.validation.copies import Copies, Register
 
 _SAMPLED_CLASSES, _SAMPLED_CONTROLS = 10, 500
 _UNLIKE = "Unlike every class: it may come from none of them, which its probabilities do not allow for."
@@ -111,7 +112,15 @@ def classify(
         draws = _posterior(classifier, posterior, sampler, seed, notes)
 
     classes, unlike, equal = len(prior), verdicts.novelty > 1, verdicts.probability
-    holds_a_control = sets.means(Register.of(controls).has(sets.values).astype(float)) > 0
+    holds_a_control = (
+        sets.means(
+            Register.of(controls, Copies.of(controls, DEFAULT_RECIPE))
+            .matches(sets.values)
+            .any(1)
+            .astype(float)
+        )
+        > 0
+    )
     set_notes = [
         " ".join(filter(None, [_UNLIKE * bool(novel), _COPIED * bool(copied), note]))
         for novel, copied, note in zip(unlike, holds_a_control, verdicts.notes, strict=True)

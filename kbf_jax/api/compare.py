@@ -49,7 +49,7 @@ class Comparison(Result):
         bases: the validation of each type of case that was met, the first pair's first.
         contributions: (pairs, members + 1) as `members` shows them.
         alternatives: with `posterior=True`, for a single case under `auto`: every model's value and Cllr.
-        second_opinions: on the first pair; None with `posterior=False`.
+        second_opinions: on the first pair; None with `posterior=False`, or if that pair could not be weighed.
     """
 
     system: System = field(repr=False)
@@ -183,7 +183,9 @@ def weigh_case(
         system=system,
         bases=bases,
         contributions=weighed.contributions,
-        second_opinions=SecondOpinions(
+        second_opinions=None
+        if np.isnan(weighed.calibrated[0])
+        else SecondOpinions(
             fitted.with_scores(known.scores), first_known, first_trace, sampler, seed, device
         ),
     )
@@ -226,8 +228,8 @@ def _fit_for(data: Dataset, modelling: Modelling, read: ReadOptions, device: str
 def _with_second_opinions(result: Comparison, every_model: bool) -> Comparison:
     """Sample now. A failure is an error only if the posterior is that of the model which gave the value."""
     opinions, first, notes = result.second_opinions, result.table.iloc[0], list(result.notes)
-    if opinions is None or np.isnan(first["log10_bf_calibrated"]):
-        return replace(result, second_opinions=None)
+    if opinions is None:
+        return result
     if every_model and len(result.table) == 1 and result.settings["model"] == "auto":
         result = replace(result, alternatives=opinions.alternatives)
     if len(result.table) > 1:

@@ -58,7 +58,7 @@ class SecondOpinions:
     def scores(self) -> CaseScores:
         """Samples of the population's and the pair's kernel scores."""
         system, whole = self.system, self.system.whole
-        population = narrowed(whole.offsets.removed_from(self._others), whole.columns)
+        population = narrowed(whole.effects.removed_from(self._others), whole.columns)
         with computing(self.device, needs_jax=system.method.needs_jax):
             scorer = (system.method.kernel or default_kernel(system.recipe)).fitted(population)
             return case_scores(scorer, population, self._pair(whole), system.recipe)
@@ -75,10 +75,7 @@ class SecondOpinions:
 
     @cached_property
     def _block(self) -> Block:
-        block = next(blocks(self.known, self.trace, self.system.screen))
-        if block.obstacle:
-            raise KbfError(block.obstacle)
-        return block
+        return next(blocks(self.known, self.trace, self.system.screen))
 
     @cached_property
     def _others(self) -> Objects:
@@ -90,7 +87,7 @@ class SecondOpinions:
         return method_named(name, own.kernel, own.priors, self.system.recipe)
 
     def _pair(self, reference: Reference) -> Pairs:
-        return reference.seen(self._block.given.without_offsets(reference.offsets, self._block.standing))
+        return reference.seen(self._block.given.without_effects(reference.effects, self._block.standing))
 
     def _sample(self, reference: Reference) -> xr.DataTree | None:
         return reference.fit.posterior(self._pair(reference), self.sampler, self.seed)

@@ -26,6 +26,7 @@ from kbf_jax.system.contents import Validated
 from kbf_jax.system.grid import never_validated
 from kbf_jax.validation.case_types import USUAL_SIZES, Standing
 from kbf_jax.validation.folds import MIN_SOURCES, require_population
+from kbf_jax.validation.interface import Method
 from kbf_jax.validation.performance import Performance, Tally
 from kbf_jax.validation.pseudo_cases import Truth
 
@@ -46,7 +47,7 @@ def validate(
     known: TableLike | None = None,
     trace: TableLike | None = None,
     *,
-    model: str | Sequence[str] | None = None,
+    model: str | Method | Sequence[str | Method] | None = None,
     kernel: KernelLike | None = None,
     scores: ScoresLike | None = None,
     priors: PriorsLike = None,
@@ -90,7 +91,7 @@ def validate(
     usual = [int(np.median(each.sizes)) for each in sets] if sets else USUAL_SIZES
     wanted = known_size or usual[0], trace_size or usual[1]
 
-    names = [model] if isinstance(model, str) else model or MODELS
+    names = [model] if isinstance(model, str | Method) else model or MODELS
     asked = [Modelling.of(name, kernel, priors, recipe, reference) for name in names]
     asked = [each for each in asked if model or not each.methods[0].obstacle(reference)]
     crossed, outside = {}, {}

@@ -54,16 +54,16 @@ def verify(case: PathLike, system: System | PathLike, *, device: str = "auto") -
             f"{folder} is not a case that can be verified: it was not written by kbf compare, or was written by "
             "release 0.1.0, which kept neither its inputs nor a system."
         )
-    other_system, other_inputs = _system_differences(record, system), _input_differences(record, folder)
-    differences = other_system + other_inputs
+    differences = []
     try:
+        differences += _system_differences(record, system)
+        differences += _input_differences(record, folder)
         again = weigh_case(system, _inputs(folder, record, system), Sampler(), record["seed"], device)
         differences += _value_differences(RESULTS, table, again.table)
         differences += _value_differences(MEMBERS, read_table(folder / MEMBERS), again.members)
-    except (InputError, OSError, ValueError, KeyError) as error:
-        differences.append(f"The values cannot be recomputed: {error}")
-    if not differences:
-        differences = _changed_files(folder)
+        differences = differences or _changed_files(folder)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        differences.append(f"The case's files are damaged, or do not fit this system: {error}")
     return Verification(differences, system.name, len(table))
 
 
@@ -124,7 +124,7 @@ def _changed_files(folder: Path) -> list[str]:
     if not (folder / MANIFEST).is_file():  # copying a folder can lose its hidden files
         return []
     return [
-        f"A file differs: {name} is not as it was written."
+        f"A file differs: {name} is missing, or is not as it was written."
         for name, digest in json.loads((folder / MANIFEST).read_bytes()).items()
-        if (folder / name).is_file() and sha256(folder / name) != digest
+        if not (folder / name).is_file() or sha256(folder / name) != digest
     ]

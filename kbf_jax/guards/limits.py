@@ -86,7 +86,8 @@ class Limits:
 
         remoteness, odd = self.remoteness.from_middle(measures.remoteness), (recipe.odd_start, recipe.odd_end)
         outside = self.remoteness.from_middle(measures.remoteness, recipe.least_foreign_step)
-        foreign = doubt(outside, recipe.foreign_start, recipe.foreign_end)
+        out_of_range = np.interp(measures.out_of_range, [recipe.range_start, recipe.range_end], [0, 1])
+        foreign = np.maximum(doubt(outside, recipe.foreign_start, recipe.foreign_end), out_of_range)
         against_support = {
             FAR: doubt(self.remoteness.from_extreme(measures.remoteness), recipe.far_start, recipe.far_end),
             NEW_FEATURE: doubt(self.new_features.from_extreme(measures.new_features), *odd),

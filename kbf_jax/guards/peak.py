@@ -12,7 +12,7 @@ from kbf_jax.preprocess.transforms import Chain, Filter, Transform, UnitLength, 
 from kbf_jax.preprocess.whitening import principal_axes
 from kbf_jax.recipe import Recipe
 
-PEAK = "One spectrum has a peak that the other lacks, sharper than the differences seen within a source."
+PEAK = "The spectra differ at a peak, more sharply than most spectra of one source do."
 
 _CURVATURE = np.array([1.0, 0, -2, 0, 1])  # two central differences in a row
 _PAIRS_AT_A_TIME = 16

@@ -16,7 +16,7 @@ FOREIGN = (
     "A set lies far outside all that was validated. Check that its units, its instrument and its material are "
     "those of the population."
 )
-FAR = "A set lies further from the population than its sources do, so the validation does not cover it."
+FAR = "A set lies further from the population than nearly all its sources do, so the validation hardly covers it."
 EDGE = (
     "A set lies at the edge of the population, where few cases validate its rarity, so the support was limited "
     "toward what the closeness of the two sets gives by itself."

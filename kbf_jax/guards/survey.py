@@ -8,6 +8,7 @@ import numpy as np
 from kbf_jax.guards.geometry import Geometry, Located
 from kbf_jax.guards.mixed import scatter
 from kbf_jax.guards.new_feature import NewFeatures
+from kbf_jax.guards.out_of_range import Ranges
 from kbf_jax.guards.peak import Peaks
 from kbf_jax.guards.remote import Remoteness, Shapes
 from kbf_jax.guards.unexplained import unexplained_difference
@@ -21,9 +22,10 @@ _LEAST = 1e-9  # keeps the logarithm of a measure finite
 
 
 class Measures(NamedTuple):
-    """Of P pairs. Each is (P, columns), in natural logs, and larger the odder the pair; but for `closeness`."""
+    """Of P pairs. Unless it says otherwise, each is (P, columns), in natural logs, and larger the odder the pair."""
 
     remoteness: np.ndarray  # of the more remote set
+    out_of_range: np.ndarray  # (P,) of the set that is further out, in ranges
     unexplained: np.ndarray
     scatter: np.ndarray
     new_features: np.ndarray
@@ -42,6 +44,7 @@ class Survey:
 
     geometry: Geometry
     remoteness: Remoteness
+    ranges: Ranges
     new_features: NewFeatures
     peaks: tuple[Peaks, ...]
     closeness_floor: float
@@ -52,7 +55,14 @@ class Survey:
         widths = (recipe.narrow_peak, recipe.broad_peak) if population.kind == SPECTRUM else ()
         peaks = tuple(Peaks.of(population, width, k, recipe) for width in widths)
         remoteness = Remoteness.of(population, geometry, k, recipe)
-        return cls(geometry, remoteness, NewFeatures.of(population), peaks, recipe.closeness_floor)
+        return cls(
+            geometry,
+            remoteness,
+            Ranges.of(population),
+            NewFeatures.of(population),
+            peaks,
+            recipe.closeness_floor,
+        )
 
     def locate(self, pairs: Pairs) -> tuple[Located, Located]:
         return self.geometry.locate(pairs.values, pairs.known), self.geometry.locate(
@@ -83,6 +93,9 @@ class Survey:
         return Measures(
             remoteness=np.maximum(
                 self.log_remoteness(known)[pairs.first], self.log_remoteness(trace)[pairs.second]
+            ),
+            out_of_range=np.maximum(
+                self.ranges(known.values)[pairs.first], self.ranges(trace.values)[pairs.second]
             ),
             unexplained=apart[:, [1]],
             scatter=np.log(np.hypot(scatter(known, trace, gap, pairs), self.closeness_floor))[:, None],

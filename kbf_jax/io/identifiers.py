@@ -22,7 +22,9 @@ _NUMBER = "id|no|nr|num|number|name|code|index|#"
 _GROUP = re.compile(rf"({_GROUPS}) ?({_NUMBER})?")
 _ANY = re.compile(rf"({_GROUPS}|{_MEMBERS}) ?({_NUMBER})?|no|nr|num|number|#|unnamed \d+|")
 _ID = re.compile(r"(.* )?(id|uid|identifier)|id .*")
+_CIRCUMSTANCE = re.compile(rf"(.* )?(date|day|week|month|year|lot|type)( ?({_NUMBER}))?|date .*")
 _MEASURED = re.compile(r"index|measurement|observation|obs|no|unnamed \d+|")
+_OUTNUMBER = 4
 
 
 def _words(name: str) -> str:
@@ -71,6 +73,17 @@ def _is_constant_within(values: np.ndarray, sources: Objects) -> bool:
     return len(by_source) < len(values) and bool((by_source[sources.source] == values).all())
 
 
+def _describes_sources(values: np.ndarray, objects: Objects) -> bool:
+    """Whether the sources that have a constant value of their own far outnumber those in which it varies.
+
+    The commonest value is nobody's own: a rare count is 0 throughout most sources.
+    """
+    by_source = [values[rows] for rows in objects.rows if len(rows) > 1]
+    constants = [own[0] for own in by_source if (own == own[0]).all()]
+    commonest = np.unique(constants, return_counts=True)[1].max(initial=0)
+    return len(constants) - commonest > _OUTNUMBER * (len(by_source) - len(constants))
+
+
 def doubt(place: str, title: str, reason: str) -> str:
     """The message for a column that may or may not be a feature."""
     return (
@@ -99,8 +112,10 @@ def numbering(objects: Objects) -> dict[int, str]:
             found[j] = "numbers the rows"
         elif 3 <= distinct == len(sizes) <= n / 2 and _is_constant_within(values, objects):
             found[j] = "numbers the sources"
-        elif distinct > 1 and n - len(sizes) >= least_replicates and _is_constant_within(values, objects):
-            found[j] = "is a date, a lot or a type: it differs between sources, and never within one"
+        elif distinct > 1 and n - len(sizes) >= least_replicates and _describes_sources(values, objects):
+            found[j] = "is a date, a lot or a type: it differs between sources, and hardly ever within one"
+        elif distinct > 1 and objects.features and _CIRCUMSTANCE.fullmatch(_words(objects.features[j])):
+            found[j] = "is a date, a lot or a type, going by its name"
         elif replicated and 0 < np.ptp(values) <= sizes.max():
             offset = values[np.lexsort((values, objects.source))] - rank
             if max(np.mean(offset == 0), np.mean(offset == 1)) >= 0.9:

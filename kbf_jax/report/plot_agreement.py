@@ -39,7 +39,7 @@ def agreement(system: Fitted, known: Objects, trace: Objects) -> Picture | None:
     """A score matrix has no features to show."""
     if system.schema.kind == SCORES:
         return None
-    population, known, trace = map(system.whole.offsets.removed_from, (system.population, known, trace))
+    population, known, trace = map(system.whole.effects.removed_from, (system.population, known, trace))
     spectrum, columns = system.schema.kind == SPECTRUM, np.flatnonzero(varying(population.values))
     view = (derivative if spectrum else standardise)(population, system.recipe)
     starts = (

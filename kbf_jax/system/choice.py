@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from kbf_jax.recipe import Recipe
 from kbf_jax.system.validating import FoldFits
 from kbf_jax.validation.calibration import calibrate
 from kbf_jax.validation.metrics import cross_entropy
@@ -13,8 +14,7 @@ from kbf_jax.validation.pseudo_cases import PseudoCases, Truth
 def choose(
     candidates: Mapping[str, FoldFits],
     each_standing: Sequence[PseudoCases],
-    switch_confidence: float,
-    resamples: int,
+    recipe: Recipe,
 ) -> tuple[str, str]:
     """The first candidate, unless another clearly validates better; and the reason.
 
@@ -31,11 +31,14 @@ def choose(
 
     favourite, chosen, reason = next(iter(factors)), min(factors, key=cllr), "it had the lowest Cllr"
     if chosen != favourite:
-        wins = [cllr(chosen, occurs) < cllr(favourite, occurs) for occurs in truth.resample(resamples)]
-        if np.mean(wins) < switch_confidence:
+        wins = [
+            cllr(chosen, occurs) < recipe.switch_margin * cllr(favourite, occurs)
+            for occurs in truth.resample(recipe.resamples)
+        ]
+        if np.mean(wins) < recipe.switch_confidence:
             chosen, reason = (
                 favourite,
-                f"no other model beat it in {switch_confidence:.0%} of resamples of the sources",
+                f"no other model clearly beat it in {recipe.switch_confidence:.0%} of resamples of the sources",
             )
     figures = ", ".join(f"{name} {cllr(name):.3g}" for name in factors)
     return (

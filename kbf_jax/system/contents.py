@@ -9,7 +9,7 @@ from kbf_jax.guards.limits import Limits
 from kbf_jax.guards.survey import Survey
 from kbf_jax.kernels.external import Lookup
 from kbf_jax.objects import Objects
-from kbf_jax.preprocess.conditions import Offsets
+from kbf_jax.preprocess.conditions import ConditionEffects
 from kbf_jax.preprocess.transforms import Columns
 from kbf_jax.recipe import Recipe
 from kbf_jax.records import substitute
@@ -33,11 +33,11 @@ class Reference:
     """A method fitted on the population, or on a part of it.
 
     Attributes:
-        offsets: of the conditions. The values that the method is given must have them removed.
+        effects: of the conditions. The values that the method is given must have them removed.
         columns: the features that the method sees.
     """
 
-    offsets: Offsets
+    effects: ConditionEffects
     columns: Columns
     fit: Fit
     whole_sets: bool
@@ -45,9 +45,9 @@ class Reference:
     @classmethod
     def of(cls, method: Method, part: Objects, whole: Objects, columns: Columns) -> "Reference":
         """`whole` has only the method's columns."""
-        offsets = Offsets.of(part)
-        fit = method.fit(narrowed(offsets.removed_from(part), columns), whole)
-        return cls(offsets, columns, fit, method.whole_sets)
+        effects = ConditionEffects.of(part, method.recipe)
+        fit = method.fit(narrowed(effects.removed_from(part), columns), whole)
+        return cls(effects, columns, fit, method.whole_sets)
 
     def seen(self, pairs: Pairs) -> Pairs:
         return pairs._replace(values=self.columns(pairs.values))
@@ -56,7 +56,16 @@ class Reference:
         """(P, m) A method that cannot allow for the credited sizes scores the sets in parts of those sizes."""
         pairs = self.seen(pairs)
         parts = [pairs] if self.whole_sets else pairs.in_parts()
-        return np.mean([np.asarray(self.fit.evidence(part), float) for part in parts], axis=0)
+        evidence = np.mean([np.asarray(self.fit.evidence(part), float) for part in parts], axis=0)
+        if evidence.ndim != 2 or len(evidence) != len(pairs.first):
+            raise InputError(
+                f"A method's evidence needs a row for each pair, but its shape is {evidence.shape}."
+            )
+        if not np.isfinite(evidence).all():
+            raise InputError(
+                "The method's evidence for a pair is infinite or missing. Are some values enormous?"
+            )
+        return evidence
 
 
 @dataclass(frozen=True, eq=False)

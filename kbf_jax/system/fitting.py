@@ -11,7 +11,7 @@ from kbf_jax.device import one_thread
 from kbf_jax.errors import InputError
 from kbf_jax.guards.survey import Survey
 from kbf_jax.objects import Objects
-from kbf_jax.preprocess.conditions import Offsets
+from kbf_jax.preprocess.conditions import ConditionEffects
 from kbf_jax.preprocess.whitening import dimension
 from kbf_jax.progress import track
 from kbf_jax.recipe import Recipe
@@ -64,7 +64,7 @@ def fit_system(
         return folds.fit_without(each, population, fit, f"Fitting the {method.name} model")
 
     def fit_survey(part: Objects) -> Survey:
-        return Survey.of(Offsets.of(part).removed_from(part), k, recipe)
+        return Survey.of(ConditionEffects.of(part, recipe).removed_from(part), k, recipe)
 
     surveys = folds.fit_without(folds.disjoint, population, fit_survey, "Fitting the guards")
     tried = {
@@ -76,7 +76,7 @@ def fit_system(
     method, choice = favourite, ""
     if len(tried) > 1 and types:
         standings = [casework.cases(each, recipe.choice_pairs) for each in usual(types)]
-        name, choice = choose(tried, standings, recipe.switch_confidence, recipe.resamples)
+        name, choice = choose(tried, standings, recipe)
         method = next(each for each in candidates if each.name == name)
 
     references = dict(tried[method.name].references)

@@ -59,7 +59,8 @@ class Screen:
     @classmethod
     def of(cls, population: Objects, recipe: Recipe) -> "Screen":
         conditions = () if population.conditions is None else tuple(np.unique(population.conditions).tolist())
-        copies, register = Copies.of(population, recipe), Register.of(population)
+        copies = Copies.of(population, recipe)
+        register = Register.of(population, copies)
         return cls(Ordering.of(population), copies, register, tuple(population.names), conditions, recipe)
 
     def sets(self, objects: Objects, role: str) -> list[CaseSet]:
@@ -68,7 +69,7 @@ class Screen:
 
     def standing(self, known_condition: str, trace_condition: str, sessions: str) -> Standing:
         """Of a population that names no conditions, all that is known is that its pairs shared theirs."""
-        if not self.conditions and len({known_condition, trace_condition} - {""}) < 2:
+        if not self.conditions and known_condition == trace_condition:
             return Standing("", "", sessions)
         return Standing(known_condition, trace_condition, sessions)
 
@@ -80,7 +81,7 @@ class Screen:
         given = self.ordering.objects(one)
         distinct, holders = (
             self.copies.merged(given),
-            self.register.sources_holding(given.values, self.recipe),
+            self.register.sources_holding(given.values),
         )
         note = (
             f"{role.capitalize()} set: {merged} " if (merged := counted_as(len(given), len(distinct))) else ""
@@ -237,7 +238,7 @@ def _without_shared_objects(block: Block, copies: Copies) -> Iterator[Block]:
         return
     pairs = block.distinct
     shared = pairs.between_objects(copies.between, pairs.values)
-    sharing = shared.reshape(len(shared), -1).max(1)
+    sharing = copies.beyond_chance(shared.any(2).sum(1))
     if not sharing.all():
         yield block.take(~sharing)
     for number in np.flatnonzero(sharing):
@@ -261,5 +262,10 @@ def never_validated(standing: Standing, validated: Sequence[CaseType]) -> str:
             "The population validates no case. Too few of its sources were measured both as one source's two sets "
             "are, and as two sources' sets are: each may have had a session or a condition of its own."
         )
+    if not standing.sessions and any(each.standing.sessions for each in validated):
+        hint = " The population names sessions, so give both sets a session column."
+    else:
+        hint = ""
     known = "; ".join(dict.fromkeys(each.standing.description or "in one way" for each in validated))
-    return f"Sets measured {standing.description or 'like these'} were never validated, only sets measured {known}."
+    asked = standing.description or "like these"
+    return f"Sets measured {asked} were never validated, only sets measured {known}.{hint}"

@@ -52,7 +52,7 @@ class LookAlikes(NamedTuple):
             return Excess.none(len(sets))
         used, rival = np.unique(nearest[within_reach], return_inverse=True)
         theirs = (self.rivals.known if is_trace else self.rivals.trace)[used]
-        objects = self.reference.offsets.removed_from(self.population.take(theirs.ravel()))
+        objects = self.reference.effects.removed_from(self.population.take(theirs.ravel()))
         pairs = Pairs.of(sets, objects.values.reshape(*theirs.shape, -1), np.nonzero(within_reach)[0], rival)
         credit = self.rivals.known.shape[1], self.rivals.trace.shape[1]
         evidence = self.reference.evidence((pairs.swapped() if is_trace else pairs)._replace(credit=credit))

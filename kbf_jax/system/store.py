@@ -35,6 +35,7 @@ _RECORDS = {
     "guards.geometry": "Geometry",
     "guards.limits": "Limits Yardstick",
     "guards.new_feature": "NewFeatures",
+    "guards.out_of_range": "Ranges",
     "guards.peak": "Peaks",
     "guards.remote": "Levels Remoteness Shapes",
     "guards.survey": "Survey",
@@ -57,7 +58,7 @@ _RECORDS = {
     "methods.score_model": "ScoreModelFit",
     "methods.streaming": "ScoredPopulation",
     "objects": "Objects",
-    "preprocess.conditions": "Offsets",
+    "preprocess.conditions": "ConditionEffects Effect",
     "preprocess.power": "BoxCox",
     "preprocess.transforms": "Chain Columns Filter NormalScores Scale SignedRoot UnitLength",
     "preprocess.whitening": "Damping Projection TwoLevel",
@@ -106,7 +107,7 @@ def pack(content: Any) -> dict[str, bytes]:
         if kind is dict:
             return {"mapping": {key: encode(item) for key, item in value.items()}}
         raise InputError(
-            f"This system cannot be saved, because it holds code of your own ({kind.__name__}), and a saved system "
+            "This system cannot be saved, because it holds code of your own, a kernel or a method, and a saved system "
             "holds only numbers. Use it without saving, or give your kernel's scores as a score matrix."
         )
 

@@ -20,7 +20,7 @@ from kbf_jax.validation.calibration import CrossFitted, calibrate
 from kbf_jax.validation.case_types import CaseType
 from kbf_jax.validation.folds import Folds, Held
 from kbf_jax.validation.interface import Pairs
-from kbf_jax.validation.logistic import LinearMap, fit_logistic
+from kbf_jax.validation.logistic import fit_logistic
 from kbf_jax.validation.performance import Performance
 from kbf_jax.validation.pseudo_cases import PseudoCases
 from kbf_jax.validation.trials import Trials, run_trials
@@ -39,7 +39,7 @@ class FoldFits(NamedTuple):
 
     def values(self, held: Held) -> np.ndarray:
         """The population's values, as the fit without those folds takes them."""
-        return self.references[held].offsets.removed_from(self.population).values
+        return self.references[held].effects.removed_from(self.population).values
 
     def trials(self, cases: PseudoCases, couples: Sequence[Held]) -> Trials:
         def evidence(held: Held, chosen: np.ndarray) -> np.ndarray:
@@ -57,7 +57,7 @@ def validate_type(case_type: CaseType, cases: PseudoCases, fits: FoldFits) -> Va
     calibrated, bounded = cross_fitted.held_out(trials)
 
     true_matches, measures = _measure(cases, trials, bounded > 0, fits)
-    by_closeness = _closeness_alone(trials, measures, fits)
+    by_closeness = fit_logistic(measures.closeness, trials.truth.same, trials.weights, recipe.smoothing)
     reach = float(np.exp(np.quantile(-true_matches.closeness[:, 0], recipe.look_alike_quantile)))
     by_source = _excess_by_source(cases, cross_fitted, reach, fits)
     excess = (by_source[trials.truth.first] + by_source[trials.truth.second]) / 2
@@ -112,15 +112,6 @@ def _measure(
     more_remote = np.maximum(of_known[row[cases.known[measured]]], of_trace[row[cases.trace[measured]]])
     measures = measures._replace(remoteness=more_remote)
     return measures.take(own), measures.take(measured.searchsorted(trials.case))
-
-
-def _closeness_alone(trials: Trials, measures: Measures, fits: FoldFits) -> LinearMap:
-    """The factor that the sets' difference gives by itself, from the pairs of which a survey saw neither set."""
-    disjoint = [fits.folds.within(held) for held in fits.surveys]
-    blind = np.any([within[trials.truth.first] & within[trials.truth.second] for within in disjoint], axis=0)
-    return fit_logistic(
-        measures.closeness[blind], trials.truth.same[blind], trials.weights[blind], fits.recipe.smoothing
-    )
 
 
 def _excess_by_source(

@@ -16,6 +16,10 @@ from kbf_jax.validation.folds import Held
 from kbf_jax.validation.interface import Pairs, Raw
 from kbf_jax.validation.uncertainty import REACH
 
+UNSAID_SESSIONS = (
+    "The population names sessions, but the case does not say whether its sets shared one. Both ways were weighed, "
+    "and the weaker result is given. Give both sets a session column."
+)
 TOO_MANY_HOLDERS = (
     "The sets stand in several of the population's sources at once, and no fit of the system lacks them all. Take "
     "those sources out of the population."
@@ -85,8 +89,8 @@ def _weigh_block(system: Fitted, block: Block, seed: int | None) -> Weighed:
         )
         return Weighed.nothing(len(block.place), len(system.members), reason)
     held, reference = fit
-    pairs = block.distinct.without_offsets(reference.offsets, block.standing)
-    given = reference.seen(block.given.without_offsets(reference.offsets, block.standing))
+    pairs = block.distinct.without_effects(reference.effects, block.standing)
+    given = reference.seen(block.given.without_effects(reference.effects, block.standing))
     raw = None if seed is None else reference.fit.raw(given, seed)
     readings = []
     for case_type, swap in found:
@@ -165,6 +169,7 @@ def _weaker(one: Weighed, other: Weighed) -> Weighed:
     weaker = Weighed._make(np.where(first, a.T, b.T).T for a, b in zip(one, other, strict=True))
     return weaker._replace(
         reported=np.where(one.reported * other.reported < 0, 0, weaker.reported),
+        reason=np.where(weaker.reason == "", UNSAID_SESSIONS, weaker.reason),
         low=np.minimum(one.low, other.low),
         high=np.maximum(one.high, other.high),
     )

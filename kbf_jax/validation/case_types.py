@@ -66,7 +66,8 @@ def usual(types: Sequence[CaseType]) -> list[CaseType]:
 def stand_ins(case: CaseType, among: Iterable[CaseType], symmetric: bool) -> list[tuple[CaseType, bool]]:
     """The validated types that stand for a case, each with whether the case's sets must swap places.
 
-    There is at most one, unless the population names sessions and the case does not. Then it may be either.
+    There is at most one, unless the population names sessions and the case does not. Then it may be either,
+    and both must have been validated.
     """
     among = list(among)
     swap = symmetric and not case.is_upright
@@ -76,4 +77,4 @@ def stand_ins(case: CaseType, among: Iterable[CaseType], symmetric: bool) -> lis
         [UNSAID] if not named else [case.standing.sessions] if case.standing.sessions else [APART, TOGETHER]
     )
     found = [CaseType(case.standing._replace(sessions=s), case.sizes).nearest(among) for s in relations]
-    return [(each, swap) for each in found if each is not None]
+    return [] if None in found else [(each, swap) for each in found if each is not None]

@@ -15,6 +15,9 @@ from kbf_jax.preprocess.transforms import Transform
 from kbf_jax.recipe import Recipe
 from kbf_jax.validation.space import common_space
 
+_SKETCH = 8
+_ROUNDING = 1e-6  # in standardised features
+
 
 @dataclass(frozen=True, eq=False)
 class Copies:
@@ -25,6 +28,7 @@ class Copies:
         set_limit: a set whose objects are all closer than this is one object.
         profiles, least_likeness: a matcher may give unrelated objects the same profile, so with a score matrix
             copies must also score as high as any two replicates.
+        chance: how often two replicates are that close. What is rarer than `least_chance` is no accident.
     """
 
     space: Transform
@@ -32,6 +36,8 @@ class Copies:
     set_limit: float
     profiles: Profiles | None
     least_likeness: float
+    chance: float
+    least_chance: float
 
     @classmethod
     def of(cls, population: Objects, recipe: Recipe) -> "Copies":
@@ -49,11 +55,23 @@ class Copies:
         if profiles is not None and population.scores is not None:
             mates = population.scores[population.values[first, 0], population.values[second, 0]]
             least_likeness = profiles.likeness(mates).max()
-        return cls(space, float(object_limit), float(set_limit), profiles, float(least_likeness))
+        return cls(
+            space,
+            float(object_limit),
+            float(set_limit),
+            profiles,
+            float(least_likeness),
+            float(np.mean(apart < object_limit)) * (profiles is None),
+            recipe.overlap_chance,
+        )
 
     def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """(n, m) whether each row of values in `first` is a copy of each in `second`."""
         return self._apart(first, second) < self.object_limit
+
+    def beyond_chance(self, shared: np.ndarray) -> np.ndarray:
+        """Whether two sets of one source would hardly ever have so many objects in common by accident."""
+        return self.chance**shared < self.least_chance
 
     def merged(self, sets: Objects) -> Objects:
         """The sets, with one object standing for each group of copies."""
@@ -80,13 +98,15 @@ def without_repeats(controls: Objects, recipe: Recipe) -> Objects:
 
     A held-out control whose copy stays behind is no test.
     """
-    if Register.of(controls).chance > 2 * recipe.coarse_share:
+    if _chance_across_sources(controls) > 2 * recipe.coarse_share:
         return controls
     space, rows, _ = common_space(controls, recipe)
     first, second = controls.neighbours
     # The upper quartile is a true replicate's even where most of the pairs are copies.
     usual = np.quantile(np.linalg.norm(rows[first] - rows[second], axis=1), 0.75)
-    return Copies(space, recipe.near_copy_share * usual + 1e-300, 0.0, None, 0.0).merged(controls)
+    return Copies(
+        space, recipe.near_copy_share * usual + 1e-300, 0.0, None, 0.0, 0.0, recipe.overlap_chance
+    ).merged(controls)
 
 
 def counted_as(given: int, distinct: int) -> str:
@@ -98,44 +118,47 @@ def counted_as(given: int, distinct: int) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Register:
-    """A fingerprint of each of the population's rows, by which a set that stands in it is found.
+    """The population's rows, among which a set's copies are found.
 
     Attributes:
-        scale: (p,) by which values are divided before they are rounded to single precision, since programs
-            write the last digits differently.
+        sketch: (n, few) their first columns in `Copies.space`. Rows that differ there need no closer look.
         chance: the share of the sources' distinct rows that another source has too.
-        named: whether objects have names, as they do with a score matrix. Then no repeat is chance.
     """
 
-    scale: np.ndarray
-    prints: np.ndarray  # (n,)
-    source: np.ndarray  # (n,)
+    copies: Copies
+    values: np.ndarray
+    source: np.ndarray
+    sketch: np.ndarray
     chance: float
-    named: bool
 
     @classmethod
-    def of(cls, population: Objects) -> "Register":
-        named = population.scores is not None
-        scale = np.ones(1) if named else np.abs(population.values).max(0) + 1e-300
-        prints = _fingerprints(population.values, scale)
-        chance = _shared([frozenset(prints[rows].tolist()) for rows in population.rows])
-        return cls(scale, prints, population.source, chance, named)
+    def of(cls, population: Objects, copies: Copies) -> "Register":
+        sketch = copies.space(population.values)[:, :_SKETCH].copy()
+        return cls(copies, population.values, population.source, sketch, _chance_across_sources(population))
 
-    def has(self, values: np.ndarray) -> np.ndarray:
-        """(n,) whether the population has each row."""
-        return np.isin(_fingerprints(values, self.scale), self.prints)
+    def matches(self, values: np.ndarray) -> np.ndarray:
+        """(m, n) whether each row of `values` is a copy of each of the population's."""
+        if self.copies.profiles is not None:  # with a score matrix, objects have names
+            return values == self.values.T
+        limit, rows = max(self.copies.object_limit, _ROUNDING), self.copies.space(values)
+        found = distances(rows[:, :_SKETCH], self.sketch) < limit
+        if len(near := np.flatnonzero(found.any(0))):
+            found[:, near] &= distances(rows, self.copies.space(self.values[near])) < limit
+        return found
 
-    def sources_holding(self, values: np.ndarray, recipe: Recipe) -> frozenset[int]:
-        """The sources that hold the whole of a set, or that it holds whole.
+    def sources_holding(self, values: np.ndarray) -> frozenset[int]:
+        """The sources that share two of a set's objects, or the whole of it, or their whole selves.
 
-        Leaving out a source that matches by chance would make a common case look rare.
+        One row that repeats can be chance, and in coarse data so can several. Leaving out such a source would make
+        a common case look rare.
         """
-        own, holding = np.unique(_fingerprints(values, self.scale)), []
-        for source in np.unique(self.source[np.isin(self.prints, own)]).tolist():
-            theirs = np.unique(self.prints[self.source == source])
-            shared = np.isin(theirs, own).sum()
-            whole = shared == min(len(own), len(theirs))
-            if self.named or (whole and self.chance**shared < recipe.overlap_chance):
+        found, holding = self.matches(values), []
+        for source in np.unique(self.source[found.any(0)]).tolist():
+            theirs = self.source == source
+            shared = len(np.unique(values[found[:, theirs].any(1)], axis=0))
+            enough = min(2, len(np.unique(values, axis=0)), len(np.unique(self.values[theirs], axis=0)))
+            unlikely = self.chance**shared < self.copies.least_chance
+            if self.copies.profiles is not None or (shared >= enough and unlikely):
                 holding.append(source)
         return frozenset(holding)
 
@@ -146,7 +169,7 @@ def without_copies(population: Objects, recipe: Recipe) -> tuple[Objects, list[s
     Copies would stand on both sides of a pseudo-case, and flatter the validation. A few are normal in real
     data, and so are many in coarse data; those stay.
     """
-    prints = Register.of(population).prints
+    prints = _fingerprints(population)
     originals: dict[frozenset[int], np.ndarray] = {}
     for rows in population.rows:
         originals.setdefault(frozenset(prints[rows].tolist()), rows)
@@ -166,10 +189,16 @@ def without_copies(population: Objects, recipe: Recipe) -> tuple[Objects, list[s
     ]
 
 
-def _fingerprints(values: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        rounded = np.ascontiguousarray(values / scale + 0.0, "<f4")  # adding 0 turns -0 into 0
+def _fingerprints(population: Objects) -> np.ndarray:
+    """(n,) of the rows in single precision, since programs write the last digits differently."""
+    scale = 1 if population.scores is not None else np.abs(population.values).max(0) + 1e-300
+    rounded = np.ascontiguousarray(population.values / scale + 0.0, "<f4")  # adding 0 turns -0 into 0
     return np.frombuffer(b"".join(hashlib.sha256(row).digest()[:8] for row in rounded), "<u8")
+
+
+def _chance_across_sources(population: Objects) -> float:
+    prints = _fingerprints(population)
+    return _shared([frozenset(prints[rows].tolist()) for rows in population.rows])
 
 
 def _shared(sources: list[frozenset[int]]) -> float:

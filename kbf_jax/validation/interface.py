@@ -14,7 +14,7 @@ from kbf_jax.inference.priors import Priors
 from kbf_jax.inference.sampler import Sampler
 from kbf_jax.kernels import Kernel
 from kbf_jax.objects import Objects
-from kbf_jax.preprocess.conditions import Offsets
+from kbf_jax.preprocess.conditions import ConditionEffects
 from kbf_jax.recipe import DEFAULT_RECIPE, Recipe
 from kbf_jax.validation.case_types import Standing
 
@@ -69,13 +69,13 @@ class Pairs(NamedTuple):
             self.values[used], used.searchsorted(known), used.searchsorted(trace), first, second, self.credit
         )
 
-    def without_offsets(self, offsets: Offsets, standing: Standing) -> Pairs:
+    def without_effects(self, effects: ConditionEffects, standing: Standing) -> Pairs:
         """The pairs, with the systematic effects of their two conditions removed."""
-        if not offsets.names:
+        if not effects.names:
             return self
         conditions = np.full(len(self.values), standing.known_condition, object)
         conditions[self.trace] = standing.trace_condition
-        return self._replace(values=offsets.removed(self.values, conditions))
+        return self._replace(values=effects.removed(self.values, conditions))
 
     def only(self, pair: int) -> Pairs:
         return self.take(np.array([pair]))

@@ -231,3 +231,22 @@ def test_no_one_source_moves_the_check_of_rarity_by_more_than_a_step():
             np.abs(whole - excess(np.delete(bounded, j, 1), 300, recipe).size).max()
             <= recipe.rarity_step + 1e-9
         )
+
+
+@pytest.mark.parametrize("wrong", [np.log10, lambda x: x / 1e4], ids=["logarithms", "percent"])
+def test_other_units_are_caught_in_a_skewed_population(wrong):
+    population, known, trace = (
+        changed(t, np.exp(features(t) + 5)) for t in case(r=30, n=4, cases=8, known=2, p=10)
+    )
+    assert_no_factor(compare(population, known, changed(trace, wrong(features(trace)))).table, "outside all")
+
+
+def test_a_set_that_stands_in_the_population_is_found_after_rounding_or_with_a_new_row(system):
+    for known in (POPULATION[:3].round(5), pd.concat([POPULATION[:2], KNOWN[:1]]).assign(source="k")):
+        assert "holds the known set: s0" in system.compare(known, TRACE[:2]).table["notes"].item()
+
+
+def test_equal_readings_at_a_finite_resolution_are_no_copies():
+    population = sources(40, 4, p=1)
+    population = changed(population, np.round(features(population) * 30) / 30)
+    assert compare(population, np.array([[0.5]]), np.array([[0.5]])).log10_bf > 0.3

@@ -18,7 +18,7 @@ from kbf_jax.kernels.base import finite
 from kbf_jax.methods.scored import scores_within
 from kbf_jax.methods.two_stage.model import SourcePrior, log_h
 from kbf_jax.objects import Objects
-from kbf_jax.preprocess.conditions import Offsets
+from kbf_jax.preprocess.conditions import ConditionEffects
 from kbf_jax.progress import track
 from kbf_jax.recipe import DEFAULT_RECIPE
 from kbf_jax.validation.case_types import TOGETHER, CaseType, Standing, stand_ins
@@ -36,7 +36,7 @@ _CONFIDENCE = 0.95  # with which the threshold keeps its level
 class SourceModel(NamedTuple):
     """A kernel, and the prior of one source's scores once they are standardised by `centre` and `scale`."""
 
-    offsets: Offsets  # which the values that it is given must have removed
+    effects: ConditionEffects  # which the values that it is given must have removed
     scorer: Scorer
     centre: float
     scale: float
@@ -45,8 +45,8 @@ class SourceModel(NamedTuple):
     @classmethod
     def of(cls, population: Objects, kernel: Kernel, priors: Priors) -> "SourceModel":
         """The prior is centred on the population's same-source scores, so one known object will do."""
-        offsets = Offsets.of(population)
-        population = offsets.removed_from(population)
+        effects = ConditionEffects.of(population, DEFAULT_RECIPE)
+        population = effects.removed_from(population)
         scorer = kernel.fitted(population)
         within = scores_within(
             scorer, scorer.prepare(population.values), np.column_stack(population.neighbours)
@@ -57,11 +57,11 @@ class SourceModel(NamedTuple):
             )
         shape = priors.putative_sigma_shape
         prior = SourcePrior(0.0, priors.putative_theta_sd, shape, shape, priors.share_concentration)
-        return cls(offsets, scorer, within.mean(), within.std(), prior)
+        return cls(effects, scorer, within.mean(), within.std(), prior)
 
     def log_h(self, pairs: Pairs, standing: Standing) -> np.ndarray:
         """(parts, P) log h, for each part of sets that are larger than their credit."""
-        rows = self.scorer.prepare(pairs.without_offsets(self.offsets, standing).values)
+        rows = self.scorer.prepare(pairs.without_effects(self.effects, standing).values)
         return np.array([self._of_rows(part) for part in pairs._replace(values=rows).in_parts()])
 
     def _of_rows(self, pairs: Pairs) -> np.ndarray:
