@@ -274,6 +274,10 @@ class Recipe:
         0.05,
         "Resampling cannot show a misleading pair that the next population may hold, so bounds get this.",
     )
+    least_sources_to_choose: int = _setting(
+        20,
+        "With fewer sources the favourite is kept, since resamples of so few cannot show that a win is luck.",
+    )
     switch_margin: float = _setting(
         0.9,
         "To win, another model needs this share of the favourite's Cllr. A switch moves every value.",

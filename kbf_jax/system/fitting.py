@@ -48,6 +48,8 @@ def fit_system(
     favourite = candidates[0]
     if obstacle := favourite.obstacle(population):
         raise InputError(f"The {favourite.name} model does not apply: {obstacle}.")
+    if len(population.rows) < recipe.least_sources_to_choose:
+        candidates = [favourite]
     folds, casework = Folds.deal(population, recipe, favourite.costly), Casework(population, recipe)
     most_pairs = recipe.costly_pairs if favourite.costly else recipe.most_pairs
     types = casework.case_types(favourite.symmetric)

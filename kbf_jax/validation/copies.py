@@ -4,7 +4,7 @@ A copy is no new measurement. Coarse data, such as small counts, repeat by chanc
 """
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from kbf_jax.recipe import Recipe
 from kbf_jax.validation.space import common_space
 
 _SKETCH = 8
+_ROWS_TRIED = 500  # for how often rows match by chance; enough to tell 1% from none
 _ROUNDING = 1e-6  # in standardised features
 
 
@@ -122,7 +123,7 @@ class Register:
 
     Attributes:
         sketch: (n, few) their first columns in `Copies.space`. Rows that differ there need no closer look.
-        chance: the share of the sources' distinct rows that another source has too.
+        chance: the share of the rows that match a row of another source. With few features it is large.
     """
 
     copies: Copies
@@ -134,7 +135,11 @@ class Register:
     @classmethod
     def of(cls, population: Objects, copies: Copies) -> "Register":
         sketch = copies.space(population.values)[:, :_SKETCH].copy()
-        return cls(copies, population.values, population.source, sketch, _chance_across_sources(population))
+        register = cls(copies, population.values, population.source, sketch, chance=0.0)
+        tried = np.unique(np.linspace(0, len(population) - 1, _ROWS_TRIED).astype(int))
+        elsewhere = population.source[tried, None] != population.source
+        repeated = (register.matches(population.values[tried]) & elsewhere).any(1)
+        return replace(register, chance=float(repeated.mean()))
 
     def matches(self, values: np.ndarray) -> np.ndarray:
         """(m, n) whether each row of `values` is a copy of each of the population's."""
