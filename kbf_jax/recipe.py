@@ -228,6 +228,7 @@ class Recipe:
         8, "With this many folds, a fit without two still has three quarters of the sources.", 4, 16
     )
     many_sources: int = _setting(1000, "Beyond this, four folds do as well, in a fraction of the time.")
+    many_values: int = _setting(3_000_000, "The same beyond this many measured values, for time's sake.")
     supplying_share: float = _setting(
         0.75,
         "Set sizes are validated if this share of the sources can supply them, and not a few alone.",

@@ -34,7 +34,8 @@ class Folds:
     def deal(cls, population: Objects, recipe: Recipe, costly: bool = False) -> "Folds":
         """Deal sources that are in order, the largest first, so that every fold gets some of each kind."""
         sources = len(population.sizes)
-        affordable = not costly and sources <= recipe.many_sources
+        large = sources > recipe.many_sources or population.values.size > recipe.many_values
+        affordable = not costly and not large
         enough = (population.sizes > 1).sum() >= recipe.folds
         count = (recipe.folds if affordable and enough else MIN_SOURCES) // 2 * 2
         fold = np.empty(sources, int)

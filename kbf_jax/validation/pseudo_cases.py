@@ -156,7 +156,7 @@ class Casework:
         by_source = list(self._cuts[case_type.standing].items())
         by_source = by_source[:: ceil(4 * len(by_source) / most_pairs)]
         affordable = min(most_pairs // 2, self._recipe.same_source_cases) // len(by_source)
-        count = min(max(affordable, 2), self._recipe.most_splits)
+        count = min(max(affordable, 1), self._recipe.most_splits)
         splits = []
         for source, cuts in by_source:
             by_cut = [cut.sets(*case_type.sizes) for cut in cuts if cut.supplies(*case_type.sizes)]
