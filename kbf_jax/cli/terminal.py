@@ -114,7 +114,7 @@ def comparison(result: Comparison, scale: VerbalScale) -> None:
         ]
         _table(["known", "trace", "Bayes factor", "in words", "bound reached"], rows, len(table))
         if noted := (table["notes"] != "").sum():
-            say(f"{noted:,} pairs have notes in results.csv.")
+            say(f"results.csv has notes on {noted:,} of the pairs.")
         return
     (case,) = table.itertuples()
     if case.withheld:
