@@ -91,7 +91,7 @@ def _weigh(population: Objects, cases: list[tuple[Objects, Objects]], methods: S
     require_known(methods, METHODS, "Unknown method {}")
     parts = []
     for name in methods:
-        options = METHODS[name] | {"posterior": False}
+        options: dict[str, Any] = {**METHODS[name], "posterior": False}
         first = kbf_jax.compare(population, *cases[0], **options)
         results = [first]
         for case in cases[1:]:
