@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from kbf_jax.api.estimator import KernelBayesClassifier
     from kbf_jax.api.fit import System, fit, load_system
     from kbf_jax.api.outliers import outliers
+    from kbf_jax.api.search import search
     from kbf_jax.api.two_stage import two_stage
     from kbf_jax.api.validate import validate
     from kbf_jax.api.verify import verify
@@ -41,6 +42,7 @@ _MODULES = {
     "api.verify": "verify",
     "recipe": "Recipe",
     "api.outliers": "outliers",
+    "api.search": "search",
     "api.two_stage": "two_stage",
     "api.validate": "validate",
     "device": "use_device",
@@ -60,8 +62,8 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names.s
 __all__ = [
     "ConvergenceError", "DeviceError", "InputError", "KbfError", "KernelBayesClassifier", "Priors", "ReadOptions",
     "Recipe", "Sampler", "ScoreNormal", "System", "classify", "compare", "data", "demo", "diagnose", "fit",
-    "load_system", "multivar_kernel_lr", "outliers", "read_results", "run", "save", "score_lr", "two_stage",
-    "use_device", "validate", "verify",
+    "load_system", "multivar_kernel_lr", "outliers", "read_results", "run", "save", "score_lr", "search",
+    "two_stage", "use_device", "validate", "verify",
 ]  # fmt: skip
 
 

@@ -2,12 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 _NEIGHBOURS = 10  # an object is paired with this many later ones of its source
+_BY_ROW = ("values", "labels", "sessions", "conditions", "fragments", "limits", "relevant")
+
+
+class Block(NamedTuple):
+    """A run of columns that is one layer or technique. Its fields are those of `Objects`."""
+
+    name: str
+    width: int
+    features: tuple[str, ...] = ()
+    axis: np.ndarray | None = None
+    kind: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +28,8 @@ class Objects:
     """Measured objects, one a row in the order of measurement, each labelled with its source or set.
 
     Attributes:
-        values: (n, p) float64 features. With `scores`, (n, 1) integer positions in that matrix.
+        values: (n, p) float64 features, NaN where a cell holds no number. With `scores`, (n, 1) integer positions
+            in that matrix.
         labels: (n,) strings.
         features: the p column names; empty where the columns have none.
         axis: (p,) increasing wavenumbers or wavelengths, where the columns are named by them.
@@ -24,6 +38,11 @@ class Objects:
         kind: `features`, `spectrum` or `scores`, once that has been decided; see `kbf_jax.schema`.
         sessions: (n,) strings, where the table says which rows were measured together.
         conditions: (n,) strings, where it says in which way each row was measured.
+        fragments: (n,) strings, where it says which rows are repeat readings of one piece.
+        limits: (n, p), where there are non-detects: the limit that each lies below, or infinity if none is
+            stated. Every other cell is NaN.
+        relevant: (n,) where only a subgroup of a population says what is rare, whether each row belongs to it.
+        blocks: where the columns fall into layers or techniques, those in their order.
     """
 
     values: np.ndarray
@@ -34,6 +53,10 @@ class Objects:
     kind: str | None = None
     sessions: np.ndarray | None = None
     conditions: np.ndarray | None = None
+    fragments: np.ndarray | None = None
+    limits: np.ndarray | None = None
+    relevant: np.ndarray | None = None
+    blocks: tuple[Block, ...] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -60,7 +83,17 @@ class Objects:
     @cached_property
     def names(self) -> list[str]:
         """The label of each source."""
-        return [str(self.labels[rows[0]]) for rows in self.rows]
+        return [str(label) for label in self.labels[self.leading].tolist()]
+
+    @cached_property
+    def leading(self) -> np.ndarray:
+        """(r,) the number of each source's first row."""
+        return self._by_source[np.cumsum(self.sizes) - self.sizes]
+
+    @property
+    def relevant_sources(self) -> np.ndarray:
+        """(r,) whether each source has a say in what is rare."""
+        return np.ones(len(self.sizes), bool) if self.relevant is None else self.relevant[self.leading]
 
     @cached_property
     def turn(self) -> np.ndarray:
@@ -89,24 +122,63 @@ class Objects:
         same = self.source[first] == self.source[second]
         return first[same], second[same]
 
+    def by_size(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each size n that occurs, the numbers of its S sources and their (S, n) row numbers."""
+        starts = np.cumsum(self.sizes) - self.sizes
+        sources = {int(size): np.flatnonzero(self.sizes == size) for size in np.unique(self.sizes)}
+        return [(own, self._by_source[starts[own, None] + np.arange(n)]) for n, own in sources.items()]
+
+    def reduce(self, how: np.ufunc, rows: np.ndarray) -> np.ndarray:
+        """(r, ...) each source's sum, least value or the like, of an array that has a row for each object."""
+        return how.reduceat(rows[self._by_source], np.cumsum(self.sizes) - self.sizes)
+
     def means(self, rows: np.ndarray) -> np.ndarray:
-        """(r, ...) each source's mean of an array that has a row for each object."""
-        sums = np.add.reduceat(rows[self._by_source], np.cumsum(self.sizes) - self.sizes)
-        return (sums.T / self.sizes).T
+        """(r, ...) each source's mean of such an array."""
+        return (self.reduce(np.add, rows).T / self.sizes).T
+
+    def of_subgroup(self, rows: np.ndarray) -> np.ndarray:
+        """The rows of such an array that have a say in what is rare."""
+        return rows if self.relevant is None else rows[self.relevant]
 
     def take(self, rows: np.ndarray) -> Objects:
         """The objects picked by row numbers or by a mask."""
-        return replace(
-            self,
-            values=self.values[rows],
-            labels=self.labels[rows],
-            sessions=None if self.sessions is None else self.sessions[rows],
-            conditions=None if self.conditions is None else self.conditions[rows],
-        )
+        columns = {name: getattr(self, name) for name in _BY_ROW}
+        return replace(self, **{name: x[rows] for name, x in columns.items() if x is not None})
+
+    def followed_by(self, other: Objects) -> Objects:
+        """These objects and then the others, which have the same columns."""
+        columns = {name: (getattr(self, name), getattr(other, name)) for name in _BY_ROW}
+        joined: dict[str, Any] = {name: np.concatenate(x) for name, x in columns.items() if x[0] is not None}
+        return replace(self, **joined)
 
     def without(self, sources: np.ndarray) -> Objects:
         """The objects of all but the numbered sources."""
         return self.take(~np.isin(self.source, sources))
+
+    def in_blocks(self) -> list[Objects]:
+        """The objects with the columns of each block in turn. Without blocks, all the columns are one."""
+        each, start = [], 0
+        for _, width, features, axis, kind in self.blocks:
+            columns, start = slice(start, start + width), start + width
+            limits = None if self.limits is None else self.limits[:, columns]
+            values = np.ascontiguousarray(self.values[:, columns])
+            each.append(
+                replace(
+                    self, values=values, limits=limits, features=features, axis=axis, kind=kind, blocks=()
+                )
+            )
+        return each or [self]
+
+    def with_blocks(self, each: Sequence[Objects]) -> Objects:
+        """The same objects with other values, given block by block, in which no cell is open."""
+        values = each[0].values if len(each) == 1 else np.hstack([block.values for block in each])
+        return replace(self, values=values, limits=None)
+
+    @property
+    def measured(self) -> np.ndarray:
+        """(n,) whether each object has any value or non-detect."""
+        empty = np.isnan(self.values)
+        return ~(empty if self.limits is None else empty & np.isnan(self.limits)).all(1)
 
 
 def numbered(labels: np.ndarray) -> np.ndarray:

@@ -59,6 +59,27 @@ class Recipe:
         0.1, "How far a feature's power may stray from that of all the features, as a prior variance.", 1e-6
     )
 
+    # Non-detects and gaps
+    limit_quantile: float = _setting(
+        0.9,
+        "A feature's floor is this quantile of its limits, so that nearly all non-detects lie under it.",
+        most=1,
+    )
+    floor_quantile: float = _setting(
+        0.02,
+        "But no higher than this quantile of its detected values, or one poor limit would erase them.",
+        most=1,
+    )
+    filling_sources: int = _setting(
+        5,
+        "Sources that stand in for a feature that no object has. Near ones keep the set's rarity as it is.",
+        1,
+    )
+    longest_gap: int = _setting(5, "Missing points of a spectrum that are bridged. More could hide a peak.")
+    strong_match_quantile: float = _setting(
+        0.9, "The true match at this quantile shows what agreement in all the features is worth.", most=1
+    )
+
     # Conditions
     least_paired_sources: int = _setting(
         8, "With fewer sources under a condition and another, its offset is all that can be learnt.", 3
@@ -223,6 +244,38 @@ class Recipe:
     )
     copied_rows_share: float = _setting(0.25, "The same for rows that are copied within a source.", most=1)
 
+    # Groups of fragments
+    split_cost: float = _setting(
+        8.0,
+        "Splitting a sound set counts as this many mixed sets left whole, since most sets are sound.",
+        1e-3,
+    )
+    split_blur: float = _setting(
+        0.1,
+        "Log distances are blurred by this when the limit is chosen, so that no single pair sets it.",
+        1e-3,
+    )
+    cohesion_pairs: int = _setting(4000, "Pairs of objects of each kind that are enough to choose it.", 100)
+
+    # Blocks
+    repeat_correlation: float = _setting(
+        0.99, "Blocks whose distances correlate more than this are one block given twice.", most=1
+    )
+    exact_line_ups: int = _setting(
+        4, "Up to this many blocks, every choice of them is calibrated. Beyond, every number of them.", 2, 6
+    )
+    least_difference: float = _setting(
+        0.3,
+        "A block costs a case support from this log10 factor against it, unless true matches often go so far.",
+    )
+    difference_quantile: float = _setting(
+        0.97,
+        "Then it does from where this share of true matches have no block that is further against.",
+        0.5,
+        1,
+    )
+    difference_span: float = _setting(0.7, "This much further, in log10, it prevents all support.", 1e-6)
+
     # Pseudo-cases
     folds: int = _setting(
         8, "With this many folds, a fit without two still has three quarters of the sources.", 4, 16
@@ -253,6 +306,11 @@ class Recipe:
     )
     costly_pairs: int = _setting(
         1000, "The most pairs for a model that finds a posterior's mode for each.", 24
+    )
+    rehearsed_sources: int = _setting(
+        160,
+        "Sources from which mixed traces, gaps and searches are rehearsed. More take long, and add little.",
+        8,
     )
 
     # Calibration

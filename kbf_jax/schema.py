@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kbf_jax.objects import Objects
+from kbf_jax.objects import Block, Objects
 
 FEATURES, SPECTRUM, SCORES = "features", "spectrum", "scores"
 
+_MOST_DESCRIBED = 4
 _SHORTEST_SPECTRUM = 50
 # The mean correlation of neighbouring columns that makes a curve. An axis in the header is evidence too.
 _SMOOTH, _SMOOTH_ON_AN_AXIS = 0.9, 0.7
@@ -23,29 +24,40 @@ class Schema:
         width: the number of columns.
         features: their names; empty where they have none.
         axis: the grid of a spectrum.
+        blocks: the layers or techniques, where there are several. Each then has its own kind.
         objects: with a score matrix, the names of the population's objects.
-        source_column, exclude, keep, average_by: the reading options that a case inherits.
+        source_column, exclude, keep, average_by, empty: the reading options that a case inherits.
     """
 
     kind: str
     width: int
     features: tuple[str, ...] = ()
     axis: np.ndarray | None = None
+    blocks: tuple[Block, ...] = ()
     objects: tuple[str, ...] = ()
     source_column: str | None = None
     exclude: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     average_by: str | None = None
+    empty: str | None = None
 
     @property
     def description(self) -> str:
         """Such as "a spectrum of 1,790 points, from 550 to 4,000"."""
-        if self.kind == SCORES:
-            return "a matcher's scores"
-        if self.kind == FEATURES:
-            return f"{self.width:,} separate feature{'s' * (self.width > 1)}"
-        span = "" if self.axis is None else f", from {self.axis[0]:,.5g} to {self.axis[-1]:,.5g}"
-        return f"a spectrum of {self.width:,} points{span}"
+        if not self.blocks:
+            return described(self)
+        each = "; ".join(f"{block.name}, {described(block)}" for block in self.blocks[:_MOST_DESCRIBED])
+        more = "; and others" * (len(self.blocks) > _MOST_DESCRIBED)
+        return f"{len(self.blocks)} block{'s' * (len(self.blocks) > 1)} ({each}{more})"
+
+
+def described(columns: Schema | Block) -> str:
+    if columns.kind == SCORES:
+        return "a matcher's scores"
+    if columns.kind == FEATURES:
+        return f"{columns.width:,} separate feature{'s' * (columns.width > 1)}"
+    span = "" if columns.axis is None else f", from {columns.axis[0]:,.5g} to {columns.axis[-1]:,.5g}"
+    return f"a spectrum of {columns.width:,} points{span}"
 
 
 def kind_of(objects: Objects) -> str:
@@ -60,13 +72,14 @@ def is_smooth(values: np.ndarray, on_an_axis: bool) -> bool:
     x = values[:, varying(values)]
     if x.shape[1] < _SHORTEST_SPECTRUM:
         return False
-    x = (x - x.mean(0)) / np.ptp(x, axis=0)
-    x /= x.std(0)
-    correlation = np.mean(x[:, 1:] * x[:, :-1])
+    x = (x - np.nanmean(x, axis=0)) / (np.nanmax(x, axis=0) - np.nanmin(x, axis=0))
+    x /= np.nanstd(x, axis=0)
+    products = x[:, 1:] * x[:, :-1]
+    correlation = np.nansum(products) / max(np.isfinite(products).sum(), 1)
     return bool(correlation > (_SMOOTH_ON_AN_AXIS if on_an_axis else _SMOOTH))
 
 
 def varying(values: np.ndarray) -> np.ndarray:
     """(p,) which features vary by more than rounding. A deviation would not do: a constant's need not be 0."""
-    low, high = values.min(0), values.max(0)
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     return high - low > _ROUNDING * np.maximum(np.abs(low), np.abs(high))

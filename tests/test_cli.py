@@ -83,7 +83,7 @@ def test_results_are_not_overwritten_unasked_nor_by_a_failed_run(tmp_path, capsy
 
 def test_a_bad_cell_gives_one_message_and_no_traceback(tmp_path):
     table = pd.read_csv("known.csv").astype(object)
-    table.loc[2, "f1x"] = "<LOD"
+    table.loc[2, "f1x"] = "broken"
     table.to_csv("known.csv", index=False)
     run = subprocess.run(
         [sys.executable, "-m", "kbf_jax", *f"compare {FILES} --out out".split()],
@@ -91,7 +91,7 @@ def test_a_bad_cell_gives_one_message_and_no_traceback(tmp_path):
         text=True,
     )
     assert run.returncode == 1
-    assert all(part in run.stderr for part in ("known.csv", "f1x", "<LOD"))
+    assert all(part in run.stderr for part in ("known.csv", "f1x", "broken"))
     assert "Traceback" not in run.stderr
     assert not (tmp_path / "out").exists()
 

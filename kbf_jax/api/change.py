@@ -9,8 +9,8 @@ from kbf_jax.errors import InputError
 from kbf_jax.io.against import on_population_scores
 from kbf_jax.io.load import load
 from kbf_jax.objects import Objects
-from kbf_jax.system.contents import Fitted, Validated
-from kbf_jax.system.weighing import weigh
+from kbf_jax.system.case import weigh
+from kbf_jax.system.fitted import Fitted
 from kbf_jax.validation.case_types import stand_ins
 
 _MOST_SOURCES = 60  # whose sets both systems weigh
@@ -33,7 +33,7 @@ def changes(old: Fitted, new: Fitted) -> tuple[pd.DataFrame, list[str]]:
         "Objects": (len(old.population), len(new.population)),
     }
     notes, moves = [], {}
-    if found := stand_ins(after.case_type, old.types, old.method.symmetric):
+    if found := stand_ins(after.case_type, old.types, old.blocks[0].method.symmetric):
         before = next(each for each in old.validated if each.case_type == found[0][0])
         rows |= {
             name: (before.performance.figures[key], after.performance.figures[key])
@@ -42,7 +42,7 @@ def changes(old: Fitted, new: Fitted) -> tuple[pd.DataFrame, list[str]]:
         rows["log10 lower bound"] = before.calibration.map.lower, after.calibration.map.lower
         rows["log10 upper bound"] = before.calibration.map.upper, after.calibration.map.upper
         try:
-            moves = _moves(old, new, after)
+            moves = _moves(old, new)
         except InputError as error:
             notes.append(
                 f"The previous system cannot weigh this population's sets, so no values are compared. {error}"
@@ -54,8 +54,9 @@ def changes(old: Fitted, new: Fitted) -> tuple[pd.DataFrame, list[str]]:
     return pd.DataFrame(table, columns=["figure", "previous", "new", "change"]), notes
 
 
-def _moves(old: Fitted, new: Fitted, usual: Validated) -> dict[str, float]:
+def _moves(old: Fitted, new: Fitted) -> dict[str, float]:
     """Both systems weigh the same pseudo-cases of the new population, each without the sources that it has."""
+    usual = new.blocks[0].validated[0]
     every = len(usual.rivals.source)
     splits = usual.rivals.take(np.unique(np.linspace(0, every - 1, _MOST_SOURCES).astype(int)))
     sets = {
@@ -63,8 +64,8 @@ def _moves(old: Fitted, new: Fitted, usual: Validated) -> dict[str, float]:
         "trace": new.population.take(splits.trace.ravel()),
     }
     as_old = _as_read_by(old, sets, new)
-    before = weigh(old, as_old["known"], as_old["trace"], seed=None)[0].reported
-    after = weigh(new, sets["known"], sets["trace"], seed=None)[0].reported
+    before = weigh(old, as_old["known"], as_old["trace"], seed=None).sets.reported
+    after = weigh(new, sets["known"], sets["trace"], seed=None).sets.reported
     same, moved = (
         np.eye(len(splits.source), dtype=bool).ravel(),
         np.abs(np.nan_to_num(after) - np.nan_to_num(before)),
@@ -79,5 +80,5 @@ def _moves(old: Fitted, new: Fitted, usual: Validated) -> dict[str, float]:
 
 def _as_read_by(old: Fitted, sets: dict[str, Objects], new: Fitted) -> dict[str, Objects]:
     if old.population.scores is None or new.population.scores is None:
-        return load(sets, schema=replace(old.schema, average_by=None)).tables
+        return load(sets, schema=replace(old.schema, average_by=None), gaps=True).tables
     return on_population_scores(sets, new.schema.objects, old.schema, old.population.scores)[0]

@@ -112,15 +112,8 @@ def classify(
         draws = _posterior(classifier, posterior, sampler, seed, notes)
 
     classes, unlike, equal = len(prior), verdicts.novelty > 1, verdicts.probability
-    holds_a_control = (
-        sets.means(
-            Register.of(controls, Copies.of(controls, DEFAULT_RECIPE))
-            .matches(sets.values)
-            .any(1)
-            .astype(float)
-        )
-        > 0
-    )
+    copied, _ = Register.of(controls, Copies.of(controls, DEFAULT_RECIPE)).matches(sets.values)
+    holds_a_control = np.isin(np.arange(len(sets.sizes)), sets.source[copied])
     set_notes = [
         " ".join(filter(None, [_UNLIKE * bool(novel), _COPIED * bool(copied), note]))
         for novel, copied, note in zip(unlike, holds_a_control, verdicts.notes, strict=True)

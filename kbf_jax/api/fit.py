@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,25 +12,27 @@ import pandas as pd
 
 from kbf_jax import __version__, progress
 from kbf_jax.api.change import changes
-from kbf_jax.api.modelling import Modelling, PriorsLike, ReadLike, RecipeLike
+from kbf_jax.api.modelling import Modelling, PriorsLike, ReadLike, RecipeLike, load_for_a_fit
 from kbf_jax.api.result import Result, recorded
 from kbf_jax.api.tables import validation_table
 from kbf_jax.device import computing
 from kbf_jax.errors import InputError
-from kbf_jax.io.load import Dataset, ScoresLike, TableLike, load
+from kbf_jax.io.load import Dataset, ScoresLike, TableLike
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.store import PathLike
+from kbf_jax.io.subgroup import SubgroupLike
 from kbf_jax.kernels import KernelLike
 from kbf_jax.settings import settings_from
 from kbf_jax.system import store
-from kbf_jax.system.contents import FOR_ONE_RUN, Fitted
+from kbf_jax.system.contents import FOR_ONE_RUN
+from kbf_jax.system.fitted import Fitted
 from kbf_jax.system.grid import never_validated
 from kbf_jax.validation.case_types import Standing
 from kbf_jax.validation.interface import Method
 
 if TYPE_CHECKING:
     from kbf_jax.api.compare import Comparison
-    from kbf_jax.inference.sampler import Sampler
+    from kbf_jax.api.search import Search
 
 SYSTEM = "system.kbf"
 _NAME_LENGTH = 12
@@ -59,7 +60,7 @@ class System(Result):
         cls, fitted: Fitted, notes: list[str], settings: dict[str, Any], inputs: dict[str, Any], **more: Any
     ) -> System:
         data = Dataset({"population": fitted.population}, [], inputs, fitted.schema.objects)
-        table = validation_table(settings["model"], fitted.validated)
+        table = validation_table(settings["model"], fitted)
         return cls(table=table, notes=notes, settings=settings, data=data, fitted=fitted, **more)
 
     @property
@@ -73,35 +74,30 @@ class System(Result):
         return {
             "name": self.name,
             "identity": self.fitted.identity,
-            "model": self.fitted.method.name,
+            "model": self.fitted.model,
             "data": self.fitted.schema.description,
+            "relevant": self.fitted.subgroup,
             "release": self.release,
             "path": self.path,
             "checksum": self.checksum,
         }
 
-    def compare(
-        self,
-        known: TableLike,
-        trace: TableLike,
-        *,
-        scores: ScoresLike | None = None,
-        sampler: Sampler | Mapping[str, Any] | None = None,
-        seed: int = 0,
-        device: str = "auto",
-        read: ReadLike = None,
-        posterior: bool | None = None,
-    ) -> Comparison:
-        """Weigh every known set against every trace set. The arguments are those of `kbf_jax.compare`."""
+    def compare(self, known: TableLike, trace: TableLike, **options: Any) -> Comparison:
+        """Weigh every known set against every trace set. The options are those of `kbf_jax.compare`."""
         from kbf_jax.api.compare import compare
 
-        options = {"scores": scores, "sampler": sampler, "seed": seed, "device": device, "read": read}
-        return compare(known=known, trace=trace, system=self, posterior=posterior, **options)  # type: ignore[arg-type]
+        return compare(known=known, trace=trace, system=self, **options)
+
+    def search(self, database: TableLike, trace: TableLike, **options: Any) -> Search:
+        """Rank a database's sources for each trace set. The options are those of `kbf_jax.search`."""
+        from kbf_jax.api.search import search
+
+        return search(database=database, trace=trace, system=self, **options)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
         """Write the system to one file, whole or not at all. `kbf_jax.save` writes its report too."""
         path = Path(path).expanduser()
-        if len(self.fitted.validated) < len(self.fitted.types):
+        if not self.fitted.serves_all:
             raise InputError(FOR_ONE_RUN)
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file, such as {path / SYSTEM}.")
@@ -142,6 +138,7 @@ def fit(
     scores: ScoresLike | None = None,
     priors: PriorsLike = None,
     recipe: RecipeLike = None,
+    relevant: SubgroupLike = None,
     previous: System | PathLike | None = None,
     device: str = "auto",
     read: ReadLike = None,
@@ -157,9 +154,9 @@ def fit(
     """
     read, earlier = settings_from(ReadOptions, read), previous and as_system(previous)
     progress.report("Reading")
-    data = load({"population": population}, read, scores)
+    data = load_for_a_fit({"population": population}, read, scores, relevant, model, kernel)
     modelling = Modelling.of(model, kernel, priors, recipe, data.tables["population"])
-    needs_jax = modelling.needs_jax or (isinstance(earlier, System) and earlier.fitted.method.needs_jax)
+    needs_jax = modelling.needs_jax or (isinstance(earlier, System) and earlier.fitted.needs_jax)
     with computing(device, needs_jax=needs_jax) as used:
         fitted, notes = modelling.fit(data, read)
         if not fitted.validated:

@@ -104,7 +104,7 @@ def outliers(
 def _with_population(one: Objects, tests: Tests) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """The h and the threshold of each object of one set, and notes. A source that holds the set is left out."""
     screen, columns = tests.prepared.screen, tests.prepared.columns
-    holders = screen.register.sources_holding(one.values)
+    (holders,) = screen.register.holders(one)
     test, notes = tests.without(holders), []
     if holders:
         notes.append("A set that also stands in the population was checked without that source.")

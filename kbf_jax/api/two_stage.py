@@ -22,7 +22,7 @@ from kbf_jax.objects import Objects
 from kbf_jax.recipe import DEFAULT_RECIPE
 from kbf_jax.settings import check_seed, settings_from
 from kbf_jax.system.contents import narrowed
-from kbf_jax.system.grid import blocks, never_validated
+from kbf_jax.system.grid import never_validated, require_distinct_sets, require_modest_grid, tiles
 from kbf_jax.system.population import Prepared, prepare
 from kbf_jax.validation.folds import require_population
 from kbf_jax.validation.ordering import Ordering
@@ -124,6 +124,7 @@ def _test_all(
     tests: Tests, known: Objects, trace: Objects
 ) -> tuple[pd.DataFrame, list[Reference], list[str]]:
     """The table, the thresholds behind it, and notes on the run."""
+    require_modest_grid(known, trace)
     screen, columns = tests.prepared.screen, tests.prepared.columns
     holders = [
         {each.holders for each in screen.sets(sets, role)}
@@ -136,20 +137,21 @@ def _test_all(
         )
     total = len(known.sizes) * len(trace.sizes)
     h, level, probability = np.full((3, total), np.nan)
-    pair_notes, used, notes = np.full(total, "", object), {}, []
-    for block in blocks(known, trace, screen):
-        test = tests.without(block.left_out)
-        if block.obstacle or (reference := test.reference(block.case_type)) is None:
-            pair_notes[block.place] = (
-                f"{NO_RESULT} {block.obstacle or never_validated(block.standing, test.types)}"
+    (pair_notes, obstacles), used, notes = np.full((2, total), "", object), {}, []
+    for tile in tiles(known, trace, screen):
+        test, obstacles[tile.place] = tests.without(tile.left_out), tile.obstacle
+        if tile.obstacle or (reference := test.reference(tile.case_type)) is None:
+            pair_notes[tile.place] = (
+                f"{NO_RESULT} {tile.obstacle or never_validated(tile.standing, test.types)}"
             )
             continue
-        pairs = block.distinct._replace(values=columns(block.distinct.values))
-        h[block.place], level[block.place] = test.h(pairs, reference), reference.threshold
-        probability[block.place] = test.match_probability(pairs, reference)[pairs.second]
-        pair_notes[block.place] = [text.strip() for text in block.notes]
+        pairs = tile.distinct._replace(values=columns(tile.distinct.values))
+        h[tile.place], level[tile.place] = test.h(pairs, reference), reference.threshold
+        probability[tile.place] = test.match_probability(pairs, reference)[pairs.second]
+        pair_notes[tile.place] = [text.strip() for text in tile.notes]
         notes += limits(reference, pairs.sizes, tests.alpha)
-        used[block.place.min()] = reference
+        used[tile.place.min()] = reference
+    require_distinct_sets(obstacles)
     decided = {"h": h, "threshold": level, "indistinguishable": decisions(h >= level, np.isnan(h))}
     table = pair_table(known, trace, decided | {"match_probability": probability, "notes": pair_notes})
     return table, list({id(used[place]): used[place] for place in sorted(used)}.values()), notes

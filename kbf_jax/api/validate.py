@@ -8,21 +8,20 @@ import numpy as np
 import pandas as pd
 
 from kbf_jax import progress
-from kbf_jax.api.compare import weigh_case
+from kbf_jax.api.case import WeighedCase
 from kbf_jax.api.fit import System
-from kbf_jax.api.modelling import Modelling, PriorsLike, ReadLike, RecipeLike
+from kbf_jax.api.modelling import Modelling, PriorsLike, ReadLike, RecipeLike, load_for_a_fit
 from kbf_jax.api.result import Result, recorded
 from kbf_jax.api.tables import CROSS_VALIDATION, OUTSIDE, validation_table
 from kbf_jax.device import computing
 from kbf_jax.errors import ConvergenceError, InputError
-from kbf_jax.inference.sampler import Sampler
-from kbf_jax.io.load import Dataset, ScoresLike, TableLike, load
+from kbf_jax.io.load import Dataset, ScoresLike, TableLike
 from kbf_jax.io.options import ReadOptions
+from kbf_jax.io.subgroup import SubgroupLike
 from kbf_jax.kernels import KernelLike
 from kbf_jax.methods import MODELS
 from kbf_jax.objects import Objects
 from kbf_jax.settings import check_seed, settings_from
-from kbf_jax.system.contents import Validated
 from kbf_jax.system.grid import never_validated
 from kbf_jax.validation.case_types import USUAL_SIZES, Standing
 from kbf_jax.validation.folds import MIN_SOURCES, require_population
@@ -52,6 +51,7 @@ def validate(
     scores: ScoresLike | None = None,
     priors: PriorsLike = None,
     recipe: RecipeLike = None,
+    relevant: SubgroupLike = None,
     known_size: int | None = None,
     trace_size: int | None = None,
     seed: int = 0,
@@ -81,9 +81,8 @@ def validate(
         raise InputError("The sizes of the known and trace sets must be whole numbers, 1 or more.")
     given = {"population": population, "known": known, "trace": trace}
     progress.report("Reading")
-    data = load(
-        {role: table for role, table in given.items() if table is not None}, read, scores, short_spectra=True
-    )
+    names = [model] if isinstance(model, str | Method) else model or MODELS
+    data = load_for_a_fit(given, read, scores, relevant, kernel, *names)
     reference, notes = data.tables["population"], list(data.notes)
     require_population(reference, 2 * MIN_SOURCES)
     sets = (data.tables["known"], data.tables["trace"]) if known is not None else None
@@ -91,7 +90,6 @@ def validate(
     usual = [int(np.median(each.sizes)) for each in sets] if sets else USUAL_SIZES
     wanted = known_size or usual[0], trace_size or usual[1]
 
-    names = [model] if isinstance(model, str | Method) else model or MODELS
     asked = [Modelling.of(name, kernel, priors, recipe, reference) for name in names]
     asked = [each for each in asked if model or not each.methods[0].obstacle(reference)]
     crossed, outside = {}, {}
@@ -109,16 +107,16 @@ def validate(
                 raise
             notes.append(f"The {modelling.model} model failed, and is left out. {error}")
             continue
-        crossed[modelling.model] = fitted.validated[0]
+        crossed[modelling.model] = fitted
         notes += of_the_fit
 
-    first: Validated = next(iter(crossed.values()))
+    first = next(iter(crossed.values())).validated[0]
     if sorted(sizes := first.case_type.sizes) != sorted(wanted) and (known_size or trace_size or sets):
         notes.append(
             f"Sets of {wanted[0]} and {wanted[1]} objects are not validated, as the population's sources are too "
             f"small or those sizes lie between two that are. The cross-validation used {sizes[0]} and {sizes[1]}."
         )
-    rows = [validation_table(name, [each]) for name, each in crossed.items()]
+    rows = [validation_table(name, each)[:1] for name, each in crossed.items()]
     rows += [
         pd.DataFrame([{"model": name, **each.figures, "test": OUTSIDE}]) for name, each in outside.items()
     ]
@@ -128,7 +126,9 @@ def validate(
         settings={"command": "validate", **asked[0].settings, "model": [each.model for each in asked]}
         | recorded(known_size=sizes[0], trace_size=sizes[1], seed=seed, device=used, read=read),
         data=data,
-        outcomes={(CROSS_VALIDATION, name): each.performance.tally for name, each in crossed.items()}
+        outcomes={
+            (CROSS_VALIDATION, name): each.validated[0].performance.tally for name, each in crossed.items()
+        }
         | {(OUTSIDE, name): each.tally for name, each in outside.items()},
     )
 
@@ -145,11 +145,11 @@ def _truth(known: Objects, trace: Objects) -> Truth:
 
 
 def _outside(system: System, data: Dataset, truth: Truth, device: str, notes: list[str]) -> Performance:
-    table = weigh_case(system, data, Sampler(), 0, device, raw=False).table
-    reported, calibrated = table["log10_bf"].to_numpy(), table["log10_bf_calibrated"].to_numpy()
+    weighed = WeighedCase.of(system, data, "known", None, device).outcome.sets
+    reported, calibrated = weighed.reported, weighed.calibrated
     if (unweighed := np.isnan(calibrated)).any():
         notes.append(
             f"{unweighed.sum():,} pairs of the outside test could not be weighed, and count as a factor of 1. "
-            + table["guard"][unweighed].mode().iloc[0]
+            + pd.Series(weighed.reason[unweighed]).mode().iloc[0]
         )
     return Performance.of(reported, calibrated, truth, truth.weights(), truth, system.fitted.recipe.resamples)

@@ -10,11 +10,12 @@ import pandas as pd
 
 from kbf_jax.api.compare import weigh_case
 from kbf_jax.api.fit import System, as_system
+from kbf_jax.api.interval_test import criterion_from
 from kbf_jax.errors import InputError
 from kbf_jax.inference.sampler import Sampler
 from kbf_jax.io.case_files import read_inputs
 from kbf_jax.io.load import Dataset
-from kbf_jax.io.store import MANIFEST, MEMBERS, RESULTS, PathLike, read_results, read_table, sha256
+from kbf_jax.io.store import MANIFEST, RESULTS, PathLike, read_results, read_table, sha256
 
 TOLERANCE = 1e-5
 """In log10. Another processor or library rounds differently."""
@@ -58,9 +59,11 @@ def verify(case: PathLike, system: System | PathLike, *, device: str = "auto") -
     try:
         differences += _system_differences(record, system)
         differences += _input_differences(record, folder)
-        again = weigh_case(system, _inputs(folder, record, system), Sampler(), record["seed"], device)
+        inputs, criterion = _inputs(folder, record, system), criterion_from(record.get("interval_test"))
+        again = weigh_case(system, inputs, Sampler(), record["seed"], device, criterion)
         differences += _value_differences(RESULTS, table, again.table)
-        differences += _value_differences(MEMBERS, read_table(folder / MEMBERS), again.members)
+        for name, further in again.further_tables.items():
+            differences += _value_differences(name, read_table(folder / name), further)
         differences = differences or _changed_files(folder)
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         differences.append(f"The case's files are damaged, or do not fit this system: {error}")
@@ -108,7 +111,7 @@ def _value_differences(name: str, saved: pd.DataFrame, again: pd.DataFrame) -> l
             tolerance = _SAMPLED_TOLERANCE if column in _SAMPLED else TOLERANCE
             differs = ~np.isclose(numbers, again[column], rtol=1e-9, atol=tolerance, equal_nan=True)
         else:
-            differs = (saved[column].astype(str) != again[column].astype(str)).to_numpy()
+            differs = _texts(saved[column]) != _texts(again[column])
         if differs.any():
             row, others = int(differs.argmax()), int(differs.sum()) - 1
             pair = f"{again['known'].iloc[row]!r} and {again['trace'].iloc[row]!r}"
@@ -117,6 +120,10 @@ def _value_differences(name: str, saved: pd.DataFrame, again: pd.DataFrame) -> l
                 f"as {again[column].iloc[row]}." + f" So it is for {others:,} more pairs." * bool(others)
             )
     return differences
+
+
+def _texts(column: pd.Series) -> np.ndarray:
+    return np.where(column.isna(), "", column.to_numpy(object)).astype(str)
 
 
 def _changed_files(folder: Path) -> list[str]:

@@ -16,12 +16,21 @@ from kbf_jax.report.wording import DEFAULT_SCALE, VerbalScale
 
 
 def fit(a: Namespace) -> None:
-    _analyse(a, terminal.system, model=a.model, recipe=dict(a.recipe), previous=a.previous)
+    _analyse(a, terminal.system, **_fitting(a), previous=a.previous)
     terminal.say(f"System: {a.out / 'system.kbf'}", "bold")
 
 
 def compare(a: Namespace) -> None:
-    _analyse(a, terminal.comparison, system=a.system, model=a.model, recipe=dict(a.recipe), **_sampling(a))
+    numbers = {"deviations": a.interval_deviations, "least_relative_deviation": a.interval_least_deviation}
+    interval_test = {name: value for name, value in numbers.items() if value is not None} or a.interval_test
+    case = {"system": a.system, "case_info": a.case_info, "interval_test": interval_test}
+    _analyse(a, terminal.comparison, **case, **_fitting(a), **_sampling(a))
+
+
+def search(a: Namespace) -> None:
+    _analyse(
+        a, terminal.search, system=a.system, database=a.database, prior_present=a.prior_present, **_fitting(a)
+    )
 
 
 def verify(a: Namespace) -> int:
@@ -33,7 +42,7 @@ def verify(a: Namespace) -> int:
 
 def validate(a: Namespace) -> None:
     sizes = {"known_size": a.known_size, "trace_size": a.trace_size}
-    _analyse(a, terminal.validation, model=a.model, recipe=dict(a.recipe), **sizes)
+    _analyse(a, terminal.validation, **_fitting(a), **sizes)
 
 
 def classify(a: Namespace) -> None:
@@ -99,6 +108,10 @@ def data(a: Namespace) -> None:
     about = DATASETS[a.name]
     terminal.say(f"{about.description}\nCredit: {about.credit}\nLicence: {about.licence}")
     terminal.say(f"The population, known and trace tables are in {folder}")
+
+
+def _fitting(a: Namespace) -> dict[str, Any]:
+    return {"model": a.model, "recipe": dict(a.recipe), "relevant": a.relevant}
 
 
 def _sampling(a: Namespace) -> dict[str, Any]:

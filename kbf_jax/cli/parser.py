@@ -11,6 +11,7 @@ from kbf_jax.io.options import ReadOptions
 _TABLES = {
     "population": "the reference population: a table with a source column, or a folder",
     "known": "objects of the suspected sources; a source column names the sets",
+    "database": "the sources to search, named in a source column (default: the population)",
     "trace": "the questioned objects; a source column names the sets",
 }
 _MODELS = "auto, profile, mvkd, score-lr, population or common-source"
@@ -42,12 +43,39 @@ def build_parser() -> argparse.ArgumentParser:
     _modelling(fit, seeded=False)
 
     compare = command("compare", "weigh every known set against every trace set")
-    reference = compare.add_mutually_exclusive_group(required=True)
-    reference.add_argument("--system", type=Path, metavar="FILE", help="a system.kbf that kbf fit saved")
-    reference.add_argument("--population", type=Path, metavar="FILE", help=_TABLES["population"])
+    _system_or_population(compare)
     _tables(compare, "known", "trace")
     compare.add_argument("--model", default="auto", help=f"{_MODELS} (default: auto)")
+    compare.add_argument(
+        "--case-info", type=Path, metavar="FILE", help="TOML whose entries open the statement"
+    )
+    interval = compare.add_argument_group("the interval test")
+    interval.add_argument(
+        "--interval-test", action="store_true", help="give it beside the factor; it needs concentrations"
+    )
+    interval.add_argument(
+        "--interval-deviations", type=float, metavar="N", help="to each side of the known mean (default: 4)"
+    )
+    interval.add_argument(
+        "--interval-least-deviation",
+        type=float,
+        metavar="SHARE",
+        help="as a share of that mean (default: 0.03)",
+    )
     _modelling(compare, sampled=True)
+
+    search = command("search", "rank a database's sources for each trace set")
+    _system_or_population(search)
+    _tables(search, "trace", optional=("database",))
+    search.add_argument(
+        "--prior-present",
+        type=float,
+        default=0.5,
+        metavar="P",
+        help="the prior probability that the source is in the database (default: 0.5)",
+    )
+    search.add_argument("--model", default="auto", help=f"{_MODELS} (default: auto)")
+    _modelling(search, seeded=False)
 
     validate = command("validate", "measure how good the models' factors are on a population")
     _tables(validate, "population", optional=("known", "trace"))
@@ -57,7 +85,13 @@ def build_parser() -> argparse.ArgumentParser:
     for role in ("known", "trace"):
         validate.add_argument(f"--{role}-size", type=int, metavar="N", help=f"objects in each {role} set")
     _modelling(validate)
-    for fitting in (fit, compare, validate):
+    for fitting in (fit, compare, search, validate):
+        fitting.add_argument(
+            "--relevant",
+            action="append",
+            metavar="COLUMN=VALUE",
+            help="the subgroup of the population that says what is rare; may be repeated",
+        )
         _settings(fitting, "--recipe", "a tuning constant, such as folds=6; a system's report lists them")
 
     verify = command("verify", "recompute a case from its folder, and say if anything differs")
@@ -105,6 +139,12 @@ def build_parser() -> argparse.ArgumentParser:
         "--out", type=Path, metavar="DIR", help="its parent folder (default: $KBF_DATA, or the cache)"
     )
     return parser
+
+
+def _system_or_population(parser: argparse.ArgumentParser) -> None:
+    reference = parser.add_mutually_exclusive_group(required=True)
+    reference.add_argument("--system", type=Path, metavar="FILE", help="a system.kbf that kbf fit saved")
+    reference.add_argument("--population", type=Path, metavar="FILE", help=_TABLES["population"])
 
 
 def _tables(parser: argparse.ArgumentParser, *required: str, optional: tuple[str, ...] = ()) -> None:

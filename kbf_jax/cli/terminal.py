@@ -20,9 +20,12 @@ from kbf_jax.report.wording import (
     finding,
     format_factor,
     format_probability,
+    format_reported,
+    interval_test,
     printable,
     propositions,
     shorten,
+    support,
 )
 
 if TYPE_CHECKING:
@@ -30,11 +33,12 @@ if TYPE_CHECKING:
     from kbf_jax.api.compare import Comparison
     from kbf_jax.api.fit import System
     from kbf_jax.api.result import Result
+    from kbf_jax.api.search import Search
     from kbf_jax.api.validate import Validation
     from kbf_jax.api.verify import Verification
     from kbf_jax.inference.diagnostics import Diagnosis
 
-_ROWS = 12
+_ROWS, _CANDIDATES = 12, 5
 _QUIET_SECONDS = 5
 
 
@@ -96,38 +100,69 @@ def closing(result: Result, out: Path) -> None:
 
 
 def comparison(result: Comparison, scale: VerbalScale) -> None:
+    if len(result.table) > 1:
+        _pairs(result, scale)
+    else:
+        _case(result, scale)
+
+
+def _pairs(result: Comparison, scale: VerbalScale) -> None:
     table = result.table
-    if len(table) > 1:
-        if withheld := table["withheld"].sum():
-            say(f"No factor is given for {withheld:,} of the pairs. results.csv says why.", "bold")
-        say(f"{len(table):,} pairs. The largest factors, where above 1 favours a common source:")
-        top = table.sort_values(["log10_bf", "log10_bf_calibrated"], ascending=False, kind="stable")[:_ROWS]
-        rows = [
-            (
-                r.known,
-                r.trace,
-                format_factor(r.log10_bf),
-                "not weighed" if r.withheld else scale.words(r.log10_bf) + " against" * (r.log10_bf < 0),
-                r.bound_reached,
-            )
-            for r in top.itertuples()
-        ]
-        _table(["known", "trace", "Bayes factor", "in words", "bound reached"], rows, len(table))
-        if noted := (table["notes"] != "").sum():
-            say(f"results.csv has notes on {noted:,} of the pairs.")
-        return
-    (case,) = table.itertuples()
+    if withheld := table["withheld"].sum():
+        say(f"No factor is given for {withheld:,} of the pairs. results.csv says why.", "bold")
+    say(f"{len(table):,} pairs. The largest factors, where above 1 favours a common source:")
+    top = table.sort_values(["log10_bf", "log10_bf_calibrated"], ascending=False, kind="stable")[:_ROWS]
+    rows = [
+        (
+            r.known,
+            r.trace,
+            format_reported(r.log10_bf, r.bound_reached),
+            "not weighed" if r.withheld else support(r.log10_bf, r.model, scale, brief=True),
+        )
+        for r in top.itertuples()
+    ]
+    _table(["known", "trace", "Bayes factor", "in words"], rows, len(table))
+    notes = table["notes"][table["notes"] != ""]
+    if len(table) <= _ROWS:
+        for text, own in table.loc[notes.index].groupby("notes", sort=False):
+            pairs = "; ".join(f"{shorten(r.known, 30)} with {shorten(r.trace, 30)}" for r in own.itertuples())
+            say(f"{pairs}: " * (len(own) < len(table)) + str(text), "bold")
+    elif len(notes):
+        say(f"results.csv has notes on {len(notes):,} of the pairs.")
+    if result.interval_test:
+        say(
+            f"The interval test disagrees with the factor for {result.interval_test.disagrees.sum():,} of the pairs."
+        )
+
+
+def _case(result: Comparison, scale: VerbalScale) -> None:
+    (case,), mixed = result.table.itertuples(), bool(result.outcome.trace.counts[0] > 1)
     if case.withheld:
         say(case.notes, "bold")
         say(finding(case.log10_bf, case.model))
-        return
-    for number, text in enumerate(propositions(case.model, case.known, case.trace), 1):
-        say(f"Proposition {number}: {text}")
-    say(
-        f"\nBayes factor: {format_factor(case.log10_bf)}  (log10 {case.log10_bf:.2f}, {case.model} model)",
-        "bold",
-    )
-    say(finding(case.log10_bf, case.model, scale))
+    else:
+        for number, text in enumerate(propositions(case.model, case.known, case.trace, mixed), 1):
+            say(f"Proposition {number}: {text}")
+        factor = format_reported(case.log10_bf, case.bound_reached)
+        say(f"\nBayes factor: {factor}  (log10 {case.log10_bf:.2f}, {case.model} model)", "bold")
+        say(finding(case.log10_bf, case.model, scale, case.bound_reached, mixed))
+        _basis(result)
+    if result.blocks is not None:
+        blocks = result.blocks[result.blocks["in_both_sets"]].itertuples()
+        _table(
+            ["block", "its own factor"],
+            [(r.block, format_reported(r.log10_bf, r.bound_reached)) for r in blocks],
+        )
+    if result.interval_test:
+        say(
+            interval_test(case.interval_test, case.interval_test_disagrees),
+            "bold" * case.interval_test_disagrees or None,
+        )
+
+
+def _basis(result: Comparison) -> None:
+    """What a single case's factor rests on."""
+    (case,) = result.table.itertuples()
     if case.notes:
         say(case.notes, "bold")
     if case.bound_reached:
@@ -158,6 +193,26 @@ def comparison(result: Comparison, scale: VerbalScale) -> None:
     _table(["model", "Bayes factor", "Cllr", "raw log10 (diagnostic only)"], others)
 
 
+def search(result: Search, scale: VerbalScale) -> None:
+    table, prior = result.table, result.settings["prior_present"]
+    say(
+        f"{table['rank'].max():,} sources were searched, with a prior of {prior:g} that the source is among them."
+    )
+    shown = table[table["rank"] <= max(min(_ROWS // table["trace"].nunique(), _CANDIDATES), 1)][:_ROWS]
+    rows = [
+        (
+            r.trace,
+            r.rank,
+            r.source,
+            format_reported(r.log10_bf, r.bound_reached),
+            format_probability(r.probability),
+            "" if r.withheld else f"{r.expected_by_chance:.3g}",
+        )
+        for r in shown.itertuples()
+    ]
+    _table(["trace", "rank", "source", "Bayes factor", "probability", "expected by chance"], rows, len(table))
+
+
 def validation(result: Validation, scale: VerbalScale) -> None:
     say(
         "Cllr is 0 for a perfect method and 1 for a useless one. Misleading: same-source / different-source pairs."
@@ -180,19 +235,21 @@ def validation(result: Validation, scale: VerbalScale) -> None:
 def system(result: System, scale: VerbalScale) -> None:
     fitted = result.fitted
     say(
-        f"System {result.name}: the {fitted.method.name} model, on {len(fitted.population.sizes):,} sources.",
+        f"System {result.name}: the {fitted.model} model, on {len(fitted.population.sizes):,} sources.",
         "bold",
     )
     say(f"The data are taken as {fitted.schema.description}.")
     say("Held-out figures. Cllr is 0 for a perfect method. Misleading: same-source / different-source pairs.")
     rows = [
         (
-            f"{r.known_size} + {r.trace_size} {each.case_type.standing.description}",
+            f"{r.known_size} + {r.trace_size} {each.case_type.standing.description} {line_up}",
             f"{format_factor(r.log10_lower_bound)} to {format_factor(r.log10_upper_bound)}",
             f"{r.cllr:.3f}",
             f"{r.misleading_same:.1%} / {r.misleading_different:.1%}",
         )
-        for r, each in zip(result.table[:_ROWS].itertuples(), fitted.validated, strict=False)
+        for r, each, line_up in zip(
+            result.table[:_ROWS].itertuples(), fitted.validated, fitted.line_ups, strict=False
+        )
     ]
     _table(["sets", "bounds", "Cllr", "misleading"], rows, len(result.table))
     if result.changes is not None:

@@ -52,6 +52,7 @@ class Yardstick(NamedTuple):
 class Verdict(NamedTuple):
     log10_bf: np.ndarray  # (P,) NaN where no factor is given
     reason: np.ndarray  # (P,) of the guard that did most, if it did enough to mention; otherwise empty
+    unlike: np.ndarray  # (P,) the share of support that a difference between the two sets takes away
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,4 +107,5 @@ class Limits:
         moved = np.abs(log10_bf - guarded)
         reason[(worst < 1) & (2 * at_the_edge > moved)] = EDGE
         reason[(worst < 1) & (moved < recipe.least_mentioned)] = ""
-        return Verdict(np.where(worst < 1, guarded, np.nan), reason)
+        unlike = np.max([against_support[each] for each in (NEW_FEATURE, PEAK, UNEXPLAINED)], axis=0)
+        return Verdict(np.where(worst < 1, guarded, np.nan), reason, unlike)

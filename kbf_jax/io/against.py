@@ -8,24 +8,29 @@ import numpy as np
 from kbf_jax.errors import InputError
 from kbf_jax.io.names import listed
 from kbf_jax.io.options import ReadOptions
-from kbf_jax.io.part import Part, Reading
+from kbf_jax.io.part import Reading
 from kbf_jax.io.scores import differs
+from kbf_jax.io.subgroup import Subgroup
 from kbf_jax.objects import Objects
 from kbf_jax.schema import SCORES, Schema, kind_of
 
 
-def schema_of(population: Objects, options: ReadOptions, objects: Sequence[str]) -> Schema:
+def schema_of(
+    population: Objects, options: ReadOptions, objects: Sequence[str], subgroup: Subgroup
+) -> Schema:
     """`objects` are the names of the population's objects, where a score matrix gives them names."""
     return Schema(
         kind=kind_of(population),
         width=population.values.shape[1],
         features=population.features,
         axis=population.axis,
+        blocks=population.blocks,
         objects=tuple(objects),
         source_column=options.source_column,
-        exclude=options.exclude,
+        exclude=options.exclude + subgroup.columns,
         keep=options.keep,
         average_by=options.average_by,
+        empty=options.empty,
     )
 
 
@@ -34,7 +39,8 @@ def reading_for(schema: Schema, options: ReadOptions) -> Reading:
     if options.kind not in ("auto", schema.kind):
         raise InputError(f"The system was fitted on {schema.description}, and --kind cannot change that.")
     low, high = options.axis_ends
-    if schema.axis is not None and not low <= schema.axis[0] < schema.axis[-1] <= high:
+    axes = [axis for axis in (schema.axis, *(block.axis for block in schema.blocks)) if axis is not None]
+    if any(not low <= axis[0] < axis[-1] <= high for axis in axes):
         raise InputError(
             "A system's grid is fixed. Give --axis-range to kbf fit, for a system on that range."
         )
@@ -44,6 +50,7 @@ def reading_for(schema: Schema, options: ReadOptions) -> Reading:
         exclude=tuple(dict.fromkeys(schema.exclude + options.exclude)),
         keep=tuple(dict.fromkeys(schema.keep + options.keep)),
         average_by=options.average_by or schema.average_by,
+        empty=options.empty or schema.empty,
     )
     return Reading(
         inherited, found=set(filter(None, [schema.source_column, schema.average_by, *schema.exclude]))
@@ -58,11 +65,6 @@ def require_like_input(schema: Schema, has_scores: bool) -> None:
             "The system was fitted on a matcher's scores. Give --scores, with the scores of the case's objects "
             "against each other and against the population's."
         )
-
-
-def template(schema: Schema) -> Part:
-    """A table without rows that has the population's columns."""
-    return Part("the system's population", np.empty((0, schema.width)), None, schema.features, schema.axis)
 
 
 def population_positions(schema: Schema, objects: Sequence[str], name: str = "The score table") -> np.ndarray:

@@ -16,8 +16,6 @@ def align(reference: Sequence[Part], others: Sequence[Part], reading: Reading) -
     parts = [part if _is_named(part) else _by_position(part, first, reading.notes) for part in parts]
     if all(part.axis is not None for part in parts):
         return on_one_grid(parts[: len(reference)], parts[len(reference) :], reading)
-    if reading.options.axis_range:
-        raise InputError("--axis-range needs spectra whose columns are named by wavenumbers or wavelengths.")
     for part in parts:
         if not part.features and part.axis is not None:
             other = next(other for other in parts if other.axis is None)
@@ -54,8 +52,9 @@ def _by_name(part: Part, first: Part) -> Part:
         if lacking := [name for name in other.features if key(name) not in held]:
             raise InputError(
                 f"{one.name} lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)} of {other.name}. "
-                f"Every table needs the same features: add what is missing, or give --exclude {lacking[0]!r}."
+                "Every table needs the same features: add what is missing, with empty cells if it was not measured, "
+                f"or give --exclude {lacking[0]!r}."
             )
     position = {key(name): j for j, name in enumerate(part.features)}
-    values = part.values[:, [position[key(name)] for name in first.features]]
-    return replace(part, values=values, features=first.features, axis=first.axis)
+    ordered = part.columns([position[key(name)] for name in first.features])
+    return replace(ordered, features=first.features, axis=first.axis)

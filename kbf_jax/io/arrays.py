@@ -85,7 +85,8 @@ def read_arrays(path: Path, role: str, reading: Reading) -> Part:
         raise InputError(
             f"{name}: the axis needs one distinct value for each of the {table.width:,} columns."
         )
-    return Part(name, table.numbers(range(table.width)), sources, axis=axis)
+    values, below = reading.cells(table, range(table.width))
+    return Part(name, values, sources, axis=axis, limits=below)
 
 
 def _read_matlab(path: Path) -> dict[str, Any]:

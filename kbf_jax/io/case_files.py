@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from kbf_jax.io.non_detects import limits_or_none
 from kbf_jax.io.store import escape, unescape
 from kbf_jax.objects import Objects
 from kbf_jax.schema import SCORES, Schema
 
 FOLDER = "inputs"
 ROLES = ("known", "trace")
+_BELOW = "<"  # and the limit, which is inf where none was stated
 
 
 def write_inputs(
@@ -23,17 +25,26 @@ def write_inputs(
     paths = [folder / FOLDER / f"{role}.csv" for role in ROLES]
     for role, path in zip(ROLES, paths, strict=True):
         table = sets[role]
-        labels = {"source": table.labels, "session": table.sessions, "condition": table.conditions}
+        labels = {
+            "source": table.labels,
+            "session": table.sessions,
+            "condition": table.conditions,
+            "fragment": table.fragments,
+        }
         names: Sequence[str] = schema.features or [f"feature {j + 1}" for j in range(schema.width)]
         values = table.values
         if table.scores is not None:
             labels["object"] = np.array(objects)[values[:, 0]]
             names, values = objects, table.scores[values[:, 0]]
+        cells = values.tolist()
+        if table.limits is not None:
+            for i, j in np.argwhere(~np.isnan(table.limits)).tolist():
+                cells[i][j] = f"{_BELOW}{table.limits[i, j].item()}"
         text = {name: column.tolist() for name, column in labels.items() if column is not None}
         with path.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(map(escape, [*text, *names]))
-            for *words, numbers in zip(*text.values(), values.tolist(), strict=True):
+            for *words, numbers in zip(*text.values(), cells, strict=True):
                 writer.writerow([*map(escape, words), *numbers])
     return paths
 
@@ -46,12 +57,17 @@ def read_inputs(
         role: pd.read_csv(folder / FOLDER / f"{role}.csv", dtype=str, keep_default_na=False, header=None)
         for role in ROLES
     }
-    labels, numbers = {}, {}
+    labels, numbers, limits = {}, {}, {}
     for role, table in cells.items():
         header, body = [unescape(name) for name in table.iloc[0]], table.to_numpy(str)[1:]
         start = header.index("object") + 1 if schema.kind == SCORES else len(header) - schema.width
         labels[role] = {header[j]: np.array([unescape(cell) for cell in body[:, j]]) for j in range(start)}
-        numbers[role], columns = body[:, start:].astype(float), header[start:]
+        below, columns = np.strings.startswith(body[:, start:], _BELOW), header[start:]
+        stated = np.strings.lstrip(body[:, start:], _BELOW).astype(float)
+        numbers[role], limits[role] = (
+            np.where(below, np.nan, stated),
+            limits_or_none(np.where(below, stated, np.nan)),
+        )
 
     matrix = None
     if own_scores is not None:
@@ -72,6 +88,9 @@ def read_inputs(
             schema.kind,
             text.get("session"),
             text.get("condition"),
+            text.get("fragment"),
+            limits[role],
+            blocks=schema.blocks,
         )
         for role, text in labels.items()
     }

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from kbf_jax.io.part import Part, Reading
 from kbf_jax.io.table import Table
 
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
+CIRCUMSTANCES = ("session", "condition", "fragment")
 _SHORTEST_SPECTRUM = 16
 """Fewer rows than this are taken for spectra in columns only where the header says so."""
 
@@ -27,44 +29,43 @@ def to_part(table: Table, reading: Reading, labels: np.ndarray | None = None) ->
     if source is not None:
         labels = source_labels(table, source)
     repeat = find_column(table, reading.options.average_by, reading)
-    session, condition = circumstance_columns(table, source, reading)
-    columns = _feature_columns(table, {source, repeat, session, condition}, labels, reading)
+    circumstances = circumstance_columns(table, source, reading)
+    describing = {j for name in reading.subgroup.columns for j in table.find(name)}
+    columns = _feature_columns(table, {source, repeat, *circumstances.values(), *describing}, labels, reading)
     names = [table.title(j) for j in columns] if table.header else []
     repeats = None if repeat is None else table.labels(repeat)
-    part = named_part(table.name, table.numbers(columns), labels, names, repeats)
-    return with_circumstances(part, table, session, condition)
+    values, limits = reading.cells(table, columns)
+    part = named_part(Part(table.name, values, labels, repeats=repeats, limits=limits), names)
+    return with_circumstances(part, table, circumstances, reading)
 
 
-def circumstance_columns(table: Table, source: int | None, reading: Reading) -> list[int | None]:
-    """The columns `session` and `condition`, unless the user gave them another part to play."""
+def circumstance_columns(table: Table, source: int | None, reading: Reading) -> dict[str, int]:
+    """Those of `CIRCUMSTANCES` that the table has, unless the user gave them another part to play."""
     options = reading.options
-    claimed = {fold(name) for name in options.exclude + options.keep}
-    found = [
-        None if name in claimed else find_column(table, name, reading) for name in ("session", "condition")
-    ]
-    return [None if j == source else j for j in found]
+    claimed = {fold(name) for name in (*options.exclude, *options.keep, options.average_by or "")}
+    found = {name: find_column(table, name, reading) for name in CIRCUMSTANCES if name not in claimed}
+    return {name: j for name, j in found.items() if j is not None and j != source}
 
 
-def with_circumstances(part: Part, table: Table, session: int | None, condition: int | None) -> Part:
-    sessions, conditions = (None if j is None else table.labels(j) for j in (session, condition))
-    return replace(part, sessions=sessions, conditions=conditions)
+def with_circumstances(part: Part, table: Table, columns: dict[str, int], reading: Reading) -> Part:
+    """The part with its rows' sessions, conditions and fragments, and whether they are relevant."""
+    reading.subgroup_values |= reading.subgroup.values_in(table)
+    labels: dict[str, Any] = {f"{name}s": table.labels(j) for name, j in columns.items()}
+    return replace(part, relevant=reading.subgroup.rows_of(table), **labels)
 
 
-def named_part(
-    name: str,
-    values: np.ndarray,
-    labels: np.ndarray | None,
-    names: Sequence[str],
-    repeats: np.ndarray | None = None,
-) -> Part:
+def named_part(part: Part, names: Sequence[str]) -> Part:
     """Objects whose features are named by words, by wavenumbers, or merely by their positions."""
     if twice := [feature for feature, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{name} has more than one feature named {listed(twice)}. Rename or remove one.")
+        raise InputError(
+            f"{part.name} has more than one feature named {listed(twice)}. Rename or remove one."
+        )
     points = as_points(names)
     if points is not None and is_count(np.sort(points)):
-        return Part(name, values[:, np.argsort(points)], labels, repeats=repeats)
-    axis = points if points is not None and is_grid(points) else None
-    return Part(name, values, labels, tuple(names), axis, repeats=repeats)
+        return part.columns(np.argsort(points))
+    return replace(
+        part, features=tuple(names), axis=points if points is not None and is_grid(points) else None
+    )
 
 
 def find_column(table: Table, name: str | None, reading: Reading) -> int | None:
@@ -180,9 +181,13 @@ def _from_columns(table: Table, source: int | None, reading: Reading) -> Part:
     reading.notes.append(f"{table.name}: each column after the first was read as an object.{together}")
     features = table.text(0)
     if sum(map(is_numeral, features)) <= len(features) / 2:
-        return named_part(table.name, table.numbers(columns).T, labels, table.labels(0).tolist())
-    values = table.numbers([0, *columns])
-    axis, spectra = values[:, 0], values[:, 1:].T
+        values, limits = reading.cells(table, columns)
+        part = Part(table.name, values.T, labels, limits=None if limits is None else limits.T)
+        return named_part(part, table.labels(0).tolist())
+    values, limits = reading.cells(table, [0, *columns])
+    axis = values[:, 0] if np.isfinite(values[:, 0]).all() else table.numbers([0])[:, 0]
+    part = Part(table.name, values[:, 1:].T, labels, limits=None if limits is None else limits[:, 1:].T)
+    spectra = part.values
     order = np.argsort(axis, kind="stable")
     if len(twice := order[1:][np.diff(axis[order]) == 0]):
         raise InputError(
@@ -194,6 +199,4 @@ def _from_columns(table: Table, source: int | None, reading: Reading) -> Part:
         raise InputError(
             f"{table.name}, column {table.title(again)!r} repeats the axis. Keep it in the first column only."
         )
-    if is_count(axis[order]):
-        return Part(table.name, spectra[:, order], labels)
-    return Part(table.name, spectra, labels, axis=axis)
+    return part.columns(order) if is_count(axis[order]) else replace(part, axis=axis)

@@ -7,6 +7,7 @@ import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.io.names import as_points, fold, is_axis_name, is_count, is_grid, is_monotone, is_numeral
+from kbf_jax.io.non_detects import states_a_limit
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.table import TextTable
 
@@ -75,7 +76,7 @@ def _named_row(table: TextTable, width: int, options: ReadOptions) -> int | None
         if table.extent(i) < width:
             continue
         cells = table.row(i)
-        numerals = sum(map(is_numeral, cells))
+        numerals = sum(is_numeral(cell) or states_a_limit(cell) for cell in cells)
         if found is not None and (numerals or cells == table.row(found)):
             break
         # Below a full row, one with numbers is data, even if its source is called NM.
@@ -101,10 +102,10 @@ def _is_header(table: TextTable, notes: list[str]) -> bool:
     first = table.row(0)
     numerals = [cell for cell in first if is_numeral(cell)]
     if not numerals or len(table) == 1:
-        return not numerals
+        return not (numerals or any(map(states_a_limit, first)))
     second = table.row(1)
     above = [top for top, cell in zip(first, second, strict=True) if is_numeral(cell)]
-    if 2 * sum(bool(top) and not is_numeral(top) for top in above) > len(above):
+    if 2 * sum(bool(top) and not (is_numeral(top) or states_a_limit(top)) for top in above) > len(above):
         return True
     points, below = as_points(numerals), as_points([cell for cell in second if is_numeral(cell)])
     if points is None or not is_monotone(points):

@@ -93,31 +93,37 @@ def doubt(place: str, title: str, reason: str) -> str:
 
 
 def numbering(objects: Objects) -> dict[int, str]:
-    """The columns whose values alone look like a numbering, and why."""
-    whole = np.flatnonzero(objects.values[0] % 1 == 0)
-    whole = whole[(objects.values[:, whole] == np.rint(objects.values[:, whole])).all(axis=0)]
+    """The columns whose values alone look like a numbering, and why. An empty cell does not hide one."""
+    empty = np.isnan(objects.values)
+    whole = np.flatnonzero(((objects.values == np.rint(objects.values)) | empty).all(0) & ~empty.all(0))
     # Among many columns of counts, a short pattern turns up by chance.
-    n, sizes = len(objects), objects.sizes
-    counts = 2 * len(whole) > objects.values.shape[1]
-    if not len(whole) or n < (12 if counts else 4):
-        return {}
-    replicated = 2 * len(sizes) <= n and (not counts or n >= 8 + 4 * np.log2(len(whole)))
-    least_replicates = 4 + (4 * np.log2(len(whole)) if counts else 0)
-    rank = np.concatenate([np.arange(size) for size in sizes])
-    found = {}
-    for j in whole.tolist():
-        values = objects.values[:, j]
-        distinct = len(np.unique(values))
-        if (distinct == n and np.ptp(values) == n - 1) or (n >= 12 and (np.diff(values) > 0).all()):
-            found[j] = "numbers the rows"
-        elif 3 <= distinct == len(sizes) <= n / 2 and _is_constant_within(values, objects):
-            found[j] = "numbers the sources"
-        elif distinct > 1 and n - len(sizes) >= least_replicates and _describes_sources(values, objects):
-            found[j] = "is a date, a lot or a type: it differs between sources, and hardly ever within one"
-        elif distinct > 1 and objects.features and _CIRCUMSTANCE.fullmatch(_words(objects.features[j])):
-            found[j] = "is a date, a lot or a type, going by its name"
-        elif replicated and 0 < np.ptp(values) <= sizes.max():
-            offset = values[np.lexsort((values, objects.source))] - rank
-            if max(np.mean(offset == 0), np.mean(offset == 1)) >= 0.9:
-                found[j] = "numbers the rows of each source"
-    return found
+    counts = len(whole) if 2 * len(whole) > objects.values.shape[1] else 0
+    reasons = {
+        j: _numbers_what(objects.take(~empty[:, j]) if empty[:, j].any() else objects, j, counts)
+        for j in whole.tolist()
+    }
+    return {j: reason for j, reason in reasons.items() if reason}
+
+
+def _numbers_what(objects: Objects, j: int, counts: int) -> str:
+    """Of a column of whole numbers, in a table with so many columns of counts."""
+    values, n, sizes = objects.values[:, j], len(objects), objects.sizes
+    if n < (12 if counts else 4):
+        return ""
+    distinct, by_chance = len(np.unique(values)), 4 * np.log2(max(counts, 1))
+    if (distinct == n and np.ptp(values) == n - 1) or (n >= 12 and (np.diff(values) > 0).all()):
+        return "numbers the rows"
+    if 3 <= distinct == len(sizes) <= n / 2 and _is_constant_within(values, objects):
+        return "numbers the sources"
+    if distinct > 1 and n - len(sizes) >= 4 + by_chance and _describes_sources(values, objects):
+        return "is a date, a lot or a type: it differs between sources, and hardly ever within one"
+    if distinct > 1 and objects.features and _CIRCUMSTANCE.fullmatch(_words(objects.features[j])):
+        return "is a date, a lot or a type, going by its name"
+    replicated = 2 * len(sizes) <= n and (not counts or n >= 8 + by_chance)
+    if replicated and 0 < np.ptp(values) <= sizes.max():
+        offset = values[np.lexsort((values, objects.source))] - np.concatenate(
+            [np.arange(size) for size in sizes]
+        )
+        if max(np.mean(offset == 0), np.mean(offset == 1)) >= 0.9:
+            return "numbers the rows of each source"
+    return ""

@@ -6,7 +6,6 @@ import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,24 +15,26 @@ from numpy.typing import ArrayLike
 
 from kbf_jax.errors import InputError
 from kbf_jax.io import columns, files, identifiers, memory
-from kbf_jax.io.against import population_positions, reading_for, require_like_input, template
-from kbf_jax.io.align import align
+from kbf_jax.io.against import population_positions, reading_for, require_like_input
 from kbf_jax.io.arrays import read_variables
+from kbf_jax.io.blocks import on_the_same_columns
 from kbf_jax.io.header import split_header
 from kbf_jax.io.names import fold, listed
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.part import Part, Reading
 from kbf_jax.io.scores import Scores, check_complete, positions, read_scores
-from kbf_jax.io.spectra import to_absorbance
+from kbf_jax.io.subgroup import Subgroup
 from kbf_jax.io.table import Table
-from kbf_jax.objects import Objects, numbered
+from kbf_jax.objects import Objects
+from kbf_jax.preprocess.repeats import averaged
 from kbf_jax.schema import Schema, kind_of
 
 TableLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray | tuple[Any, Any] | Objects
 """A file or folder, a frame, a matrix that is one set, a matrix with its labels, or objects already read."""
 ScoresLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray
 
-_DEFAULTS = ReadOptions()
+_DEFAULTS, _WHOLE_POPULATION = ReadOptions(), Subgroup()
+_ROLES = ("population", "known", "trace", "database")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +46,14 @@ class Dataset:
         notes: what was done to them, in sentences for the report.
         inputs: by role, and under "scores": `path`, `sha256`, `objects` and `sources`. Ready for JSON.
         objects: with a score matrix, the name of each of its rows.
+        subgroup: that of the population which says what is rare.
     """
 
     tables: dict[str, Objects]
     notes: list[str]
     inputs: dict[str, dict[str, Any]]
     objects: Sequence[str] = ()
+    subgroup: Subgroup = _WHOLE_POPULATION
 
 
 def load(
@@ -60,6 +63,8 @@ def load(
     *,
     schema: Schema | None = None,
     short_spectra: bool = False,
+    gaps: bool = False,
+    subgroup: Subgroup = _WHOLE_POPULATION,
 ) -> Dataset:
     """Read and check the tables of a run.
 
@@ -70,15 +75,18 @@ def load(
         scores: precomputed scores. The tables then name objects in an `object` column.
         schema: of a system's population, which then takes the first table's place.
         short_spectra: whether a spectrum may fall short of the grid, and be NaN there.
+        gaps: whether any cell may be empty or a non-detect, and a table may lack a block.
+        subgroup: that of the first table which says what is rare.
 
     Raises:
         InputError: with the file, row and column of the first fault.
     """
     if not tables:
         raise InputError("There are no tables to read.")
-    if unknown := [role for role in options.absorbance if role not in ("population", "known", "trace")]:
-        raise InputError(f"--absorbance takes population, known or trace, not {listed(unknown)}.")
+    if unknown := [role for role in options.absorbance if role not in _ROLES]:
+        raise InputError(f"--absorbance takes population, known, trace or database, not {listed(unknown)}.")
     reading = Reading(options) if schema is None else reading_for(schema, options)
+    reading.gaps, reading.subgroup = gaps, subgroup
     matrix = _carried_scores(tables) if scores is None else read_scores(scores, reading)
     if schema is not None:
         require_like_input(schema, has_scores=matrix is not None)
@@ -86,14 +94,12 @@ def load(
         objects, digests = _load_features(tables, reading, schema)
     else:
         objects, digests = _load_positions(tables, matrix, reading, schema), {}
-    if not short_spectra:
-        _require_whole_spectra(objects)
-    if schema is not None:
-        kind = schema.kind
-    else:
-        first = next(iter(objects.values()))
-        kind = kind_of(first if options.kind == "auto" else replace(first, kind=options.kind))
-    objects = {role: replace(table, kind=kind) for role, table in objects.items()}
+    if not gaps:
+        _require_whole(objects, short_spectra)
+    decided = schema or _with_kinds(next(iter(objects.values())), options.kind)
+    objects = {
+        role: replace(table, kind=decided.kind, blocks=decided.blocks) for role, table in objects.items()
+    }
     inputs = {}
     for role, table in objects.items():
         _note_similar_labels(role, table, reading.notes)
@@ -102,8 +108,19 @@ def load(
     if matrix is not None:
         inputs["scores"] = _origin(scores, None, matrix.matrix, matrix.objects)
         inputs["scores"] |= {"objects": len(matrix.objects), "sources": None}
-    return Dataset(
-        objects, list(dict.fromkeys(reading.notes)), inputs, () if matrix is None else matrix.objects
+    notes, names = list(dict.fromkeys(reading.notes)), () if matrix is None else matrix.objects
+    return Dataset(objects, notes, inputs, names, subgroup)
+
+
+def _with_kinds(objects: Objects, kind: str) -> Objects:
+    """The objects with their kind decided, and that of each block."""
+
+    def decide(columns: Objects) -> str:
+        return kind_of(columns if kind == "auto" else replace(columns, kind=kind))
+
+    blocks = zip(objects.blocks, objects.in_blocks(), strict=False)
+    return replace(
+        objects, kind=decide(objects), blocks=tuple(block._replace(kind=decide(own)) for block, own in blocks)
     )
 
 
@@ -131,36 +148,34 @@ def _load_features(
         else:
             parts[role] = [_from_memory(f"the {role} table", source, reading)]
         parts[role] = [_labelled(part, role, reading) for part in parts[role]]
+        _require_subgroup(role, reading)
     _check_options_used(reading)
-    parts = to_absorbance(parts, reading)
-    reference, *others = [*([[template(schema)]] if schema else []), *parts.values()]
-    aligned = iter(align(reference, list(chain(*others)), reading)[bool(schema) :])
     objects: dict[str, Objects] = {}
-    for role, group in parts.items():
-        group = list(islice(aligned, len(group)))
+    for role, group in on_the_same_columns(parts, reading, schema).items():
         # The others have the first table's features, and a small set shows patterns by chance.
         values, _ = _unpack(role, tables[role])
         if not (objects or schema) and (_path(values) or isinstance(values, pd.DataFrame)):
             _check_numbering(group[0].name, _join(group), reading)
-        objects[role] = _join(_averaged(role, group, reading))
+        objects[role] = _averaged(role, group, reading)
     return objects, digests
 
 
 def _from_memory(name: str, source: Any, reading: Reading) -> Part:
     if isinstance(source, Objects):
-        part = memory.array_part(name, source.values, source.labels)
-        return replace(
-            part,
-            features=source.features,
-            axis=source.axis,
-            sessions=source.sessions,
-            conditions=source.conditions,
-        )
+        part = memory.array_part(name, source.values, source.labels, reading)
+        part = replace(part, features=source.features, axis=source.axis, blocks=source.blocks)
+        return _with_circumstances_of(source, replace(part, limits=source.limits))
     values, labels = _unpack(name, source)
     if not isinstance(values, pd.DataFrame):
-        return memory.array_part(name, values, labels)
+        return memory.array_part(name, values, labels, reading)
     sources = None if labels is None else memory.label_vector(name, labels, len(values))
     return columns.to_part(memory.frame_table(name, values), reading, sources)
+
+
+def _with_circumstances_of(objects: Objects, part: Part) -> Part:
+    return replace(
+        part, sessions=objects.sessions, conditions=objects.conditions, fragments=objects.fragments
+    )
 
 
 def _unpack(name: str, source: Any) -> tuple[Any, ArrayLike | None]:
@@ -172,13 +187,19 @@ def _unpack(name: str, source: Any) -> tuple[Any, ArrayLike | None]:
 def _labelled(part: Part, role: str, reading: Reading) -> Part:
     if part.labels is not None:
         return part
-    if role == "population":
+    if role in ("population", "database"):
         raise InputError(
-            f"{part.name} has no {reading.options.source_column or 'source'!r} column, and a population must "
+            f"{part.name} has no {reading.options.source_column or 'source'!r} column, and a {role} must "
             "say which source each object is from. Name the column with --source-column, give a folder with "
             "a file for each source or, in Python, pass (values, labels)."
         )
     return replace(part, labels=np.full(len(part.values), role, dtype=object))
+
+
+def _require_subgroup(role: str, reading: Reading) -> None:
+    """The population is read first, so that what its columns hold is all that has been seen."""
+    if role == "population":
+        reading.subgroup.require_among(reading.subgroup_values)
 
 
 def _check_options_used(reading: Reading) -> None:
@@ -205,51 +226,70 @@ def _check_numbering(name: str, objects: Objects, reading: Reading) -> None:
 def _join(parts: Sequence[Part]) -> Objects:
     values = np.ascontiguousarray(np.concatenate([part.values for part in parts]))
     labels = np.concatenate([part.labels for part in parts if part.labels is not None]).astype(str)
-    sessions, conditions = (_joined_column(parts, name) for name in ("session", "condition"))
-    return Objects(values, labels, parts[0].features, parts[0].axis, sessions=sessions, conditions=conditions)
-
-
-def _joined_column(parts: Sequence[Part], name: str) -> np.ndarray | None:
-    columns = [getattr(part, f"{name}s") for part in parts]
-    lacking = [part.name for part, column in zip(parts, columns, strict=True) if column is None]
-    if lacking and len(lacking) < len(parts):
-        raise InputError(f"{lacking[0]} lacks the column {name!r}, which other files of its folder have.")
-    return None if lacking else np.concatenate(columns).astype(str)
-
-
-def _require_whole_spectra(tables: Mapping[str, Objects]) -> None:
-    for role, table in tables.items():
-        if table.axis is not None and not (covered := ~np.isnan(table.values).any(0)).all():
-            low, high = table.axis[covered][[0, -1]]
-            raise InputError(
-                f"A spectrum of the {role} table does not reach both ends of the first table's grid. "
-                f"Give the range that they share: --axis-range {low:.12g} {high:.12g}."
-            )
-
-
-def _averaged(role: str, parts: list[Part], reading: Reading) -> list[Part]:
-    """One row for each object: the mean of the rows that share its source and its name."""
-    column = reading.options.average_by
-    if column is None:
-        return parts
-    repeats = [part.repeats for part in parts if part.repeats is not None]
-    if not repeats:
-        reading.notes.append(f"The {role} table has no column {column!r}, so its rows were not averaged.")
-        return parts
-    if lacking := [part.name for part in parts if part.repeats is None]:
-        raise InputError(f"{lacking[0]} lacks the column {column!r}, which other files of its folder have.")
-    rows = _join(parts)
-    # Readings of one object in two sessions, or under two conditions, stay apart.
-    objects = replace(rows, labels=rows.sitting * len(rows) + numbered(np.concatenate(repeats).astype(str)))
-    means, first = objects.means(rows.values), rows.take(np.array([members[0] for members in objects.rows]))
-    reading.notes.append(
-        f"Averaged the {len(rows):,} rows of the {role} table by {column!r}, into {len(means):,} objects."
-    )
-    return [
-        replace(
-            parts[0], values=means, labels=first.labels, sessions=first.sessions, conditions=first.conditions
+    more: dict[str, Any] = {
+        f"{name}s": _joined_labels(parts, f"{name}s", name) for name in columns.CIRCUMSTANCES
+    }
+    more["relevant"] = _joined_column(parts, "relevant", "of --relevant")
+    if any(part.limits is not None for part in parts):
+        none = [np.full(part.values.shape, np.nan) if part.limits is None else part.limits for part in parts]
+        more["limits"] = np.concatenate(none)
+    objects = Objects(values, labels, parts[0].features, parts[0].axis, blocks=parts[0].blocks, **more)
+    if not (measured := objects.measured).all():
+        row, ends = int(measured.argmin()), np.cumsum([len(part.values) for part in parts])
+        raise InputError(
+            f"{parts[int((ends <= row).sum())].name}: object {objects.turn[row] + 1} of "
+            f"{str(labels[row])!r} has no measurement at all. Remove it, or give it its values."
         )
-    ]
+    return objects
+
+
+def _joined_column(parts: Sequence[Part], field: str, called: str) -> np.ndarray | None:
+    each = [getattr(part, field) for part in parts]
+    lacking = [part.name for part, column in zip(parts, each, strict=True) if column is None]
+    if lacking and len(lacking) < len(parts):
+        raise InputError(f"{lacking[0]} lacks the column {called}, which other files of its folder have.")
+    return None if lacking else np.concatenate(each)
+
+
+def _joined_labels(parts: Sequence[Part], field: str, name: str) -> np.ndarray | None:
+    column = _joined_column(parts, field, repr(name))
+    return None if column is None else column.astype(str)
+
+
+def _require_whole(tables: Mapping[str, Objects], short_spectra: bool) -> None:
+    """Every table has every block and, unless they may be short, spectra that cover the grid."""
+    for role, table in tables.items():
+        for block in table.in_blocks():
+            if not block.measured.all():
+                raise InputError(
+                    f"The {role} table lacks a block of the first table. Only a Bayes factor allows that."
+                )
+            may_be_short = short_spectra and not table.blocks
+            if (
+                not may_be_short
+                and block.axis is not None
+                and not (covered := ~np.isnan(block.values).any(0)).all()
+            ):
+                low, high = block.axis[covered][[0, -1]]
+                raise InputError(
+                    f"A spectrum of the {role} table does not reach both ends of the first table's grid. "
+                    f"Give the range that they share: --axis-range {low:.12g} {high:.12g}."
+                )
+
+
+def _averaged(role: str, parts: list[Part], reading: Reading) -> Objects:
+    """One row for each object: the mean of the rows that share its source and its name."""
+    rows, column = _join(parts), reading.options.average_by
+    if column is None:
+        return rows
+    if (repeats := _joined_labels(parts, "repeats", column)) is None:
+        reading.notes.append(f"The {role} table has no column {column!r}, so its rows were not averaged.")
+        return rows
+    objects = averaged(rows, repeats)
+    reading.notes.append(
+        f"Averaged the {len(rows):,} rows of the {role} table by {column!r}, into {len(objects):,} objects."
+    )
+    return objects
 
 
 def _note_similar_labels(role: str, objects: Objects, notes: list[str]) -> None:
@@ -278,6 +318,7 @@ def _load_positions(
     objects = {}
     for role, source in tables.items():
         part = _labelled(_read_positions(role, source, scores, reading), role, reading)
+        _require_subgroup(role, reading)
         objects[role] = replace(_join([part]), scores=scores.matrix)
     _check_options_used(replace(reading, options=replace(reading.options, exclude=())))
     if schema is None:
@@ -308,11 +349,7 @@ def _read_positions(role: str, source: Any, scores: Scores, reading: Reading) ->
             scores = replace(scores, objects=[str(i) for i in range(len(scores.objects))])
         table = memory.array_table(name, values, vector_is_column=True)
     part = _named_objects(table, labels, scores, reading)
-    return (
-        replace(part, sessions=source.sessions, conditions=source.conditions)
-        if isinstance(source, Objects)
-        else part
-    )
+    return _with_circumstances_of(source, part) if isinstance(source, Objects) else part
 
 
 def _named_objects(table: Table, labels: ArrayLike | None, scores: Scores, reading: Reading) -> Part:
@@ -327,4 +364,6 @@ def _named_objects(table: Table, labels: ArrayLike | None, scores: Scores, readi
     if sources is None and table.width > 1:
         reading.notes.append(f"{table.name} has no source column, so it is one set.")
     part = Part(table.name, positions(table, j, scores), sources)
-    return columns.with_circumstances(part, table, *columns.circumstance_columns(table, None, reading))
+    return columns.with_circumstances(
+        part, table, columns.circumstance_columns(table, None, reading), reading
+    )

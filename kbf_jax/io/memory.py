@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from kbf_jax.errors import InputError
 from kbf_jax.io import limits
-from kbf_jax.io.part import Part
+from kbf_jax.io.part import Part, Reading
 from kbf_jax.io.table import FrameTable
 
 
@@ -41,10 +41,11 @@ def label_vector(name: str, labels: ArrayLike, count: int) -> np.ndarray:
     return FrameTable.of(name, pd.DataFrame({"source": vector})).labels(0)
 
 
-def array_part(name: str, values: ArrayLike, labels: ArrayLike | None = None) -> Part:
+def array_part(name: str, values: ArrayLike, labels: ArrayLike | None, reading: Reading) -> Part:
     """A matrix in which every row is an object and every column a feature."""
     table = array_table(name, values, vector_is_column=labels is not None)
     if not len(table) or not table.width:
         raise InputError(f"{name} is empty.")
     sources = None if labels is None else label_vector(name, labels, len(table))
-    return Part(name, table.numbers(range(table.width)), sources)
+    numbers, below = reading.cells(table, range(table.width))
+    return Part(name, numbers, sources, limits=below)

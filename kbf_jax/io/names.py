@@ -50,12 +50,13 @@ def is_axis_name(name: str) -> bool:
 
 def as_points(names: Sequence[str]) -> np.ndarray | None:
     """The numbers that the names spell, such as '3998.2' or '450 nm'; None unless all do."""
-    points = list(takewhile(lambda point: point is not None, map(_as_point, names)))
+    points = list(takewhile(lambda point: point is not None, map(as_point, names)))
     return np.array(points) if len(points) == len(names) else None
 
 
 @lru_cache(maxsize=MOST_REMEMBERED)
-def _as_point(name: str) -> float | None:
+def as_point(name: str) -> float | None:
+    """The number that one name spells, if it does."""
     match = _AXIS_POINT.fullmatch(name.strip().lower())
     return float(match[1].replace(",", ".")) if match else None
 

@@ -8,8 +8,6 @@ import numpy as np
 SEPARATOR = "\x1f"
 """Joins the cells of a row: one string a row takes a tenth of the memory of one string a cell."""
 
-MISSING = frozenset({"", "na", "nan", "n/a", "#n/a", "null", "none", "-"})
-
 _SPACES = " \u00a0\u202f'’"
 _OTHER = {".": ",", ",": "."}
 _MARKED = {

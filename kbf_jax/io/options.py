@@ -68,6 +68,16 @@ class ReadOptions:
     encoding: str = field(
         default="utf-8", metadata={"help": "the encoding of text files, such as cp1252 or utf-16"}
     )
+    empty: str | None = field(
+        default=None,
+        metadata={
+            "help": "what an empty cell means (default: as when the system was fitted, or not-measured)",
+            "choices": ("not-measured", "below-limit"),
+        },
+    )
+    one_block: bool = field(
+        default=False, metadata={"help": "take all the columns together, though their names suggest blocks"}
+    )
 
     def __post_init__(self) -> None:
         for option in fields(self):
@@ -77,7 +87,7 @@ class ReadOptions:
                 names = [value] if isinstance(value, str) else value or ()
                 object.__setattr__(self, option.name, tuple(map(str, names)))
             choices = option.metadata.get("choices")
-            if choices and value not in choices:
+            if choices and value not in (*choices, option.default):
                 raise InputError(f"--{option.name} must be one of {', '.join(choices)}, not {value!r}.")
 
     @property

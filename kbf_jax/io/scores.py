@@ -16,7 +16,7 @@ from kbf_jax.io.arrays import pick_matrix, read_variables
 from kbf_jax.io.header import skip_titles, take_header, trim
 from kbf_jax.io.memory import array_table
 from kbf_jax.io.names import as_text, fold, is_numeral, listed
-from kbf_jax.io.numerals import MISSING
+from kbf_jax.io.non_detects import is_missing
 from kbf_jax.io.part import Reading
 from kbf_jax.io.table import FrameTable, Table, TextTable
 from kbf_jax.objects import Objects
@@ -87,7 +87,7 @@ def _from_cells(table: TextTable, reading: Reading) -> Scores:
 
 
 def _is_word(cell: str) -> bool:
-    return not is_numeral(cell) and cell.lower() not in MISSING and cell.lower().lstrip("+-") != "inf"
+    return not is_numeral(cell) and not is_missing(cell) and cell.lower().lstrip("+-") != "inf"
 
 
 def _square(table: Table, rows: Sequence[str] | None = None, first: int = 0) -> Scores:
@@ -206,10 +206,10 @@ def check_complete(tables: Mapping[str, Objects], scores: Scores, first_is_known
             # A set that stands in the population is never compared with its own objects there.
             inside = first == "population" and bool(np.isin(members, places[first]).all())
             require(members, places[first], f"between the {role} and {first} tables", not inside)
-    if "known" in others and "trace" in others:
-        if len(both := np.intersect1d(places["known"], places["trace"])):
+    for role in {"known", "database"} & set(others) if "trace" in others else ():
+        if len(both := np.intersect1d(places[role], places["trace"])):
             raise InputError(
-                f"The object {scores.objects[both[0]]!r} is in both the known and the trace table. Its score with "
+                f"The object {scores.objects[both[0]]!r} is in both the {role} and the trace table. Its score with "
                 "itself is no evidence, so take it out of one."
             )
-        require(places["known"], places["trace"], "between the known and trace tables")
+        require(places[role], places["trace"], f"between the {role} and trace tables")

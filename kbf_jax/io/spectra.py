@@ -29,10 +29,10 @@ def to_absorbance(tables: Mapping[str, list[Part]], reading: Reading) -> dict[st
             f"--transmittance if it is too, or --absorbance {role} if it is in absorbance."
         )
     chosen = declared + [part for _, part in unsaid if options.transmittance]
-    percent = {part for part in chosen if np.quantile(part.values, 0.9) > 2}
+    percent = {part for part in chosen if np.nanquantile(part.values, 0.9) > 2}
     for role, part in unsaid:
         # Absorbance has its baseline below its peaks; transmittance has it above.
-        if percent and part not in percent and np.median(part.values) < part.values.mean():
+        if percent and part not in percent and np.nanmedian(part.values) < np.nanmean(part.values):
             raise InputError(
                 f"{part.name} looks like absorbance, while other spectra are in % transmittance. "
                 f"If it is, add --absorbance {role}; if not, multiply it by 100."
@@ -42,7 +42,7 @@ def to_absorbance(tables: Mapping[str, list[Part]], reading: Reading) -> dict[st
         group = [part for part in chosen if (part in percent) == (scale == 100)]
         for part in group:
             values = -np.log10(np.maximum(part.values / scale, DARKEST))
-            converted[part] = replace(part, values=values, units="absorbance")
+            converted[part] = replace(part, values=values, units="absorbance", limits=None)
         if group:
             dark = sum(int((part.values / scale < DARKEST).sum()) for part in group)
             floor = f" {dark:,} values below {DARKEST:.2%} were set to an absorbance of 4." if dark else ""
@@ -88,7 +88,8 @@ def on_one_grid(reference: Sequence[Part], others: Sequence[Part], reading: Read
             values = np.array([np.interp(grid, axis[rising], row[rising]) for row in part.values])
             values[:, ~covered] = np.nan
             moved.append(part)
-        placed.append(replace(part, values=values, features=features, axis=grid))
+        limits = None if part.limits is None else np.where(covered, part.limits[:, nearest], np.nan)
+        placed.append(replace(part, values=values, limits=limits, features=features, axis=grid))
     if turned:
         notes.append(f"Reversed the axis of {_names(turned)} to match {first.name}.")
     if moved:

@@ -15,7 +15,8 @@ import pandas as pd
 from kbf_jax.errors import InputError
 from kbf_jax.io import numerals
 from kbf_jax.io.names import as_text, fold, is_numeral
-from kbf_jax.io.numerals import MISSING, SEPARATOR
+from kbf_jax.io.non_detects import is_missing, is_non_detect, limits_or_none, states_a_limit, without_marks
+from kbf_jax.io.numerals import SEPARATOR
 
 _FEW_ROWS = 32
 
@@ -86,19 +87,49 @@ class Table(ABC):
         for i in np.flatnonzero(faulty.any(axis=1)).tolist():
             cells = self.row(i)
             for k in np.flatnonzero(faulty[i]).tolist():
-                if not (gaps and cells[columns[k]].lower() in MISSING):
+                if not (gaps and is_missing(cells[columns[k]])):
                     raise InputError(self._fault(i, columns[k], values[:, k]))
         return values
+
+    def measurements(self, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray | None]:
+        """Values and limits, as `Objects` has them. A cell is a finite number, a non-detect, or missing."""
+        unmarked = self.unmarked()
+        values = unmarked.parse(columns)
+        plain = values if unmarked is self else self.parse(columns)
+        faulty, limits = ~np.isfinite(plain), np.full(values.shape, np.nan)
+        for i in np.flatnonzero(faulty.any(axis=1)).tolist():
+            cells = self.row(i)
+            for k in np.flatnonzero(faulty[i]).tolist():
+                if is_non_detect(cell := cells[columns[k]]):
+                    limits[i, k] = values[i, k] if states_a_limit(cell) else np.inf
+                if not is_missing(cell) and np.isnan(limits[i, k]):
+                    raise InputError(self._fault(i, columns[k], plain[:, k]))
+                if self.ends_before(i, columns[k]):
+                    raise InputError(
+                        f"{self.where(i, columns[k])}: the row ends before this column, so the file may be cut short "
+                        "or a cell may have slipped. Give every row all its cells, even if they are empty."
+                    )
+        return np.where(faulty, np.nan, values), limits_or_none(limits)
+
+    @abstractmethod
+    def unmarked(self) -> Table:
+        """The table in which stated limits read as numbers; itself if it has none."""
+
+    def ends_before(self, i: int, j: int) -> bool:
+        """Whether a row has no cell in a column, not even an empty one."""
+        return False
 
     def _fault(self, i: int, j: int, column: np.ndarray) -> str:
         cell, exclude = self.row(i)[j], f"--exclude {self.title(j)!r}"
         fix = f"Give it a value, remove the row, or leave the column out with {exclude}."
-        if cell.lower() in MISSING:
+        if is_missing(cell):
             return f"{self.where(i, j)}: the value is missing. {fix}"
         if np.isinf(column[i]):
             return f"{self.where(i, j)}: {cell!r} is infinite. {fix}"
-        if is_numeral(cell):
+        if is_numeral(without_marks(cell)) and np.isnan(self.unmarked().parse([j])[i, 0]):
             fix = "Write the numbers of a file in plain digits, all with the same decimal mark."
+        elif is_non_detect(cell):
+            fix = f"Only a Bayes factor can weigh a non-detect. {fix}"
         elif np.isnan(column).all():
             fix = (
                 f"If the column names the sources, give --source-column {self.title(j)!r}; "
@@ -133,6 +164,13 @@ class TextTable(Table):
     def extent(self, i: int) -> int:
         """The number of cells in a row, up to the last that holds anything."""
         return self.rows[i].rstrip(self.joiner + " \t\u00a0").count(self.joiner) + 1
+
+    def ends_before(self, i: int, j: int) -> bool:
+        return self.rows[i].count(self.joiner) < j
+
+    def unmarked(self) -> TextTable:
+        rows = [without_marks(row) for row in self.rows]
+        return self if rows == list(self.rows) else replace(self, rows=rows)
 
     def skip(self, count: int) -> Self:
         """The table without its first rows."""
@@ -191,16 +229,29 @@ class FrameTable(Table):
         return _texts(self.frame.iloc[:, j])
 
     def numbers(self, columns: Sequence[int], gaps: bool = False) -> np.ndarray:
-        if gaps and all(dtype.kind in "biuf" for dtype in self.frame.dtypes.iloc[list(columns)]):
+        if gaps and self._is_numeric(columns):
             return self.parse(columns)  # every NaN is a gap, so there is no text to look at
         return super().numbers(columns, gaps)
 
-    def parse(self, columns: Sequence[int]) -> np.ndarray:
+    def measurements(self, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray | None]:
+        if self._is_numeric(columns) and not np.isinf(values := self.parse(columns)).any():
+            return values, None
+        return super().measurements(columns)
+
+    def unmarked(self) -> FrameTable:
+        frame = self.frame.astype(object).map(
+            lambda cell: without_marks(cell) if isinstance(cell, str) else cell
+        )
+        return replace(self, frame=frame)
+
+    def _is_numeric(self, columns: Sequence[int]) -> bool:
         kinds = [dtype.kind for dtype in self.frame.dtypes.tolist()]
-        numeric = all(kinds[j] in "biuf" for j in columns)
-        if (
-            numeric and len(self) < _FEW_ROWS
-        ):  # picking thousands of columns takes longer than boxing a few rows
+        return all(kinds[j] in "biuf" for j in columns)
+
+    def parse(self, columns: Sequence[int]) -> np.ndarray:
+        numeric = self._is_numeric(columns)
+        # Picking thousands of columns takes longer than boxing a few rows.
+        if numeric and len(self) < _FEW_ROWS:
             return self.frame.to_numpy(object, copy=True, na_value=np.nan)[:, columns].astype(
                 float, order="C"
             )

@@ -45,9 +45,11 @@ def fit_profiles(
 ) -> tuple[Profiles, np.ndarray, np.ndarray]:
     """The map, the reference objects' own profiles, and the row numbers of the landmarks.
 
-    The landmarks are every source's first object, then every second, and so on up to `most`.
+    The landmarks are every source's first object, then every second, and so on up to `most`. Those of a relevant
+    subgroup come first.
     """
-    index = np.sort(np.lexsort((reference.source, reference.turn))[:most])
+    outside = ~reference.relevant_sources[reference.source]
+    index = np.sort(np.lexsort((reference.source, reference.turn, outside))[:most])
     scores = matrix(rows, rows[index])
 
     # A matcher's score of an object with itself is absent, or unlike any score that a new object can have.

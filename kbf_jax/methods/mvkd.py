@@ -32,6 +32,7 @@ _POINTS_AT_A_TIME = 128
 class Mvkd(Method):
     name = "mvkd"
     whole_sets = True
+    borrows = True
     uses_jax = False
 
     def obstacle(self, population: Objects) -> str | None:
@@ -87,8 +88,8 @@ class KernelDensity:
     def of(
         cls, population: Objects, recipe: Recipe = DEFAULT_RECIPE, components: int | None = None
     ) -> "KernelDensity":
-        sizes = population.sizes
-        m, df = len(sizes), len(population) - len(sizes)
+        sizes, relevant = population.sizes, population.relevant_sources
+        m, df = int(relevant.sum()), len(population) - len(sizes)
         if m < 2 or df < 1 or not varying(population.values).any():
             raise InputError(
                 "MVKD needs at least 2 sources that differ, and at least 1 that has two or more objects."
@@ -101,7 +102,7 @@ class KernelDensity:
         variances, vectors = np.linalg.eigh(residuals.T @ residuals / df)
         if variances[0] < _LEAST_WITHIN:
             notes.append("Some features never vary within a source; MVKD gave them a tiny variance.")
-        means, residuals = means @ vectors, residuals @ vectors
+        means, residuals = means[relevant] @ vectors, residuals @ vectors
         own_covariances = (residuals.T / np.maximum(sizes - 1, 1)[population.source]) @ residuals
         between, axes = diagonalise(
             np.diag(np.maximum(variances, _LEAST_WITHIN)),

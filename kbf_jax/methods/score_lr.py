@@ -25,6 +25,7 @@ class ScoreLr(Method):
 
     name = "score-lr"
     whole_sets = True  # a mean over pairs of objects does not grow with their number
+    borrows = True
     uses_jax = False
 
     def fit(self, population: Objects, whole: Objects) -> "ScoreLrFit":

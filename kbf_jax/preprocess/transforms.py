@@ -132,10 +132,11 @@ def power_rank(reference: Objects, recipe: Recipe) -> Transform:
 
 def _ranks_after(scale: Transform, reference: Objects, recipe: Recipe) -> Transform:
     count = recipe.rank_knots
-    ordered = np.sort(np.ascontiguousarray(scale(reference.values).T), axis=1)
-    below, share = np.divmod(np.linspace(0, len(reference) - 1, count), 1)
+    values = reference.of_subgroup(reference.values)
+    ordered = np.sort(np.ascontiguousarray(scale(values).T), axis=1)
+    below, share = np.divmod(np.linspace(0, len(values) - 1, count), 1)
     below = below.astype(int)
-    above = np.minimum(below + 1, len(reference) - 1)
+    above = np.minimum(below + 1, len(values) - 1)
     knots = ordered[:, below] + share * (ordered[:, above] - ordered[:, below])
     normal = np.array([NormalDist().inv_cdf((i + 0.5) / count) for i in range(count)])
     tied = np.isclose(knots[:, :, None], knots[:, None, :], rtol=0, atol=1e-10)

@@ -60,7 +60,7 @@ class Damping:
         directions = min(len(rows) - len(reference.sizes), rows.shape[1])
         factors = (1 + variances / (recipe.damping_floor * total / directions)) ** -0.5
         left = max(total - variances.sum(), 0) + variances @ factors**2
-        return cls(rows.mean(0), axes, factors, float(np.sqrt(left)))
+        return cls(reference.of_subgroup(rows).mean(0), axes, factors, float(np.sqrt(left)))
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         centred = rows - self.centre
@@ -107,18 +107,19 @@ def leading_eigenvectors(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.nda
 
 def two_level(rows: np.ndarray, reference: Objects, recipe: Recipe) -> TwoLevel:
     """Fit the coordinates to (n, k) rows that stand for the reference objects."""
-    means = reference.means(rows)
+    relevant = reference.relevant_sources
+    means = reference.means(rows)[relevant]
     centre, (sources, k) = means.mean(0), means.shape
     contrasts = within_contrasts(rows, reference, recipe)
     if not k or np.abs(contrasts).max() <= 1e-12 * np.abs(rows - centre).max():
         raise InputError(
             "The objects of each reference source are identical, so their variation cannot be learnt."
         )
-    within = _shrunk(contrasts.T @ contrasts, k / (len(rows) - sources), recipe)
+    within = _shrunk(contrasts.T @ contrasts, k / (len(rows) - len(relevant)), recipe)
     of_means = _shrunk((means - centre).T @ (means - centre) / max(sources - 1, 1), k / sources, recipe)
     variances, axes = diagonalise(within, of_means)
     # A source's mean carries 1 / n of its objects' variance, which is no difference between sources.
-    between = np.maximum(variances - np.mean(1 / reference.sizes), recipe.least_between_variance)
+    between = np.maximum(variances - np.mean(1 / reference.sizes[relevant]), recipe.least_between_variance)
     return TwoLevel(centre, axes, between)
 
 

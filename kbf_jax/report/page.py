@@ -13,6 +13,7 @@ from kbf_jax.api.result import Result
 from kbf_jax.errors import InputError
 from kbf_jax.recipe import Recipe
 from kbf_jax.report import sections, wording
+from kbf_jax.report.comparison import comparison
 from kbf_jax.report.figures import style
 from kbf_jax.report.wording import VerbalScale
 
@@ -26,7 +27,8 @@ def render(result: Result, record: dict[str, Any], scale: VerbalScale, folder: P
     """
     command = record["command"]
     build: dict[str, Any] = {
-        "compare": lambda result: sections.comparison(result, scale),
+        "compare": lambda result: comparison(result, scale),
+        "search": sections.search,
         "validate": lambda result: sections.validation(result, folder),
         "fit": lambda result: sections.system(result, folder),
         "classify": sections.classification,

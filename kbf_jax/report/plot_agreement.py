@@ -15,7 +15,7 @@ from kbf_jax.report.figures import GREEN, GREY, INK, PALE, PURPLE, embed, panels
 from kbf_jax.report.plot_data import MOST_FEATURES, Picture
 from kbf_jax.report.wording import shorten
 from kbf_jax.schema import SCORES, SPECTRUM, varying
-from kbf_jax.system.contents import Fitted
+from kbf_jax.system.contents import FittedBlock
 
 _DIFFERS = 3  # standard errors
 _RARE = 0.1  # share of the population's sources
@@ -35,13 +35,14 @@ class _Profile(NamedTuple):
         return np.select([self.gap > _DIFFERS, self.alike <= _RARE], [differs, rare], common).tolist()
 
 
-def agreement(system: Fitted, known: Objects, trace: Objects) -> Picture | None:
-    """A score matrix has no features to show."""
-    if system.schema.kind == SCORES:
+def agreement(block: FittedBlock, known: Objects, trace: Objects) -> Picture | None:
+    """A score matrix has no features to show. Nor is a feature shown that one of the sets lacks."""
+    if block.population.kind == SCORES:
         return None
-    population, known, trace = map(system.whole.effects.removed_from, (system.population, known, trace))
-    spectrum, columns = system.schema.kind == SPECTRUM, np.flatnonzero(varying(population.values))
-    view = (derivative if spectrum else standardise)(population, system.recipe)
+    (known, known_bounds), (trace, trace_bounds) = map(block.gaps.completed, (known, trace))
+    population, known, trace = map(block.whole.effects.removed_from, (block.population, known, trace))
+    spectrum, columns = population.kind == SPECTRUM, np.flatnonzero(varying(population.values))
+    view = (derivative if spectrum else standardise)(population, block.recipe)
     starts = (
         np.unique(np.linspace(0, len(columns), _REGIONS, endpoint=False).astype(int))
         if spectrum
@@ -61,9 +62,12 @@ def agreement(system: Fitted, known: Objects, trace: Objects) -> Picture | None:
         caption = f"The spectra's slopes, in {len(starts)} regions. {caption}"
     else:
         names = [population.features[j] if population.features else f"feature {j + 1}" for j in columns]
-        shown = _most_telling(profile)
+        in_both = np.flatnonzero(np.isnan(np.fmin(known_bounds, trace_bounds))[0, columns])
+        if not len(in_both):
+            return None
+        shown = in_both[_most_telling(_Profile(profile.gap[in_both], profile.alike[in_both]))]
         figure = _features(_Profile(profile.gap[shown], profile.alike[shown]), [names[j] for j in shown])
-        if len(shown) < len(names):
+        if len(shown) < len(in_both):
             caption += (
                 f" Of {len(names):,} features, those that differ most and those that are rarest are drawn."
             )

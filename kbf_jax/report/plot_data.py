@@ -56,6 +56,8 @@ def measurements(reference: Objects, called: str, sets: Sequence[Shown]) -> Pict
     figure, caption = (_spectra if kind_of(reference) == SPECTRUM else _features)(reference, called, drawn)
     if any(len(values) > MOST_OBJECTS for _, values in sets):
         caption += f" At most {MOST_OBJECTS} objects of a set are drawn."
+    if any(np.isnan(values).any() for _, values in sets):
+        caption += " Non-detects and empty cells are not drawn."
     return Picture(embed(figure), caption)
 
 

@@ -10,7 +10,6 @@ from kbf_jax.api.result import Result
 from kbf_jax.errors import InputError
 from kbf_jax.io.case_files import write_inputs
 from kbf_jax.io.store import (
-    MEMBERS,
     RECORD,
     RESULTS,
     PathLike,
@@ -38,7 +37,7 @@ def save(
     """Write a result's table, record, posterior and report to a folder: all of them, or none.
 
     Args:
-        result: of `fit`, `compare`, `validate`, `classify`, `two_stage` or `outliers`.
+        result: of `fit`, `compare`, `search`, `validate`, `classify`, `two_stage` or `outliers`.
         overwrite: whether to replace earlier results in `out`.
         scale: a laboratory's verbal scale, or its TOML file.
         command: the command line that made the result, recorded as `command_line`.
@@ -76,7 +75,8 @@ def save(
 
 def _save_case(result: Comparison, folder: Path) -> dict[str, Any]:
     """Write what only a comparison has, and return what its record says of that."""
-    write_table(result.members, folder / MEMBERS)
+    for name, table in result.further_tables.items():
+        write_table(table, folder / name)
     if result.alternatives is not None:
         write_table(result.alternatives, folder / ALTERNATIVES)
     fitted = result.system.fitted

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import islice
 from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,83 +11,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from kbf_jax.report import plot_agreement, plot_data, plot_results, plot_validation
-from kbf_jax.report.figures import BLUE, PALETTE, WIDTH, embed, legend, panels, write_png
+from kbf_jax.report import plot_data, plot_results, plot_validation
+from kbf_jax.report.figures import PALETTE, WIDTH, embed, legend, panels, write_png
 from kbf_jax.report.plot_data import Picture, first_set
 from kbf_jax.report.plot_validation import Curve
-from kbf_jax.report.wording import VerbalScale
 
 if TYPE_CHECKING:
     from kbf_jax.api.classify import Classification
-    from kbf_jax.api.compare import Comparison
     from kbf_jax.api.fit import System
     from kbf_jax.api.result import Result
+    from kbf_jax.api.search import Search
     from kbf_jax.api.two_stage import TwoStage
     from kbf_jax.api.validate import Validation
     from kbf_jax.validation.performance import Tally
 
 MOST_ROWS = 50
-_MOST_CLASSES = 10
+_MOST_CLASSES, _MOST_TRACES, _MOST_CANDIDATES = 10, 20, 10
 
 Context = dict[str, Any]
-
-
-def comparison(result: Comparison, scale: VerbalScale) -> Context:
-    table, fitted = result.table, result.system.fitted
-    log10_bf, withheld = table["log10_bf"].to_numpy(), table["withheld"].to_numpy(bool)
-    weighed = bool(np.isfinite(result.contributions[0]).all())
-    sets = [result.data.tables[role].take(result.data.tables[role].rows[0]) for role in ("known", "trace")]
-    context = {
-        "first": table.iloc[0],
-        "measurements": _first_pair(result),
-        "agreement": weighed and plot_agreement.agreement(fitted, *sets),
-        "members": weighed and list(zip(fitted.members, result.contributions[0], strict=False)),
-        "validation": result.bases and _held_out(result.bases[0].performance.tally, log10_bf),
-        "withheld": _counted(table["guard"][withheld]),
-        "lowered": _counted(table["guard"][~withheld]),
-        "pair_notes": _counted(table["notes"][~withheld]),
-        **_score_models(result),
-    }
-    if len(table) == 1:
-        return context
-    given = log10_bf[~withheld]
-    return context | {
-        "heat_map": _pair_map(result, log10_bf, "Reported factor", factors=True),
-        "rows": _leading(table, np.nan_to_num(log10_bf)),
-        "band_counts": [
-            np.bincount(scale.band(given[side]), minlength=len(scale.bands))
-            for side in (given > 0, given <= 0)
-        ],
-    }
-
-
-def _held_out(tally: Tally, log10_bf: np.ndarray) -> str:
-    """Three plots of a system's validation, with the place of a single case."""
-    figure, (left, middle, right) = panels(3, height=2.45, bottom=0.65, gap=0.75)
-    curves = [Curve(*tally, BLUE, "Same source")]
-    plot_validation.tippett(left, curves, dashed="Different sources")
-    plot_validation.calibration(middle, curves)
-    plot_validation.ece(right, curves)
-    for axes, title in ((left, "Tippett plot"), (middle, "Calibration"), (right, "Cross-entropy")):
-        axes.set_title(title)
-    if len(log10_bf) == 1 and not np.isnan(log10_bf[0]):
-        plot_validation.mark_case(left, log10_bf[0])
-    legend(figure, left)
-    return embed(figure)
-
-
-def _score_models(result: Comparison) -> Context:
-    """The kernel scores and the posterior, where one was sampled."""
-    if result.sampled is None or result.second_opinions is None:
-        return {"scores": None, "normality": None, "posterior": None}
-    from kbf_jax.report import posterior
-
-    scores = result.second_opinions.scores
-    return {
-        "scores": plot_data.score_distributions(scores),
-        "normality": plot_data.normality(scores),
-        "posterior": posterior.section(result.sampled, posterior.observed_in(scores)),
-    }
 
 
 def validation(result: Validation, folder: Path) -> Context:
@@ -95,9 +37,7 @@ def validation(result: Validation, folder: Path) -> Context:
 
 def system(result: System, folder: Path) -> Context:
     usual = result.fitted.validated[0]
-    return _validation_plots(
-        {("cross-validation", result.fitted.method.name): usual.performance.tally}, folder
-    )
+    return _validation_plots({("cross-validation", result.fitted.model): usual.performance.tally}, folder)
 
 
 def _validation_plots(outcomes: Mapping[tuple[str, str], Tally], folder: Path) -> Context:
@@ -125,6 +65,17 @@ def _validation_plots(outcomes: Mapping[tuple[str, str], Tally], folder: Path) -
     return {"plots": plots, "tests": list(tests)}
 
 
+def search(result: Search) -> Context:
+    table, fitted = result.table, result.system.fitted
+    best = table[table["rank"] <= _MOST_CANDIDATES].groupby("trace", sort=False)
+    return {
+        "traces": [list(rows.itertuples()) for _, rows in islice(best, _MOST_TRACES)],
+        "sources": int(table["rank"].max()),
+        "withheld": counted(table["guard"][table["withheld"]]),
+        "line_ups": [fitted.line_ups[fitted.validated.index(each)] for each in result.bases],
+    }
+
+
 def classification(result: Classification) -> Context:
     from kbf_jax.report import posterior
 
@@ -149,7 +100,7 @@ def classification(result: Classification) -> Context:
     return {
         "sets": sets,
         "unlike": int(unlike.sum()),
-        "set_notes": _counted(table["notes"][::k]),
+        "set_notes": counted(table["notes"][::k]),
         "equal_priors": np.ptp(table["prior"][:k]) < 1e-12,
         "heat_map": len(unlike) > 1
         and plot_results.heat_map(
@@ -176,9 +127,9 @@ def two_stage(result: TwoStage) -> Context:
         "first": table.iloc[0],
         # Too few sources cannot assure the level that was asked for.
         "level": max([result.settings["alpha"], *(1 / (each.sources + 1) for each in result.references)]),
-        "rows": _leading(table, alike + table["h"].to_numpy()),
-        "pair_notes": _counted(table["notes"]),
-        "heat_map": not single and _pair_map(result, alike, "", factors=False),
+        "rows": leading(table, alike + table["h"].to_numpy()),
+        "pair_notes": counted(table["notes"]),
+        "heat_map": not single and pair_map(result, alike, "", factors=False),
         "untested": int(np.isnan(alike).sum()),
         "threshold": result.references
         and plot_results.threshold(result.references[0], table["h"].iloc[0] if single else None),
@@ -188,17 +139,17 @@ def two_stage(result: TwoStage) -> Context:
 
 def outliers(result: Result) -> Context:
     table = result.table.assign(number=result.table.groupby("source", sort=False).cumcount() + 1)
-    return {"rows": _leading(table, table["outlier"].to_numpy(float, na_value=0) - table["h"].to_numpy())}
+    return {"rows": leading(table, table["outlier"].to_numpy(float, na_value=0) - table["h"].to_numpy())}
 
 
-def _leading(table: pd.DataFrame, priority: np.ndarray) -> list[Any]:
+def leading(table: pd.DataFrame, priority: np.ndarray) -> list[Any]:
     """All the rows in their order or, of too many, those of the highest priority."""
     if len(table) > MOST_ROWS:
         table = table.iloc[np.argsort(-priority, kind="stable")[:MOST_ROWS]]
     return list(table.itertuples())
 
 
-def _counted(texts: pd.Series) -> dict[Any, int]:
+def counted(texts: pd.Series) -> dict[Any, int]:
     """How often each text occurs, the commonest first."""
     return texts[texts != ""].value_counts().to_dict()
 
@@ -209,7 +160,7 @@ def _first_pair(result: Result) -> Picture | None:
     return plot_data.measurements(tables["population"], "population", sets)
 
 
-def _pair_map(result: Result, values: np.ndarray, key: str, *, factors: bool) -> Picture:
+def pair_map(result: Result, values: np.ndarray, key: str, *, factors: bool) -> Picture:
     known, trace = (result.data.tables[role].names for role in ("known", "trace"))
     grid = values.reshape(len(known), len(trace))
     return plot_results.heat_map(grid, ("Known set", known), ("Trace set", trace), key, factors=factors)

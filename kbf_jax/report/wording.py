@@ -17,6 +17,9 @@ from kbf_jax.errors import InputError
 SPECIFIC_SOURCE = "population"
 """The one model that asks about a specific source. The others ask about a common source."""
 
+NO_SUPPORT = "no support for either proposition"
+
+_NEUTRAL = 2  # a factor from its reciprocal to it supports neither proposition, on any verbal scale
 _SLACK = 1e-11  # in log10, so that log10(20) counts as 20 and not as 19.999...
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -45,6 +48,18 @@ def format_factor(log10_bf: float) -> str:
     return "1/" * bool(log10_bf < 0) + (f"{digits / 10:.1f}" if power < 0 else f"{digits * 10**power:,}")
 
 
+def format_reported(log10_bf: float, bound: str = "") -> str:
+    """A reported factor. One that a bound holds back is "at least 300", or "at most 1/80"."""
+    held_back = "" if not bound or is_neutral(log10_bf) else "at least " if log10_bf > 0 else "at most "
+    return held_back + format_factor(log10_bf)
+
+
+def is_neutral(log10_bf: float) -> bool:
+    """It goes by the printed figure, so that the two always agree."""
+    digits, power = _two_figures(log10_bf)
+    return bool(np.log10(digits) + power <= np.log10(_NEUTRAL) + _SLACK)
+
+
 def format_probability(probability: float, *, up: bool = False) -> str:
     """Two significant figures, rounded down so that 0.999 is no certainty, or `up` where small is strong."""
     if probability <= 0 or not math.isfinite(probability):
@@ -70,7 +85,7 @@ class VerbalScale:
 
     name: str = "kbf_jax default"
     bands: tuple[Band, ...] = (
-        Band(2, "no support"),
+        Band(2, NO_SUPPORT),
         Band(10, "weak support"),
         Band(100, "moderate support"),
         Band(1000, "moderately strong support"),
@@ -167,9 +182,20 @@ def _set(role: str, label: str | None) -> str:
     return f"the {role} set" if label in (None, role) else f"the {role} set “{shorten(str(label))}”"
 
 
-def propositions(model: str, known: str | None = None, trace: str | None = None) -> tuple[str, str]:
-    """The two propositions that the model weighs. A factor above 1 favours the first."""
+def propositions(
+    model: str, known: str | None = None, trace: str | None = None, mixed: bool = False
+) -> tuple[str, str]:
+    """The two propositions that the model weighs. A factor above 1 favours the first.
+
+    Args:
+        mixed: whether the trace falls into groups.
+    """
     known, trace = _set("known", known), _set("trace", trace)
+    if mixed:
+        return (
+            f"At least one group of {trace} came from the source of {known}.",
+            f"Every group of {trace} came from another source in the relevant population.",
+        )
     if model == SPECIFIC_SOURCE:
         return (
             f"T{trace[1:]} came from the specific source of {known}.",
@@ -190,29 +216,58 @@ def sides(model: str) -> tuple[str, str]:
 
 def support(log10_bf: float, model: str, scale: VerbalScale = DEFAULT_SCALE, *, brief: bool = False) -> str:
     """Such as "weak support for a common source over different sources". `brief` stops before "over"."""
-    if format_factor(log10_bf) == "1":
-        return "no support for either proposition" + " over the other" * (not brief)
+    if is_neutral(log10_bf):
+        return NO_SUPPORT + " over the other" * (not brief)
     favoured, other = sides(model)[:: 1 if log10_bf > 0 else -1]
     return f"{scale.words(log10_bf)} for {favoured}" + f" over {other}" * (not brief)
 
 
-def finding(log10_bf: float, model: str, scale: VerbalScale = DEFAULT_SCALE) -> str:
+def finding(
+    log10_bf: float, model: str, scale: VerbalScale = DEFAULT_SCALE, bound: str = "", mixed: bool = False
+) -> str:
     """What the findings say: their probability under each proposition, never that of a proposition."""
     if math.isnan(log10_bf):
         return "This case cannot be weighed. That is not a finding that the evidence is neutral."
+    first, second = _conditions(model, mixed, supported=log10_bf > 0 or is_neutral(log10_bf))
+    if is_neutral(log10_bf):
+        return (
+            f"The findings are about as probable if {first} as if {second}. They support neither proposition."
+        )
+    times = f"{'at least' if bound else 'about'} {format_factor(abs(log10_bf))} times"
+    return (
+        f"The findings are {times} as probable if {first} as they are if {second}. On the verbal scale, that is "
+        f"{support(log10_bf, model, scale)}."
+    )
+
+
+def _conditions(model: str, mixed: bool, supported: bool) -> tuple[str, str]:
+    """The favoured proposition and then the other, each to follow an "if"."""
+    if mixed:
+        one, none = "at least one group", "no group"
+        first, second = (one, none) if supported else (none, one)
+        return f"{first} of the trace came from the known source", f"{second} did"
     if model == SPECIFIC_SOURCE:
-        conditions = "the trace came from the known source", "it came from another source in the population"
-        if log10_bf < 0:
-            conditions = (
-                "the trace came from another source in the population",
-                "it came from the known source",
-            )
-    else:
-        same, different = "have a common source", "have different sources"
-        first, second = (different, same) if log10_bf < 0 else (same, different)
-        conditions = f"the two sets {first}", f"they {second}"
-    if (factor := format_factor(abs(log10_bf))) == "1":
-        odds = f"about as probable if {conditions[0]} as if {conditions[1]}"
-    else:
-        odds = f"about {factor} times as probable if {conditions[0]} as they are if {conditions[1]}"
-    return f"The findings are {odds}. On the verbal scale, that is {support(log10_bf, model, scale)}."
+        known, another = "the known source", "another source in the population"
+        first, second = (known, another) if supported else (another, known)
+        return f"the trace came from {first}", f"it came from {second}"
+    same, different = "have a common source", "have different sources"
+    first, second = (same, different) if supported else (different, same)
+    return f"the two sets {first}", f"they {second}"
+
+
+def interval_test(verdict: str, disagrees: bool) -> str:
+    """The laboratories' criterion, beside the factor."""
+    if verdict == "not tested":
+        return "The interval test could not be applied: the sets have too few measured features in common."
+    sentence = f"By the interval test, the sets are {verdict}."
+    if not disagrees:
+        return sentence
+    if verdict == "distinguishable":
+        return (
+            f"{sentence} The test and the factor disagree: one feature outside its interval decides the test, while "
+            "the factor weighs all the features together, against how much true matches differ."
+        )
+    return (
+        f"{sentence} The test and the factor disagree: every feature is within its interval, but taken together "
+        "they differ more than those of one source usually do."
+    )

@@ -1,4 +1,4 @@
-"""What a fitted system holds. It is all that a case needs, and it is all arrays and plain values."""
+"""What a system holds for one block of its data. It is all arrays and plain values."""
 
 from dataclasses import dataclass, replace
 
@@ -7,14 +7,12 @@ import numpy as np
 from kbf_jax.errors import InputError
 from kbf_jax.guards.limits import Limits
 from kbf_jax.guards.survey import Survey
-from kbf_jax.kernels.external import Lookup
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.conditions import ConditionEffects
+from kbf_jax.preprocess.gaps import Gaps
 from kbf_jax.preprocess.transforms import Columns
 from kbf_jax.recipe import Recipe
-from kbf_jax.records import substitute
-from kbf_jax.schema import Schema
-from kbf_jax.system.grid import Screen
+from kbf_jax.system.screen import Screen
 from kbf_jax.validation.calibration import Calibration
 from kbf_jax.validation.case_types import CaseType
 from kbf_jax.validation.folds import Folds, Held
@@ -26,6 +24,30 @@ from kbf_jax.validation.uncertainty import Uncertainty
 FOR_ONE_RUN = (
     "This system was validated only for the sets of the run that fitted it. Use fit for one that serves all."
 )
+_SHARED_NON_DETECTS = Member(
+    "non_detects",
+    "A correction: the others take a non-detect in both sets for a precise match, which it is not.",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class SharedNonDetects:
+    """Minus what two sets' non-detects are overrated by, in nats. Calibration finds how much of that counts."""
+
+    columns: np.ndarray
+    floor: np.ndarray
+    overrated: np.ndarray
+
+    @classmethod
+    def of(cls, gaps: Gaps) -> "SharedNonDetects | None":
+        columns = np.flatnonzero(np.isfinite(gaps.floors.floor) & (gaps.overrated > 0))
+        return cls(columns, gaps.floors.floor[columns], gaps.overrated[columns]) if len(columns) else None
+
+    def __call__(self, pairs: Pairs) -> np.ndarray:
+        """(P,)"""
+        undetected = pairs.values[:, self.columns] <= self.floor
+        known, trace = undetected[pairs.known].mean(1), undetected[pairs.trace].mean(1)
+        return -(known * self.overrated @ trace.T)[pairs.first, pairs.second]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +63,7 @@ class Reference:
     columns: Columns
     fit: Fit
     whole_sets: bool
+    non_detects: SharedNonDetects | None = None
 
     @classmethod
     def of(cls, method: Method, part: Objects, whole: Objects, columns: Columns) -> "Reference":
@@ -49,13 +72,17 @@ class Reference:
         fit = method.fit(narrowed(effects.removed_from(part), columns), whole)
         return cls(effects, columns, fit, method.whole_sets)
 
+    @property
+    def corrections(self) -> list[Member]:
+        """The last columns of the evidence, which are not the method's."""
+        return [] if self.non_detects is None else [_SHARED_NON_DETECTS]
+
     def seen(self, pairs: Pairs) -> Pairs:
         return pairs._replace(values=self.columns(pairs.values))
 
     def evidence(self, pairs: Pairs) -> np.ndarray:
         """(P, m) A method that cannot allow for the credited sizes scores the sets in parts of those sizes."""
-        pairs = self.seen(pairs)
-        parts = [pairs] if self.whole_sets else pairs.in_parts()
+        parts = [self.seen(pairs)] if self.whole_sets else self.seen(pairs).in_parts()
         evidence = np.mean([np.asarray(self.fit.evidence(part), float) for part in parts], axis=0)
         if evidence.ndim != 2 or len(evidence) != len(pairs.first):
             raise InputError(
@@ -65,7 +92,7 @@ class Reference:
             raise InputError(
                 "The method's evidence for a pair is infinite or missing. Are some values enormous?"
             )
-        return evidence
+        return evidence if self.non_detects is None else np.column_stack([evidence, self.non_detects(pairs)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,16 +105,17 @@ class Validated:
     limits: Limits
     rivals: Splits  # one of each source
     reach: float  # as in `LookAlikes`
+    strong_match: float  # the calibrated factor of a true match that agrees unusually well
     performance: Performance  # held out
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
-    """A fitted system.
+class FittedBlock:
+    """A system's fit to one block.
 
     Attributes:
-        identity: a digest of all that decides its numbers: the population, the model, the recipe, the release.
-        population: with its sources in order.
+        name: empty where the data have no blocks.
+        population: complete, and with its sources in order. Of a population with a subgroup, only that.
         whole: the method's fit on all of it.
         spares: fits without some folds, for sets that stand in the population.
         types: all the types of case that the population supports.
@@ -95,12 +123,12 @@ class Fitted:
         choice: why this model was chosen; empty if there was no choice.
     """
 
-    identity: str
-    schema: Schema
+    name: str
     recipe: Recipe
     method: Method
     population: Objects
     folds: Folds
+    gaps: Gaps
     screen: Screen
     survey: Survey
     whole: Reference
@@ -116,18 +144,15 @@ class Fitted:
             raise InputError(FOR_ONE_RUN)
         return types.index(case_type)
 
-    def with_scores(self, scores: np.ndarray | None) -> "Fitted":
-        """The system with a case's score matrix, which begins with the population's own."""
-        if scores is None or scores is self.population.scores:
-            return self
-        return replace(substitute(self, Lookup(scores)), population=replace(self.population, scores=scores))
-
     @property
     def members(self) -> list[Member]:
         """What each column of evidence is."""
-        count = len(self.validated[0].calibration.combination.slopes) if self.validated else 0
+        corrections = self.whole.corrections
+        count = (
+            len(self.validated[0].calibration.combination.slopes) - len(corrections) if self.validated else 0
+        )
         numbered = [Member(f"evidence_{j + 1}", "A column of the method's evidence.") for j in range(count)]
-        return list(self.whole.fit.members) or numbered
+        return [*(self.whole.fit.members or numbered), *corrections]
 
 
 def narrowed(objects: Objects, columns: Columns) -> Objects:

@@ -12,14 +12,17 @@ from kbf_jax.errors import InputError
 from kbf_jax.guards.survey import Survey
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.conditions import ConditionEffects
+from kbf_jax.preprocess.gaps import Gaps
 from kbf_jax.preprocess.whitening import dimension
 from kbf_jax.progress import track
 from kbf_jax.recipe import Recipe
 from kbf_jax.schema import Schema
 from kbf_jax.system.choice import choose
-from kbf_jax.system.contents import Fitted, Reference, narrowed
-from kbf_jax.system.population import Prepared
-from kbf_jax.system.validating import FoldFits, validate_type
+from kbf_jax.system.contents import FittedBlock, Reference, SharedNonDetects, Validated, narrowed
+from kbf_jax.system.fitted import Fitted
+from kbf_jax.system.joint import validate_joints
+from kbf_jax.system.population import Population, Prepared, naming_the_block
+from kbf_jax.system.validating import FoldFits, HeldOut
 from kbf_jax.validation.case_types import CaseType, stand_ins, usual
 from kbf_jax.validation.folds import Folds, Held
 from kbf_jax.validation.interface import Method
@@ -28,85 +31,145 @@ from kbf_jax.validation.pseudo_cases import Casework
 
 @one_thread("scipy.linalg")
 def fit_system(
-    prepared: Prepared,
+    population: Population,
     schema: Schema,
     candidates: Sequence[Method],
     recipe: Recipe,
     only: Callable[[Sequence[CaseType]], Sequence[CaseType]] | None = None,
 ) -> Fitted:
-    """Choose among the candidates, fit the chosen one, and validate it for every type of case.
+    """In each block, choose among the candidates and fit the chosen one. Then validate every type of case.
 
     Args:
         only: given the types that the population supports, it names the cases that the system will meet. Each
             type is validated on its own, so this saves time and changes no number.
     """
-    population = prepared.objects
-    if (kernel := candidates[0].kernel) is not None and (
-        tabled := kernel.for_population(population)
-    ) is not kernel:
-        candidates = [replace(each, kernel=tabled) for each in candidates]
-    favourite = candidates[0]
-    if obstacle := favourite.obstacle(population):
-        raise InputError(f"The {favourite.name} model does not apply: {obstacle}.")
-    if len(population.rows) < recipe.least_sources_to_choose:
-        candidates = [favourite]
-    folds, casework = Folds.deal(population, recipe, favourite.costly), Casework(population, recipe)
-    most_pairs = recipe.costly_pairs if favourite.costly else recipe.most_pairs
+    whole, favourite = population.whole, candidates[0]
+    own = whole if whole.relevant is None else whole.take(whole.relevant)
+    folds, casework = Folds.deal(own, recipe, favourite.costly), Casework(own, recipe)
     types = casework.case_types(favourite.symmetric)
     needed = sorted(types, key=lambda each: each not in usual(types))
     if only is not None:
         met = (found for case in only(types) for found, _ in stand_ins(case, types, favourite.symmetric))
         needed = list(dict.fromkeys(met))
-    whole, k = narrowed(population, prepared.columns), dimension(population, recipe)
 
-    def fit_references(method: Method, each: Sequence[Held]) -> dict[Held, Reference]:
-        def fit(part: Objects) -> Reference:
-            return Reference.of(method, part, whole, prepared.columns)
+    names, fits = [block.name for block in schema.blocks] or [""], []
+    for name, prepared, gaps in zip(names, population.blocks, population.grouping.gaps, strict=True):
+        with naming_the_block(name):
+            fits.append(_BlockFits(prepared, gaps, folds, candidates, recipe))
+            fits[-1].settle(casework, types)
 
-        return folds.fit_without(each, population, fit, f"Fitting the {method.name} model")
+    validated: list[list[Validated]] = [[] for _ in fits]
+    joints, distinct = [], sorted(set(population.originals))
+    for case_type in track(needed, "Validating"):
+        cases = casework.cases(case_type, recipe.costly_pairs if favourite.costly else recipe.most_pairs)
+        held_out = [HeldOut(case_type, cases, each.chosen) for each in fits]
+        joints += validate_joints(held_out, distinct, cases, folds, recipe)
+        for so_far, each in zip(validated, held_out, strict=True):
+            so_far.append(each.validated)
 
-    def fit_survey(part: Objects) -> Survey:
-        return Survey.of(ConditionEffects.of(part, recipe).removed_from(part), k, recipe)
-
-    surveys = folds.fit_without(folds.disjoint, population, fit_survey, "Fitting the guards")
-    tried = {
-        method.name: FoldFits(
-            population, folds, fit_references(method, folds.disjoint), surveys, recipe, method.costly
-        )
-        for method in candidates
-    }
-    method, choice = favourite, ""
-    if len(tried) > 1 and types:
-        standings = [casework.cases(each, recipe.choice_pairs) for each in usual(types)]
-        name, choice = choose(tried, standings, recipe)
-        method = next(each for each in candidates if each.name == name)
-
-    references = dict(tried[method.name].references)
-    wanted = dict.fromkeys([(), *folds.couples, *folds.spares])
-    references |= fit_references(method, [held for held in wanted if held not in references])
-    fits = tried[method.name]._replace(references=references)
-
-    validated = [validate_type(t, casework.cases(t, most_pairs), fits) for t in track(needed, "Validating")]
+    blocks = tuple(
+        each.fitted(name, found, types) for each, name, found in zip(fits, names, validated, strict=True)
+    )
     return Fitted(
-        identity=_identity(population, method, recipe),
+        identity=_identity(whole, blocks, recipe),
         schema=schema,
         recipe=recipe,
-        method=method,
-        population=population,
-        folds=folds,
-        screen=prepared.screen,
-        survey=fit_survey(population),
-        whole=references[()],
-        spares=tuple((held, references[held]) for held in folds.spares),
-        types=tuple(types),
-        validated=tuple(validated),
-        choice=choice,
+        grouping=population.grouping,
+        blocks=blocks,
+        originals=population.originals,
+        joints=tuple(joints),
+        lent_sources=len(whole.sizes) - len(own.sizes),
     )
 
 
-def _identity(population: Objects, method: Method, recipe: Recipe) -> str:
-    digest = hashlib.sha256(repr((__version__, population.kind, method, recipe)).encode())
-    for array in (population.values, population.source, population.scores, population.axis):
+class _BlockFits:
+    """The fits of one block: of each candidate without the disjoint couples of folds, then all of the chosen one."""
+
+    def __init__(
+        self, prepared: Prepared, gaps: Gaps, folds: Folds, candidates: Sequence[Method], recipe: Recipe
+    ) -> None:
+        self._prepared, self._gaps, self._folds, self._recipe = prepared, gaps, folds, recipe
+        population = prepared.objects
+        if obstacle := candidates[0].obstacle(population):
+            raise InputError(f"The {candidates[0].name} model does not apply: {obstacle}.")
+        can_choose = len(population.rows) >= recipe.least_sources_to_choose
+        self._methods = {
+            each.name: each for each in _tabled(candidates if can_choose else candidates[:1], population)
+        }
+        surveys = folds.fit_without(folds.disjoint, population, self._survey, "Fitting the guards")
+        self._tried = {
+            name: FoldFits(
+                population, folds, self._references(method, folds.disjoint), surveys, recipe, method.costly
+            )
+            for name, method in self._methods.items()
+        }
+        self._name, self._choice = candidates[0].name, ""
+
+    @property
+    def chosen(self) -> FoldFits:
+        return self._tried[self._name]
+
+    def settle(self, casework: Casework, types: Sequence[CaseType]) -> None:
+        """Choose a model, and make the rest of its fits."""
+        if len(self._tried) > 1 and types:
+            standings = [casework.cases(each, self._recipe.choice_pairs) for each in usual(types)]
+            self._name, self._choice = choose(self._tried, standings, self._recipe)
+        have, wanted = self.chosen.references, dict.fromkeys([(), *self._folds.couples, *self._folds.spares])
+        more = self._references(self._methods[self._name], [held for held in wanted if held not in have])
+        self._tried = {self._name: self.chosen._replace(references={**have, **more})}
+
+    def fitted(self, name: str, validated: Sequence[Validated], types: Sequence[CaseType]) -> FittedBlock:
+        references = self.chosen.references
+        return FittedBlock(
+            name=name,
+            recipe=self._recipe,
+            method=self._methods[self._name],
+            population=self._prepared.objects,
+            folds=self._folds,
+            gaps=self._gaps,
+            screen=self._prepared.screen,
+            survey=self._survey(self._prepared.objects),
+            whole=references[()],
+            spares=tuple((held, references[held]) for held in self._folds.spares),
+            types=tuple(types),
+            validated=tuple(validated),
+            choice=self._choice,
+        )
+
+    def _references(self, method: Method, each: Sequence[Held]) -> dict[Held, Reference]:
+        """Sources outside a subgroup are in no fold, so every fit has them."""
+        population, columns, _, _, lent = self._prepared
+
+        def with_lent(part: Objects) -> Objects:
+            return part.followed_by(lent) if lent is not None and method.borrows else part
+
+        whole, non_detects = narrowed(with_lent(population), columns), SharedNonDetects.of(self._gaps)
+
+        def fit(part: Objects) -> Reference:
+            return replace(Reference.of(method, with_lent(part), whole, columns), non_detects=non_detects)
+
+        return self._folds.fit_without(each, population, fit, f"Fitting the {method.name} model")
+
+    def _survey(self, part: Objects) -> Survey:
+        k = dimension(self._prepared.objects, self._recipe)
+        return Survey.of(ConditionEffects.of(part, self._recipe).removed_from(part), k, self._recipe)
+
+
+def _tabled(candidates: Sequence[Method], population: Objects) -> Sequence[Method]:
+    """The candidates share one kernel. If it is slow, its scores of the population are computed once for all."""
+    if (kernel := candidates[0].kernel) is None:
+        return candidates
+    tabled = kernel.for_population(population)
+    return candidates if tabled is kernel else [replace(each, kernel=tabled) for each in candidates]
+
+
+def _identity(population: Objects, blocks: Sequence[FittedBlock], recipe: Recipe) -> str:
+    of_blocks = [
+        (each.name, each.population.kind, type(each.method).__qualname__, each.method) for each in blocks
+    ]
+    digest = hashlib.sha256(repr((__version__, of_blocks, recipe)).encode())
+    arrays = [population.values, population.source, population.scores, population.relevant]
+    for array in arrays + [x for each in blocks for x in (each.population.axis, each.gaps.floors.floor)]:
         digest.update(b"" if array is None else np.ascontiguousarray(array, "<f8").data)
     for labels in (population.sessions, population.conditions):
         digest.update(repr(None if labels is None else labels.tolist()).encode())

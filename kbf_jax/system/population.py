@@ -1,5 +1,7 @@
 """From the population as it was read to one that is ready to be fitted."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,41 +9,199 @@ import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.kernels import Kernel
+from kbf_jax.kernels.pairwise import distances
 from kbf_jax.objects import Objects
+from kbf_jax.preprocess.gaps import Gaps
+from kbf_jax.preprocess.repeats import averaged
 from kbf_jax.preprocess.transforms import Columns
 from kbf_jax.recipe import Recipe
 from kbf_jax.schema import kind_of, varying
-from kbf_jax.system.grid import Screen
+from kbf_jax.system.cohesion import Cohesion
+from kbf_jax.system.grouping import Grouping
+from kbf_jax.system.screen import Screen, uncovered
 from kbf_jax.validation.copies import without_copies
-from kbf_jax.validation.folds import require_population
+from kbf_jax.validation.folds import MIN_SOURCES, require_population
 from kbf_jax.validation.ordering import Ordering
+from kbf_jax.validation.space import common_space
 
+_IDENTICAL = "All the population's objects are identical, so nothing can be learnt from them."
 _MOST_NAMED = 8
+_COMPARED_OBJECTS = 200  # whose distances show whether a block repeats another
 
 
 class Prepared(NamedTuple):
-    objects: Objects  # without copies, and with the sources in order
+    """A population, or one block of it."""
+
+    objects: Objects  # complete, without copies, and with the sources in order; of a subgroup, only that
     columns: Columns  # the features that a model may use
     screen: Screen
+    notes: list[str]
+    lent: Objects | None = None  # the sources outside a subgroup
+
+    @classmethod
+    def of(cls, population: Objects, kernel: Kernel | None, recipe: Recipe) -> "Prepared":
+        own, lent = population, None
+        if population.relevant is not None:
+            own, lent = population.take(population.relevant), population.take(~population.relevant)
+        columns, constants = _usable_features(own, kernel)
+        return cls(own, columns, Screen.of(own, recipe), constants, lent)
+
+
+class Population(NamedTuple):
+    """A population that is ready for a system. The fields are those of `Fitted`."""
+
+    whole: Objects  # with every block, and with any sources outside the subgroup
+    blocks: tuple[Prepared, ...]
+    grouping: Grouping
+    originals: tuple[int, ...]
     notes: list[str]
 
 
 def prepare(population: Objects, kernel: Kernel | None, recipe: Recipe) -> Prepared:
-    """Check the population, and set aside what would mislead a calibration."""
+    """Check a population without gaps, take all its columns together, and set aside what would mislead."""
+    population, notes = _in_order(population, recipe)
+    prepared = Prepared.of(population, kernel, recipe)
+    return prepared._replace(notes=notes + prepared.notes)
+
+
+def prepare_for_a_system(population: Objects, kernel: Kernel | None, recipe: Recipe) -> Population:
+    """The same, block by block, for a population as it comes."""
+    require_population(population)
+    population, of_fragments = _by_fragment(population)
+    population, of_blocks = _in_every_block(population)
+    require_population(population)
+    gaps = tuple(Gaps.of(block, recipe) for block in population.in_blocks())
+    population, of_copies = _in_order(_completed(population, gaps), recipe)
+    _require_subgroup(population)
+
+    notes, blocks = of_fragments + of_blocks + of_copies, []
+    names = [block.name for block in population.blocks] or [""]
+    for name, block in zip(names, population.in_blocks(), strict=True):
+        with naming_the_block(name):
+            blocks.append(Prepared.of(block, kernel, recipe))
+        notes += [f"In {name}: " * bool(name) + note for note in blocks[-1].notes]
+    originals = _originals(population, recipe)
+    notes += [
+        f"The block {name} repeats {names[original]}, so it counts only where a case lacks that one."
+        for name, original in zip(names, originals, strict=True)
+        if name != names[original]
+    ]
+    counted = 1 / np.bincount(originals)[list(originals)]
+    return Population(
+        population,
+        tuple(blocks),
+        Grouping(Cohesion.of(population, counted, recipe), gaps, counted),
+        originals,
+        notes,
+    )
+
+
+@contextmanager
+def naming_the_block(name: str) -> Iterator[None]:
+    """An error inside says which block it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise (InputError(f"In the block {name}: {error}") if name else error) from None
+
+
+def _in_order(population: Objects, recipe: Recipe) -> tuple[Objects, list[str]]:
     require_population(population)
     population, notes = without_copies(population, recipe)
     require_population(population)
-    columns, constants = _usable_features(population, kernel)
+    if not varying(population.values).any():
+        raise InputError(_IDENTICAL)
     population = replace(population, kind=kind_of(population))
-    population = Ordering.of(population).sources(population)
-    return Prepared(population, columns, Screen.of(population, recipe), notes + constants)
+    return Ordering.of(population).sources(population), notes
+
+
+def _by_fragment(population: Objects) -> tuple[Objects, list[str]]:
+    """One object for each fragment, if enough sources have several."""
+    if population.fragments is None:
+        return population, []
+    pieces = averaged(population, population.fragments)
+    if len(pieces) == len(population):
+        return population, []
+    if (pieces.sizes > 1).sum() >= max(MIN_SOURCES, (population.sizes > 1).sum() / 2):
+        return pieces, [
+            f"The population's {len(population):,} readings were averaged into {len(pieces):,} fragments."
+        ]
+    return replace(population, fragments=None), [
+        "Most of the population's sources have only one fragment, so each of its readings counts as an object. The "
+        "validation cannot show how much two fragments of one source differ."
+    ]
+
+
+def _in_every_block(population: Objects) -> tuple[Objects, list[str]]:
+    """Where blocks were measured on different rows of a sitting, the first of each go together, and so on."""
+    blocks = population.in_blocks()
+    measured = np.column_stack([block.measured for block in blocks])
+    if measured.all():
+        return population, []
+    by_sitting = []
+    for rows in replace(population, labels=population.sitting).rows:
+        count = measured[rows].sum(0).min()
+        by_sitting.append([rows[has][:count] for has in measured[rows].T])
+    chosen = np.hstack(by_sitting)
+    if not chosen.size:
+        raise InputError(
+            "No source of the population has every block in one session, so they cannot be weighed together."
+        )
+    values = np.hstack([block.values[rows] for block, rows in zip(blocks, chosen, strict=True)])
+    limits = None
+    if population.limits is not None:
+        limits = np.hstack(
+            [np.asarray(block.limits)[rows] for block, rows in zip(blocks, chosen, strict=True)]
+        )
+    kept = replace(population.take(chosen[0]), values=values, limits=limits)
+    return kept, [
+        f"Not all of the population's {len(population):,} rows have every block. They were put together into "
+        f"{len(kept):,} objects that do, from {len(kept.sizes):,} of its {len(population.sizes):,} sources."
+    ]
+
+
+def _completed(population: Objects, gaps: Sequence[Gaps]) -> Objects:
+    blocks = [own.completed(block).objects for own, block in zip(gaps, population.in_blocks(), strict=True)]
+    for block in blocks:
+        if (has_gap := np.isnan(block.values).any(1)).any():
+            own = block.take(block.source == block.source[has_gap.argmax()])
+            raise InputError(uncovered(own, f"The population's source {own.names[0]!r}"))
+    return population.with_blocks(blocks)
+
+
+def _require_subgroup(population: Objects) -> None:
+    if population.relevant is None:
+        return
+    if (split := population.relevant != population.relevant_sources[population.source]).any():
+        name = str(population.labels[split.argmax()])
+        raise InputError(
+            f"--relevant picks only some rows of the source {name!r}. It must describe whole sources."
+        )
+    if (have := (population.sizes[population.relevant_sources] > 1).sum()) < MIN_SOURCES:
+        raise InputError(
+            f"The relevant subgroup needs at least {MIN_SOURCES} sources that have two or more objects, but it "
+            f"has {have}."
+        )
+
+
+def _originals(population: Objects, recipe: Recipe) -> tuple[int, ...]:
+    """For each block, the first whose distances between objects are as good as its own."""
+    if len(population.blocks) < 2:
+        return (0,)
+    some, upper = slice(_COMPARED_OBJECTS), np.triu_indices(min(len(population), _COMPARED_OBJECTS), 1)
+    rows = [common_space(block, recipe)[1][some] for block in population.in_blocks()]
+    repeats = np.corrcoef([np.sqrt(distances(x, x)[upper]) for x in rows]) > recipe.repeat_correlation
+    originals: list[int] = []
+    for j, own in enumerate(repeats):
+        originals.append(originals[own[:j].argmax()] if own[:j].any() else j)
+    return tuple(originals)
 
 
 def _usable_features(population: Objects, kernel: Kernel | None) -> tuple[Columns, list[str]]:
     """Those that vary. The population cannot say what a difference in another means, or how rare a value is."""
     keep = varying(population.values)
     if not keep.any():
-        raise InputError("All the population's objects are identical, so nothing can be learnt from them.")
+        raise InputError(_IDENTICAL)
     if keep.all() or (kernel is not None and kernel.opaque):
         return Columns(np.ones_like(keep)), []
     names = np.array(population.features or [f"column {j + 1}" for j in range(len(keep))])[~keep]

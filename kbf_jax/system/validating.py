@@ -45,42 +45,81 @@ class FoldFits(NamedTuple):
         def evidence(held: Held, chosen: np.ndarray) -> np.ndarray:
             return self.references[held].evidence(cases.pairs(self.values(held), chosen))
 
-        return run_trials(cases, self.folds, couples, evidence)
+        corrections = len(self.references[couples[0]].corrections)
+        return run_trials(cases, self.folds, couples, evidence)._replace(corrections=corrections)
 
 
-def validate_type(case_type: CaseType, cases: PseudoCases, fits: FoldFits) -> Validated:
-    """Everything that a case of this type will need."""
-    folds, recipe = fits.folds, fits.recipe
-    every = fits.trials(cases, folds.couples)
-    trials = every.thinned(recipe.kept_cases)
-    cross_fitted = calibrate(trials, folds, folds.couples, recipe)
-    calibrated, bounded = cross_fitted.held_out(trials)
+class Judged(NamedTuple):
+    """P trials' held-out factors in one block. The fields are those of `Weighed`."""
 
-    true_matches, measures = _measure(cases, trials, bounded > 0, fits)
-    by_closeness = fit_logistic(measures.closeness, trials.truth.same, trials.weights, recipe.smoothing)
-    reach = float(np.exp(np.quantile(-true_matches.closeness[:, 0], recipe.look_alike_quantile)))
-    by_source = _excess_by_source(cases, cross_fitted, reach, fits)
-    excess = (by_source[trials.truth.first] + by_source[trials.truth.second]) / 2
-    supported = Excess(excess, np.zeros(len(excess))).removed_from(bounded)
+    calibrated: np.ndarray
+    lower: np.ndarray
+    reported: np.ndarray
+    excess: np.ndarray
+    unlike: np.ndarray
 
-    reported = np.empty(len(bounded))
-    for number, held in enumerate(folds.couples):
-        others, own = ~folds.within(held)[cases.splits.source], trials.couple == number
-        others = others if others.any() else ~others
-        limits = Limits.of(true_matches.take(others), cases.splits.source[others], by_closeness, recipe)
-        reported[own] = limits.apply(supported[own], measures.take(own), recipe).log10_bf
 
-    return Validated(
-        case_type=case_type,
-        calibration=cross_fitted.calibration,
-        uncertainty=Uncertainty.of(every, trials, cross_fitted, recipe),
-        limits=Limits.of(true_matches, cases.splits.source, by_closeness, recipe),
-        rivals=cases.splits.take(cases.splits.leading),
-        reach=reach,
-        performance=Performance.of(
-            reported, calibrated, trials.truth, trials.weights, cases.truth, recipe.resamples
-        ),
-    )
+class HeldOut:
+    """One block's pseudo-cases of one type: what is learnt from them, and how each is judged without itself.
+
+    Attributes:
+        every: all the trials.
+        validated: everything that a case of this type will need.
+    """
+
+    def __init__(self, case_type: CaseType, cases: PseudoCases, fits: FoldFits) -> None:
+        folds, recipe = fits.folds, fits.recipe
+        self._cases, self._fits = cases, fits
+        self.every = fits.trials(cases, folds.couples)
+        trials = self.every.thinned(recipe.kept_cases)
+        self.cross_fitted = calibrate(trials, folds, folds.couples, recipe)
+        calibrated, bounded = self.cross_fitted.held_out(trials)
+        same, source = trials.truth.same, cases.splits.source
+
+        true_matches, measures = _measure(cases, trials, bounded > 0, fits)
+        by_closeness = fit_logistic(measures.closeness, same, trials.weights, recipe.smoothing)
+        reach = float(np.exp(np.quantile(-true_matches.closeness[:, 0], recipe.look_alike_quantile)))
+        self._excess = _excess_by_source(cases, self.cross_fitted, reach, fits)
+        self._limits = []
+        for held in folds.couples:
+            others = ~folds.within(held)[source]
+            others = others if others.any() else ~others
+            self._limits.append(Limits.of(true_matches.take(others), source[others], by_closeness, recipe))
+
+        reported = self.judged(trials, measures).reported
+        strong = np.quantile(
+            calibrated[same],
+            recipe.strong_match_quantile,
+            weights=trials.weights[same],
+            method="inverted_cdf",
+        )
+        self.validated = Validated(
+            case_type=case_type,
+            calibration=self.cross_fitted.calibration,
+            uncertainty=Uncertainty.of(self.every, trials, self.cross_fitted, recipe),
+            limits=Limits.of(true_matches, source, by_closeness, recipe),
+            rivals=cases.splits.take(cases.splits.leading),
+            reach=reach,
+            strong_match=float(strong),
+            performance=Performance.of(
+                reported, calibrated, trials.truth, trials.weights, cases.truth, recipe.resamples
+            ),
+        )
+
+    def judged(self, trials: Trials, measures: Measures | None = None) -> Judged:
+        """Some of the trials, after the bounds and the guards."""
+        calibrated, bounded = self.cross_fitted.held_out(trials)
+        measures = measures or _measure(self._cases, trials, bounded > 0, self._fits)[1]
+        excess = (self._excess[trials.truth.first] + self._excess[trials.truth.second]) / 2
+        supported = Excess(excess, np.zeros(len(excess))).removed_from(bounded)
+        lower, reported, unlike = np.empty((3, len(bounded)))
+        for number, limits in enumerate(self._limits):
+            own = trials.couple == number
+            lower[own] = self.cross_fitted.without[number].map.lower
+            reported[own], _, unlike[own] = limits.apply(
+                supported[own], measures.take(own), self._fits.recipe
+            )
+        return Judged(calibrated, lower, reported, excess, unlike)
 
 
 def _measure(

@@ -24,19 +24,28 @@ class WeightedSum:
 
     @classmethod
     def fit(cls, trials: Trials, recipe: Recipe, start: "WeightedSum | None" = None) -> "WeightedSum":
-        """The weights are pulled toward equal ones, the more the fewer the sources. One member stays as it is."""
-        same, weights, members = trials.truth.same, trials.weights, trials.evidence.shape[1]
-        if members == 1:
+        """The weights are pulled toward equal ones, the more the fewer the sources. One member stays as it is.
+
+        A correction says nothing alone, so it gets only a weight, which is not pulled.
+        """
+        same, weights, columns = trials.truth.same, trials.weights, trials.evidence.shape[1]
+        if columns == 1:
             return cls(np.ones(1), np.zeros(1), LinearMap(np.ones(1), 0.0))
-        slopes, intercepts = np.empty((2, members))
-        for j in range(members):
+        slopes, intercepts = np.ones(columns), np.zeros(columns)
+        for j in range(columns - trials.corrections):
             nearby = LinearMap(start.slopes[[j]], start.intercepts[j]) if start else None
             alone = fit_logistic(trials.evidence[:, [j]], same, weights, recipe.smoothing, start=nearby)
             slopes[j], intercepts[j] = alone.weights[0], alone.intercept
         pull = recipe.pull_to_equal_weights / max(weights @ same, 1)
         calibrated = trials.evidence * slopes + intercepts
         weighting = fit_logistic(
-            calibrated, same, weights, recipe.smoothing, pull, start.weighting if start else None
+            calibrated,
+            same,
+            weights,
+            recipe.smoothing,
+            pull,
+            start.weighting if start else None,
+            trials.corrections,
         )
         return cls(slopes, intercepts, weighting)
 

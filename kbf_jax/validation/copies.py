@@ -4,6 +4,7 @@ A copy is no new measurement. Coarse data, such as small counts, repeat by chanc
 """
 
 import hashlib
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -76,7 +77,16 @@ class Copies:
 
     def merged(self, sets: Objects) -> Objects:
         """The sets, with one object standing for each group of copies."""
-        return sets.take(np.concatenate([rows[self._distinct(sets.values[rows])] for rows in sets.rows]))
+        return sets.take(np.concatenate(self.distinct_rows(sets)))
+
+    def distinct_rows(self, sets: Objects) -> list[np.ndarray]:
+        """The row numbers of each set, with one standing for each group of copies."""
+        kept, everywhere = list(sets.rows), self.space(sets.values)
+        for numbers, rows in sets.by_size():
+            for number, own in zip(numbers, _least_distances(everywhere, rows), strict=True):
+                if own < max(self.set_limit, self.object_limit) + _ROUNDING:
+                    kept[number] = kept[number][self._distinct(sets.values[kept[number]])]
+        return kept
 
     def _distinct(self, values: np.ndarray) -> np.ndarray:
         """A set of near copies seems to come from a source with no variation, from which any trace would differ."""
@@ -92,6 +102,14 @@ class Copies:
             likeness = self.profiles.likeness(self.profiles.matrix(first, second))
             apart[(likeness < self.least_likeness) & (first != second.T)] = np.inf
         return apart
+
+
+def _least_distances(rows: np.ndarray, sets: np.ndarray) -> np.ndarray:
+    """(S,) that between two objects of each of (S, n) sets."""
+    least, members = np.full(len(sets), np.inf), rows[sets]
+    for gap in range(1, sets.shape[1]):
+        least = np.minimum(least, np.linalg.norm(members[:, gap:] - members[:, :-gap], axis=2).min(1))
+    return least
 
 
 def without_repeats(controls: Objects, recipe: Recipe) -> Objects:
@@ -137,35 +155,47 @@ class Register:
         sketch = copies.space(population.values)[:, :_SKETCH].copy()
         register = cls(copies, population.values, population.source, sketch, chance=0.0)
         tried = np.unique(np.linspace(0, len(population) - 1, _ROWS_TRIED).astype(int))
-        elsewhere = population.source[tried, None] != population.source
-        repeated = (register.matches(population.values[tried]) & elsewhere).any(1)
-        return replace(register, chance=float(repeated.mean()))
+        own, theirs = register.matches(population.values[tried])
+        repeated = np.unique(own[population.source[tried[own]] != population.source[theirs]])
+        return replace(register, chance=len(repeated) / len(tried))
 
-    def matches(self, values: np.ndarray) -> np.ndarray:
-        """(m, n) whether each row of `values` is a copy of each of the population's."""
+    def matches(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers of the rows of `values` and of the population's that are copies, pair by pair."""
         if self.copies.profiles is not None:  # with a score matrix, objects have names
-            return values == self.values.T
+            return np.nonzero(values == self.values.T)  # type: ignore[return-value]
         limit, rows = max(self.copies.object_limit, _ROUNDING), self.copies.space(values)
-        found = distances(rows[:, :_SKETCH], self.sketch) < limit
-        if len(near := np.flatnonzero(found.any(0))):
-            found[:, near] &= distances(rows, self.copies.space(self.values[near])) < limit
-        return found
+        # Copies are close along any line, so only neighbours on one are measured. It is askew, against ties.
+        line = np.sqrt(np.arange(2, self.sketch.shape[1] + 2))
+        line /= np.linalg.norm(line)
+        along, order = rows[:, :_SKETCH] @ line, np.argsort(self.sketch @ line)
+        start, end = (self.sketch @ line)[order].searchsorted([along - limit, along + limit])
+        own = np.arange(len(rows)).repeat(end - start)
+        theirs = order[np.arange(len(own)) - (np.cumsum(end - start) - end)[own]]
+        near = np.linalg.norm(rows[own, :_SKETCH] - self.sketch[theirs], axis=1) < limit
+        own, theirs = own[near], theirs[near]
+        if len(own):
+            near = np.linalg.norm(rows[own] - self.copies.space(self.values[theirs]), axis=1) < limit
+            own, theirs = own[near], theirs[near]
+        return own, theirs
 
-    def sources_holding(self, values: np.ndarray) -> frozenset[int]:
-        """The sources that share two of a set's objects, or the whole of it, or their whole selves.
+    def holders(self, sets: Objects) -> list[frozenset[int]]:
+        """For each set, the sources that share two of its objects, or the whole of it, or their whole selves.
 
         One row that repeats can be chance, and in coarse data so can several. Leaving out such a source would make
         a common case look rare.
         """
-        found, holding = self.matches(values), []
-        for source in np.unique(self.source[found.any(0)]).tolist():
-            theirs = self.source == source
-            shared = len(np.unique(values[found[:, theirs].any(1)], axis=0))
-            enough = min(2, len(np.unique(values, axis=0)), len(np.unique(self.values[theirs], axis=0)))
-            unlikely = self.chance**shared < self.copies.least_chance
-            if self.copies.profiles is not None or (shared >= enough and unlikely):
-                holding.append(source)
-        return frozenset(holding)
+        own, theirs = self.matches(sets.values)
+        shared_rows = defaultdict(set)
+        for row, source in zip(own.tolist(), self.source[theirs].tolist(), strict=True):
+            shared_rows[sets.source[row], source].add(sets.values[row].tobytes())
+        holding = [frozenset[int]()] * len(sets.sizes)
+        for (number, source), shared in shared_rows.items():
+            whole = sets.values[sets.rows[number]], self.values[self.source == source]
+            enough = len(shared) > 1 or any((rows == rows[0]).all() for rows in whole)
+            unlikely = self.chance ** len(shared) < self.copies.least_chance
+            if self.copies.profiles is not None or (enough and unlikely):
+                holding[number] |= {source}
+        return holding
 
 
 def without_copies(population: Objects, recipe: Recipe) -> tuple[Objects, list[str]]:

@@ -160,6 +160,8 @@ class Method(ABC):
     """Whether it takes sets of any size, and heeds `Pairs.credited`. If not, large sets are scored in parts."""
     costly: ClassVar[bool] = False
     """Whether a pair takes so long that it can afford only the recipe's smaller validation."""
+    borrows: ClassVar[bool] = False
+    """Whether it heeds `Objects.relevant`, and so may be given other sources for their within-source variation."""
     uses_jax: ClassVar[bool] = True
     """Whether it may compute in JAX, and so needs JAX's float64 turned on."""
 

@@ -38,6 +38,7 @@ def fit_logistic(
     smoothing: float,
     pull: float = 0,
     start: LinearMap | None = None,
+    free: int = 0,
 ) -> LinearMap:
     """The map to a log factor, with weights w that are never negative.
 
@@ -48,6 +49,7 @@ def fit_logistic(
         x: (P, m) evidence.
         weights: (P,) how many cases each counts for.
         start: a nearby solution.
+        free: how many of the last weights are not pulled.
     """
     m = x.shape[1]
     if not (weights @ same > 0 and weights @ ~same > 0):
@@ -57,7 +59,8 @@ def fit_logistic(
     scale = np.sqrt((mass @ (x - centre) ** 2).mean())
     if not scale > 1e-12 * np.abs(centre).max():
         return LinearMap(np.zeros(m), 0.0)
-    problem = _Problem((x - centre) / scale, mass, target, 2 * pull / scale**2 * (np.eye(m) - 1 / m))
+    spread = np.pad(np.eye(m - free) - 1 / (m - free), (0, free))
+    problem = _Problem((x - centre) / scale, mass, target, 2 * pull / scale**2 * spread)
     fitted = problem.solve(
         LinearMap(np.zeros(m), 0.0)
         if start is None

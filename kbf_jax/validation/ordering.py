@@ -46,6 +46,10 @@ class Ordering:
         keys = self._keys(objects)
         return objects.take(np.lexsort((*keys, *self._source_keys(objects, keys))))
 
+    def within_sources(self, objects: Objects) -> Objects:
+        """The sources as they come, and the objects of each in order."""
+        return objects.take(np.lexsort((*self._keys(objects), objects.source)))
+
     def _keys(self, objects: Objects) -> list[np.ndarray]:
         """For `lexsort`, which sorts by the last: each object's mean offset, and its mean square."""
         z = self.scale(objects.values) if objects.scores is None else self._profiles(objects, objects.scores)

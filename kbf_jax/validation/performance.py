@@ -26,6 +26,12 @@ class Tally(NamedTuple):
         mass = np.bincount(cell, weights)
         return cls(values, truth, mass, pav(values, truth, mass))
 
+    def chance_of(self, log10_bf: np.ndarray) -> np.ndarray:
+        """The share of different-source pairs that reach each factor. One more than was seen is allowed for."""
+        values, weights = self.reported[~self.same], self.weights[~self.same]
+        reaching = np.append(np.cumsum(weights[::-1])[::-1], 0)[values.searchsorted(log10_bf - _PLOT_STEP)]
+        return (reaching + 1) / (weights.sum() + 1)
+
 
 @dataclass(frozen=True, eq=False)
 class Performance:

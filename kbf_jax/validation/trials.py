@@ -17,18 +17,28 @@ class Trials(NamedTuple):
     weights: np.ndarray  # (P,) so that each source, and each pair of sources, counts once
     case: np.ndarray  # (P,) the number of the pseudo-case
     couple: np.ndarray  # (P,) the number of the couple of folds that its fit left out
+    corrections: int = 0  # how many of the last columns of evidence only correct the others
 
     def take(self, rows: np.ndarray) -> "Trials":
-        return Trials(
-            self.evidence[rows], self.truth.take(rows), self.weights[rows], self.case[rows], self.couple[rows]
+        return self._replace(
+            evidence=self.evidence[rows],
+            truth=self.truth.take(rows),
+            weights=self.weights[rows],
+            case=self.case[rows],
+            couple=self.couple[rows],
         )
 
     def thinned(self, kept: int) -> "Trials":
-        """Of each kind of pair, the `kept` that are likeliest to mislead, and as many that stand for the rest.
+        rows, weights = self.thinning(kept)
+        return self.take(rows)._replace(weights=weights)
+
+    def thinning(self, kept: int) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and weights: of each kind of pair, the `kept` likeliest to mislead, and as many for the rest.
 
         The bounds hang on the first. The rest are nearly alike in what they do to a calibration.
         """
-        likeness = (self.evidence / (self.evidence.std(0) + 1e-300)).sum(1)
+        members = self.evidence[:, : self.evidence.shape[1] - self.corrections]
+        likeness = (members / (members.std(0) + 1e-300)).sum(1)
         same, rows, weights = self.truth.same, [], []
         for kind, misleading in ((same, -likeness), (~same, likeness)):
             ranked = np.flatnonzero(kind)[np.argsort(-misleading[kind].round(9), kind="stable")]
@@ -39,7 +49,7 @@ class Trials(NamedTuple):
                 edges = np.linspace(0, len(easy), min(kept, len(easy)) + 1).round().astype(int)
                 rows.append(easy[(edges[:-1] + edges[1:]) // 2])
                 weights.append(np.add.reduceat(self.weights[easy], edges[:-1]))
-        return self.take(np.concatenate(rows))._replace(weights=np.concatenate(weights))
+        return np.concatenate(rows), np.concatenate(weights)
 
 
 def run_trials(

@@ -8,22 +8,22 @@ from kbf_jax.api.compare import compare
 from kbf_jax.api.demo import simulate_paint
 from kbf_jax.guards.remote import EDGE, FAR, FOREIGN
 from kbf_jax.objects import Objects
-from kbf_jax.report.wording import finding, format_factor
+from kbf_jax.report.wording import finding, format_reported
 
 VALIDATION, DATA = "Tippett, calibration and cross-entropy plots", "The measurements"
-
-
-def with_tables(result, **tables):
-    return replace(result, data=replace(result.data, tables=result.data.tables | tables))
 
 
 def test_a_case_leads_with_the_reported_factor(altered, report):
     result = altered(log10_bf=0.99, log10_bf_raw=3000.5, log10_bf_calibrated=7.77, bound_reached="upper")
     page = report(result)
-    lead, _, rest = page.text.partition("The data")
-    assert lead.index("Proposition 2") < lead.index(" 9.7 ") < lead.index(finding(0.99, "mvkd"))
+    lead, _, rest = page.text.partition("Annex")
+    assert (
+        lead.index("Proposition 2")
+        < lead.index(" at least 9.7 ")
+        < lead.index(finding(0.99, "mvkd", bound="upper"))
+    )
     assert "The upper bound was reached" in lead
-    assert "above 1,000,000 extremely strong support" in lead
+    assert "above 1,000,000 extremely strong support" in rest
     assert not any(words in lead for words in ("3,000 ", "7.77", "Simulated", "withheld", "lowered"))
     assert "Raw factor (diagnostic only): log10 3,000" in rest
     assert "fitted without its sources" in rest
@@ -42,10 +42,12 @@ def test_withheld_support_comes_first(tables, report):
 
 
 def test_a_lowered_factor_the_pairs_note_and_simulated_data_are_plain(altered, report):
-    result = altered(guard=EDGE, notes=f"Left out: p3. {EDGE}", model="population")
+    result = altered(guard=EDGE, model="population")
+    sets = result.outcome.sets._replace(notes=np.array(["Left out: p3. "], object))
+    result = replace(result, outcome=result.outcome._replace(sets=sets))
     text = report(replace(result, settings=result.settings | {"simulated": True})).text
     assert text.index("Simulated data") < text.index("came from the specific source")
-    assert text.index(f"nearer to 1. {EDGE} Left out: p3.") < text.index("Verbal scale:")
+    assert text.index(f"nearer to 1. {EDGE} Left out: p3.") < text.index("Annex")
 
 
 @pytest.mark.parametrize(("sigma", "misfit"), [(0.1, False), (50, True)])
@@ -62,20 +64,22 @@ def test_a_small_grid_lists_every_pair(tables, report):
     result = compare(*tables(["a", "b", "c"]), model="mvkd")
     page = report(result)
     for row in result.table.itertuples():
-        assert f"{row.known} {row.trace} {format_factor(row.log10_bf)} " in page.text
+        assert f"{row.known} {row.trace} {format_reported(row.log10_bf, row.bound_reached)} " in page.text
     assert "are listed" not in page.text
 
 
 @pytest.mark.parametrize(("known", "trace"), [(320, 320), (1, 900)])
 def test_a_large_grid_is_cut_to_a_small_file(case, report, known, trace):
-    names = {"known": np.arange(known).astype(str), "trace": np.arange(trace).astype(str)}
-    table = case.table.iloc[np.zeros(known * trace, int)].reset_index(drop=True)
-    table = table.assign(known=names["known"].repeat(trace), trace=np.tile(names["trace"], known))
-    table["log10_bf"] = np.random.default_rng(0).uniform(-2, 1, len(table))
+    rng = np.random.default_rng(0)
+    sets = [
+        (rng.normal(0, 0.5, (n, 1, 3)) + rng.normal(0, 0.1, (n, size, 3)), size)
+        for n, size in ((known, 3), (trace, 2))
+    ]
+    result = case.system.compare(*((x.reshape(-1, 3), np.arange(len(x)).repeat(size)) for x, size in sets))
+    table = result.table.assign(log10_bf=rng.uniform(-2, 1, known * trace), withheld=False, bound_reached="")
     table.loc[7, "log10_bf"] = 3.5
     table.loc[9, ["log10_bf", "withheld", "guard"]] = np.nan, True, FAR
-    sets = {role: Objects(np.zeros((len(labels), 3)), labels) for role, labels in names.items()}
-    page = report(with_tables(replace(case, table=table), **sets))
+    page = report(replace(result, table=table))
     assert page.text.index(f"No factor is given for 1 of the {len(table):,} pairs") < page.text.index(
         "Proposition 1"
     )

@@ -8,7 +8,6 @@ import pytest
 from kbf_jax.errors import InputError
 from kbf_jax.inference.diagnostics import arviz
 from kbf_jax.io.store import read_results
-from kbf_jax.report import sections
 from kbf_jax.report.save import save
 
 
@@ -59,7 +58,7 @@ def test_earlier_results_survive_a_refusal_and_a_failure(case, altered, tmp_path
     }
     with pytest.raises(InputError, match="not empty"):
         save(altered(log10_bf=0.5), tmp_path)
-    monkeypatch.setattr(sections, "comparison", lambda *_: 1 / 0)
+    monkeypatch.setattr("kbf_jax.report.page.comparison", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         save(altered(log10_bf=0.5), tmp_path, overwrite=True)
     assert contents() == before

@@ -74,7 +74,7 @@ def test_neither_figures_nor_words_ever_overstate():
     ],
 )
 def test_default_bands(factor, words):
-    assert DEFAULT_SCALE.words(np.log10(factor)) == f"{words} support"
+    assert DEFAULT_SCALE.words(np.log10(factor)).startswith(f"{words} support")
 
 
 def test_probabilities_are_rounded_to_the_cautious_side():

@@ -34,6 +34,7 @@ class Profile(Method):
 
     name = "profile"
     whole_sets = True
+    borrows = True
     uses_jax = False
 
     def fit(self, population: Objects, whole: Objects) -> "ProfileFit":

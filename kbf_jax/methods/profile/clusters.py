@@ -34,11 +34,12 @@ class Clusters:
         cls, coordinates: np.ndarray, between: np.ndarray, spread: float, population: Objects, recipe: Recipe
     ) -> "Clusters":
         """The widest bandwidth is Silverman's, which suits a population without clusters."""
-        sources, k = len(population.sizes), len(between)
+        relevant = population.relevant_sources
+        sources, k = int(relevant.sum()), len(between)
         widest = (4 / ((k + 2) * sources)) ** (2 / (k + 4))
         bandwidths = widest / recipe.bandwidth_ratio ** np.arange(recipe.bandwidths)
-        noise = spread * float(np.mean(1 / population.sizes))
-        return cls(population.means(coordinates), between, spread, noise, bandwidths)
+        noise = spread * float(np.mean(1 / population.sizes[relevant]))
+        return cls(population.means(coordinates)[relevant], between, spread, noise, bandwidths)
 
     def log_crowding(self, means: np.ndarray, size: int) -> np.ndarray:
         """(S,) the log of the mixture's density over the normal one, at the means of sets of `size` objects."""

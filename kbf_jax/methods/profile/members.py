@@ -124,7 +124,7 @@ class Local:
 
     @classmethod
     def fit(cls, seen: Seen, damping: Damping, population: Objects, recipe: Recipe) -> "Local":
-        sources = coarse(population.means(seen.damped))
+        sources = coarse(population.means(seen.damped)[population.relevant_sources])
         return cls(sources, recipe.local_sources, recipe.local_floor * damping.scatter)
 
     def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:

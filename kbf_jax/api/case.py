@@ -1,0 +1,108 @@
+"""The steps that `compare` and `search` share: find or fit the system, read the sets, and weigh them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from kbf_jax import progress
+from kbf_jax.api.fit import System, as_system
+from kbf_jax.api.modelling import Modelling, PriorsLike, RecipeLike, load_for_a_fit
+from kbf_jax.api.notes import on_gaps, on_validation
+from kbf_jax.device import computing
+from kbf_jax.errors import InputError
+from kbf_jax.io.against import on_population_scores
+from kbf_jax.io.load import Dataset, ScoresLike, TableLike, load
+from kbf_jax.io.options import ReadOptions
+from kbf_jax.io.store import PathLike
+from kbf_jax.io.subgroup import SubgroupLike
+from kbf_jax.kernels import KernelLike
+from kbf_jax.objects import Objects
+from kbf_jax.system.case import Outcome, weigh
+from kbf_jax.system.grid import require_modest_grid
+from kbf_jax.validation.interface import Method
+
+
+class FitSettings(NamedTuple):
+    """What a case may say of its system only if it fits one."""
+
+    model: str | Method = "auto"
+    kernel: KernelLike | None = None
+    priors: PriorsLike = None
+    recipe: RecipeLike = None
+    relevant: SubgroupLike = None
+
+
+def read_case(
+    population: TableLike | None,
+    system: System | PathLike | None,
+    sets: Mapping[str, TableLike | None],
+    asked: FitSettings,
+    read: ReadOptions,
+    scores: ScoresLike | None,
+) -> tuple[Dataset, System | None]:
+    """The tables, read with the population or against the system; and that system."""
+    progress.report("Reading")
+    if system is None:
+        tables = {"population": population, **sets}
+        return load_for_a_fit(tables, read, scores, asked.relevant, asked.model, asked.kernel), None
+    if asked.model != "auto" or asked.kernel is not None or asked.priors or asked.recipe or asked.relevant:
+        raise InputError(
+            "A system's model, kernel, priors, recipe and subgroup are fixed. Give them when fitting it."
+        )
+    system = as_system(system)
+    given = {role: table for role, table in sets.items() if table is not None}
+    return load(given, read, scores, schema=system.fitted.schema, gaps=True), system
+
+
+def fit_for(data: Dataset, known: Objects, asked: FitSettings, read: ReadOptions, device: str) -> System:
+    """The system, validated for the types of case that the known sets and the data's traces make."""
+    modelling = Modelling.of(asked.model, asked.kernel, asked.priors, asked.recipe, data.tables["population"])
+    require_modest_grid(known, data.tables["trace"])
+    with computing(device, needs_jax=modelling.needs_jax):
+        fitted, notes = modelling.fit(data, read, cases=(known, data.tables["trace"]))
+    return System.of(fitted, notes, {"command": "fit", **modelling.settings}, data.inputs)
+
+
+@dataclass(frozen=True, eq=False)
+class WeighedCase:
+    """The fields that a result takes over, and all the factors.
+
+    Attributes:
+        bases: the positions in the system's `validated` of the calibrations that were used, the first pair's first.
+    """
+
+    data: Dataset
+    notes: list[str]
+    settings: dict[str, Any]
+    outcome: Outcome
+    bases: list[int]
+
+    @classmethod
+    def of(cls, system: System, data: Dataset, role: str, seed: int | None, device: str) -> "WeighedCase":
+        """The table of that role has the known sets. Without a seed, the method's own factor is not computed."""
+        fitted, objects = system.fitted, data.objects
+        sets = {each: data.tables[each] for each in (role, "trace")}
+        if fitted.population.scores is not None:
+            sets, objects = on_population_scores(sets, objects, fitted.schema, fitted.population.scores)
+        known, trace = sets.values()
+        with computing(device, needs_jax=fitted.needs_jax, pairs=len(known.sizes) * len(trace.sizes)) as used:
+            outcome = weigh(fitted, known, trace, seed)
+        bases = [number for number in pd.unique(outcome.sets.basis).tolist() if number >= 0]
+        validated = [fitted.validated[number] for number in bases]
+        sources = min((len(each.rivals.source) for each in fitted.blocks[0].validated[:1]), default=0)
+        limits = on_validation(validated, sources, outcome.known.objects, outcome.trace.objects)
+        settings = {name: system.settings[name] for name in ("model", "kernel", "priors", "recipe")}
+        return cls(
+            data=replace(
+                data,
+                tables={"population": fitted.population, **sets},
+                inputs={"population": system.data.inputs["population"]} | data.inputs,
+                objects=objects,
+            ),
+            notes=list(dict.fromkeys([*data.notes, *on_gaps(sets), *system.notes, *limits])),
+            settings={"system": system.citation, **settings, "device": used},
+            outcome=outcome,
+            bases=bases,
+        )

@@ -1,0 +1,137 @@
+"""The interval test of a case, beside its factors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from kbf_jax.errors import InputError
+from kbf_jax.methods.interval_test import IntervalTest, Summary, require_concentrations
+from kbf_jax.objects import Objects
+from kbf_jax.schema import FEATURES
+from kbf_jax.settings import settings_from
+from kbf_jax.system.case import Outcome
+from kbf_jax.system.fitted import Fitted
+from kbf_jax.system.weighed import SUPPORT
+
+IntervalTestLike: TypeAlias = bool | IntervalTest | Mapping[str, float] | None
+
+MOST_ROWS = 5_000_000
+INDISTINGUISHABLE, DISTINGUISHABLE, NOT_TESTED = "indistinguishable", "distinguishable", "not tested"
+_MOST_SOURCES = 1000  # from which the error rates are taken
+
+
+@dataclass(frozen=True, eq=False)
+class IntervalResult:
+    """The interval test of every pair.
+
+    Attributes:
+        table: a row for each pair, group of its trace, and feature.
+        verdicts: (pairs,) a trace is indistinguishable if one of its groups is.
+        disagrees: (pairs,) whether the factor supports the other side.
+        error_rates: on the population's pseudo-cases, with the sizes of their sets.
+    """
+
+    criterion: IntervalTest
+    table: pd.DataFrame = field(repr=False)
+    verdicts: np.ndarray = field(repr=False)
+    disagrees: np.ndarray = field(repr=False)
+    error_rates: dict[str, Any]
+
+
+def criterion_from(given: IntervalTestLike) -> IntervalTest | None:
+    if given is None or isinstance(given, bool):
+        return IntervalTest() if given else None
+    return settings_from(IntervalTest, given)
+
+
+def require_testable(population: Objects, known: Objects, trace: Objects) -> None:
+    """Before any work is done."""
+    columns = _tested_columns(population)
+    if not len(columns):
+        raise InputError(
+            "The interval test needs concentrations of separate features, not spectra or scores."
+        )
+    require_concentrations(_narrowed(population, columns))
+    if (rows := len(known.sizes) * len(trace.sizes) * len(columns)) > MOST_ROWS:
+        raise InputError(
+            f"The interval test would have {rows:,} rows, and the limit is {MOST_ROWS:,}. Split the files."
+        )
+
+
+def interval_test(
+    criterion: IntervalTest, system: Fitted, known: Objects, trace: Objects, outcome: Outcome
+) -> IntervalResult:
+    """The known set is taken whole, as the criterion has it. The trace is taken group by group."""
+    columns, groups = _tested_columns(system.population), outcome.trace
+    first, second = np.divmod(np.arange(len(known.sizes) * len(groups.owner)), len(groups.owner))
+    of_known = Summary.of(_narrowed(known, columns)).take(first)
+    of_trace = Summary.of(_narrowed(groups.objects, columns)).take(second)
+    outside, (low, high) = criterion.outside(of_known, of_trace), criterion.interval(of_known)
+
+    names = np.array(
+        system.schema.features or [f"feature {j + 1}" for j in range(system.schema.width)], object
+    )
+    by_pair = {
+        "known": np.array(known.names, object)[first],
+        "trace": np.array(trace.names, object)[groups.owner[second]],
+        "group": groups.numbers[second],
+    }
+    by_feature = {
+        "feature": np.tile(names[columns], len(first)),
+        "known_mean": of_known.mean,
+        "deviation": criterion.deviation(of_known),
+        "low": low,
+        "high": high,
+        "trace_mean": of_trace.mean,
+        "trace_limit": of_trace.limit,
+    }
+    table = pd.DataFrame(
+        {name: column.repeat(len(columns)) for name, column in by_pair.items()}
+        | {name: column.ravel() for name, column in by_feature.items()}
+        | {"within": pd.arrays.BooleanArray((outside == 0).ravel(), np.isnan(outside).ravel())}
+    )
+
+    def any_group(holds: np.ndarray) -> np.ndarray:
+        return np.logical_or.reduceat(holds.reshape(len(known.sizes), -1), groups.starts, axis=1).ravel()
+
+    differs, tested = (outside == 1).any(1), ~np.isnan(outside).all(1)
+    alike, unlike = any_group(tested & ~differs), ~any_group(~differs)
+    verdicts = np.array([NOT_TESTED, INDISTINGUISHABLE, DISTINGUISHABLE], object)[alike + 2 * unlike]
+    reported = outcome.sets.reported
+    disagrees = (alike & (reported < -SUPPORT)) | (unlike & (reported > SUPPORT))
+    return IntervalResult(
+        criterion, table, verdicts, disagrees, _error_rates(criterion, system, outcome, columns)
+    )
+
+
+def _error_rates(
+    criterion: IntervalTest, system: Fitted, outcome: Outcome, columns: np.ndarray
+) -> dict[str, Any]:
+    """On pseudo-cases of the first pair's type or, if it has none, of the usual one."""
+    if not system.validated:
+        return {}
+    block, basis = system.blocks[0], max(int(outcome.sets.basis[0]), 0)
+    splits = block.validated[block.position_of(system.validated[basis].case_type)].rivals
+    splits = splits.take(np.unique(np.linspace(0, len(splits.source) - 1, _MOST_SOURCES).astype(int)))
+    population = _narrowed(system.population, columns)
+    known, trace = (Summary.of(population.take(rows.ravel())) for rows in (splits.known, splits.trace))
+    return criterion.error_rates(known, trace) | {
+        "known_size": splits.known.shape[1],
+        "trace_size": splits.trace.shape[1],
+    }
+
+
+def _tested_columns(population: Objects) -> np.ndarray:
+    blocks = population.in_blocks()
+    return np.flatnonzero(
+        np.concatenate([np.full(each.values.shape[1], each.kind == FEATURES) for each in blocks])
+    )
+
+
+def _narrowed(objects: Objects, columns: np.ndarray) -> Objects:
+    limits = None if objects.limits is None else objects.limits[:, columns]
+    features = tuple(objects.features[j] for j in columns) if objects.features else ()
+    return replace(objects, values=objects.values[:, columns], limits=limits, features=features, blocks=())

@@ -1,0 +1,62 @@
+"""What a run's user should know of its gaps and of its population's limits."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from kbf_jax.objects import Objects
+from kbf_jax.system.contents import Validated
+from kbf_jax.system.joint import Joint
+
+_SMALL_POPULATION = 30
+_MOSTLY_EMPTY = 0.2  # of a table's cells
+
+_NON_DETECTS = (
+    "A non-detect is taken to lie anywhere under its limit. Two of them are no precise match, and values under the "
+    "population's limit count as non-detects too."
+)
+_EMPTY = (
+    "An empty cell was taken as not measured. It has the mean of its set's other objects; a feature that a whole set "
+    "lacks counts neither as agreement nor as a difference."
+)
+_PERHAPS_NOT_DETECTED = (
+    " If empty cells mean not detected, give --empty below-limit: that uses what they say."
+)
+
+
+def on_gaps(tables: Mapping[str, Objects]) -> list[str]:
+    """How many cells of each table hold no number, and what was done with them."""
+    notes, non_detects, empty = [], False, 0.0
+    for role, table in tables.items():
+        if table.scores is not None or not np.isnan(table.values).any():
+            continue
+        below = 0 if table.limits is None else int((~np.isnan(table.limits)).sum())
+        gaps = sum(int(np.isnan(block.values[block.measured]).sum()) for block in table.in_blocks()) - below
+        counts = {"non-detect": below, "empty cell": gaps}
+        if said := " and ".join(f"{n:,} {name}{'s' * (n > 1)}" for name, n in counts.items() if n):
+            notes.append(f"The {role} table has {said}, among {table.values.size:,} cells.")
+        non_detects, empty = non_detects or below > 0, max(empty, gaps / table.values.size)
+    return (
+        notes
+        + [_NON_DETECTS] * non_detects
+        + [_EMPTY + _PERHAPS_NOT_DETECTED * (empty > _MOSTLY_EMPTY)] * (empty > 0)
+    )
+
+
+def on_validation(
+    bases: Sequence[Validated | Joint], sources: int, known: Objects, trace: Objects
+) -> list[str]:
+    """What a population of so many validated sources could not provide for these groups."""
+    notes = []
+    if bases and sources < _SMALL_POPULATION:
+        notes.append(
+            f"The population is small. With only {sources} sources to validate on, the bounds are narrow, and hold "
+            "back even clear evidence."
+        )
+    m, n = int(known.sizes.max()), int(trace.sizes.max())
+    if bases and sum(largest := max((each.case_type.sizes for each in bases), key=sum)) < m + n:
+        notes.append(
+            f"Sets of {m} and {n} objects were not validated. All their objects were used, but they were credited "
+            f"with the precision of {largest[0]} and {largest[1]}, the nearest sizes that were."
+        )
+    return notes

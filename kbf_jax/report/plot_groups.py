@@ -1,0 +1,78 @@
+"""A picture of the groups into which a set falls, and of each group's factor."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from kbf_jax.report.figures import GREY, INK, PALE, PALETTE, embed, in_factors, panels
+from kbf_jax.report.plot_data import Picture
+from kbf_jax.report.wording import shorten
+from kbf_jax.system.grouping import Grouping, Groups
+
+_MOST_LABELS, _MOST_PARTNERS = 30, 4
+_MARKERS = "oDs^"
+_LEAF_SPACING = 10  # as SciPy lays a dendrogram out
+
+
+def groups(grouping: Grouping, of_sets: Groups, number: int, rows: pd.DataFrame) -> Picture:
+    """Of the numbered set, whose rows of groups.csv are given."""
+    role = rows["set"].iloc[0]
+    other = "known" if role == "trace" else "trace"
+    figure, (tree, factors) = panels(2, height=2.75, left=0.6, bottom=0.8, gap=0.8)
+    _tree(tree, grouping, of_sets, np.flatnonzero(of_sets.owner == number))
+    partners = rows[other].unique()[:_MOST_PARTNERS]
+    for marker, partner in zip(_MARKERS, partners, strict=False):
+        own = rows[rows[other] == partner]
+        factors.scatter(
+            own["log10_bf"],
+            own["group"],
+            30,
+            _colours(own["group"] - 1),
+            marker=marker,
+            clip_on=False,
+            zorder=3,
+        )
+        factors.plot([], [], marker, color=INK, mfc="none", ms=4.5, label=f"Against {shorten(partner, 20)}")
+    count, reach = int(rows["group"].max()), 1.1 * max(np.abs(rows["log10_bf"].fillna(0)).max(), 1)
+    factors.axvline(0, color=GREY, lw=0.6)
+    factors.hlines(np.arange(count) + 1, -reach, reach, color=PALE, lw=0.5)
+    factors.set(title="Each group's factor", xlim=(-reach, reach), ylim=(count + 0.6, 0.4), ylabel="Group")
+    factors.set_yticks(np.unique(np.linspace(1, count, min(count, 12)).round().astype(int)))
+    in_factors(factors.xaxis)
+    figure.legend(loc="lower center", ncols=_MOST_PARTNERS, borderaxespad=0)
+    return Picture(
+        embed(figure),
+        f"The {role} set “{shorten(rows[role].iloc[0])}”. Left: objects are joined, the closest first, at their mean "
+        "distance; the usual pair from one source is 1 apart. What joins only above the dashed line is kept apart. "
+        "Right: a group without a mark has no factor.",
+    )
+
+
+def _tree(axes: Axes, grouping: Grouping, of_sets: Groups, own: np.ndarray) -> None:
+    from scipy.cluster.hierarchy import dendrogram, linkage
+
+    rows = np.concatenate([of_sets.objects.rows[group] for group in own])
+    objects, limit = of_sets.objects.take(rows), grouping.cohesion.limit
+    joins = linkage(grouping.distances(objects), "average")
+    drawn, floor = dendrogram(joins, no_plot=True), min(max(joins[:, 2].min(), 0.2), limit) / 2
+    for across, up in zip(drawn["icoord"], drawn["dcoord"], strict=True):
+        axes.plot(across, np.maximum(up, floor), color=GREY, lw=0.9)
+    leaves, places = np.array(drawn["leaves"]), _LEAF_SPACING * (np.arange(len(rows)) + 0.5)
+    axes.scatter(
+        places, np.full(len(rows), floor), 30, _colours(objects.source[leaves]), clip_on=False, zorder=3
+    )
+    axes.axhline(limit, color=INK, lw=0.7, ls="--")
+    names = of_sets.places[rows] if objects.fragments is None else objects.fragments
+    labels = [shorten(str(name), 6) for name in names[leaves]] if len(rows) <= _MOST_LABELS else []
+    axes.set_xticks(places[: len(labels)], labels, rotation=90 * (sum(map(len, labels)) > 36))
+    axes.set(
+        title="How the objects group", yscale="log", ylim=(floor, None), xlim=(0, _LEAF_SPACING * len(rows))
+    )
+    axes.set(xlabel="Object" if objects.fragments is None else "Fragment", ylabel="Distance")
+    axes.yaxis.set_major_formatter(lambda y, _: f"{y:g}")
+    axes.minorticks_off()
+    axes.tick_params("x", length=0, pad=6)
+
+
+def _colours(numbers: np.ndarray | pd.Series) -> list[str]:
+    return [PALETTE[number % len(PALETTE)] for number in numbers]

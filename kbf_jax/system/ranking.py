@@ -1,0 +1,27 @@
+"""A search of N sources for that of one trace.
+
+With a prior π that the source is among them, spread evenly, source j has the probability
+
+    (π / N) BF_j / (1 - π + (π / N) Σ BF_i).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Ranking(NamedTuple):
+    """Of T traces among N sources."""
+
+    order: np.ndarray  # (T, N) the sources, the best first
+    probability: np.ndarray  # (T, N) of each source, in the sources' own order
+    absent: np.ndarray  # (T,) the probability that the source is none of them
+
+    @classmethod
+    def of(cls, reported: np.ndarray, calibrated: np.ndarray, prior: float) -> "Ranking":
+        """From (T, N) log10 factors. A source without one keeps its prior. Unbounded factors break the ties."""
+        reported = np.nan_to_num(reported)
+        weights = prior / reported.shape[1] * 10**reported
+        total = 1 - prior + weights.sum(1)
+        order = np.lexsort((-np.nan_to_num(calibrated), -reported), axis=1)
+        return cls(order, weights / total[:, None], (1 - prior) / total)
