@@ -1,15 +1,21 @@
 """Work on batches: in NumPy, or in a few fixed shapes so that new data reuses compiled code."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from math import ceil
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from kbf_jax.device import on_gpu
 
 GPU_FACTOR = 16  # how much larger a GPU's chunks are
+_MOST_THREADS = 4  # more wait for the interpreter, and each holds its own arrays
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 def bucket(n: int, least: int = 1) -> int:
@@ -49,6 +55,18 @@ def compiled(function: Callable[..., Any], static: tuple[int, ...] = ()) -> Call
     import jax
 
     return jax.jit(function, static_argnums=static)
+
+
+def in_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """`map`, on all the processor's cores. It is for NumPy's work on a CPU, which lets other threads run."""
+    if len(items) < 2 or on_gpu():
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    try:
+        yield from pool.map(function, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def in_chunks(function: Callable[[Any], Any], batch: Any, size: int) -> Any:

@@ -75,6 +75,10 @@ class Recipe:
         "Sources that stand in for a feature that no object has. Near ones keep the set's rarity as it is.",
         1,
     )
+    most_regressed: int = _setting(
+        100,
+        "Up to this many features, an empty cell follows its row's other errors. Beyond, one cell hardly matters.",
+    )
     longest_gap: int = _setting(5, "Missing points of a spectrum that are bridged. More could hide a peak.")
     strong_match_quantile: float = _setting(
         0.9, "The true match at this quantile shows what agreement in all the features is worth.", most=1
@@ -172,7 +176,18 @@ class Recipe:
         1e-9,
     )
     angle_floor: float = _setting(
-        0.01, "The least 1 - cos that counts, since in few dimensions less is luck.", 1e-12
+        0.003, "The least 1 - cos that counts, since in few dimensions less is luck.", 1e-12
+    )
+    pooled_noise_share: float = _setting(
+        0.1,
+        "A feature's noise takes this share of the median feature's, so that none seems free of it.",
+        1e-6,
+        1,
+    )
+    direction_components: int = _setting(
+        100,
+        "Patterns of the covariances behind a source's direction. The rest are as good as their diagonal.",
+        1,
     )
     shape_floor: float = _setting(1e-4, "The same in all the points of a spectrum, where it is not.", 1e-12)
     soften_knee: float = _setting(
@@ -188,6 +203,27 @@ class Recipe:
     )
     rival_scores: int = _setting(
         5, "An object's best scores with the population, whose mean shows how easily it matches anything.", 1
+    )
+
+    # Curves that slide
+    sliding_pairs: int = _setting(200, "Pairs of each kind that are enough to show whether curves slide.", 10)
+    longest_slide: float = _setting(
+        0.25, "The largest shift, as a share of a curve, since a short overlap matches by luck.", most=0.5
+    )
+    slide_quantile: float = _setting(
+        0.95, "The lags cover the shifts of this share of one source's pairs.", most=1
+    )
+    slide_room: float = _setting(1.25, "And this many times that, since a new case may slide further.", 1)
+    sliding_gain: float = _setting(
+        0.5,
+        "The default slides if that leaves at most this share of the pairs that are confused in place.",
+        most=1,
+    )
+    least_confusion: float = _setting(
+        0.01, "But not if fewer than this are, which leaves nothing to gain.", most=1
+    )
+    sliding_landmarks: int = _setting(
+        60, "Curves that show how easily one matches anything. Each costs every lag.", 1
     )
 
     # The other models

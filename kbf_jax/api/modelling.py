@@ -17,6 +17,7 @@ from kbf_jax.kernels import Kernel, KernelLike, choose_kernel, make_kernel
 from kbf_jax.kernels.external import Lookup
 from kbf_jax.methods import candidates
 from kbf_jax.objects import Objects
+from kbf_jax.preprocess.gaps import empty_cells_are_low
 from kbf_jax.recipe import Recipe
 from kbf_jax.records import substitute
 from kbf_jax.settings import settings_from
@@ -32,6 +33,10 @@ PriorsLike = Priors | Mapping[str, float] | None
 RecipeLike = Recipe | Mapping[str, float] | None
 ReadLike = ReadOptions | Mapping[str, Any] | None
 
+_EMPTY_IS_UNDETECTED = (
+    "Much of the population's table is empty, and mostly where a source's other objects are low. So every empty cell "
+    "was taken as a non-detect. If they were not measured, give --empty not-measured."
+)
 MOST_STATED = 12
 """Up to so many pairs are one case, whose statement gives each. More are a study or a search."""
 
@@ -48,7 +53,11 @@ def load_for_a_fit(
     if any(kernel.opaque for kernel in kernels) or any(isinstance(each, Method) for each in own_code):
         read = replace(read, one_block=True)
     given = {role: table for role, table in tables.items() if table is not None}
-    return load(given, read, scores, gaps=True, subgroup=Subgroup.of(relevant))
+    data = load(given, read, scores, gaps=True, subgroup=Subgroup.of(relevant))
+    if read.empty is not None or not empty_cells_are_low(data.tables["population"]):
+        return data
+    data = load(given, replace(read, empty="below-limit"), scores, gaps=True, subgroup=data.subgroup)
+    return replace(data, notes=[*data.notes, _EMPTY_IS_UNDETECTED])
 
 
 class Modelling(NamedTuple):
@@ -101,7 +110,10 @@ class Modelling(NamedTuple):
         """
         table, names = _on_its_own_scores(data)
         population = prepare_for_a_system(table, self.kernel, self.recipe)
-        schema, in_full = schema_of(population.whole, read, names, data.subgroup), not (cases or sizes)
+        schema, in_full = (
+            schema_of(population.whole, replace(read, empty=data.empty), names, data.subgroup),
+            not (cases or sizes),
+        )
         met: list[CaseType] = []
         if cases is not None:
             sets, ready = dict(zip(("known", "trace"), cases, strict=True)), population

@@ -16,7 +16,7 @@ _NON_DETECTS = (
     "population's limit count as non-detects too."
 )
 _EMPTY = (
-    "An empty cell was taken as not measured. It has the mean of its set's other objects; a feature that a whole set "
+    "An empty cell was taken as not measured. It follows its set's other objects; a feature that a whole set "
     "lacks counts neither as agreement nor as a difference."
 )
 _PERHAPS_NOT_DETECTED = (

@@ -131,7 +131,8 @@ class SecondOpinions:
                 blocks = tuple(
                     Prepared(own.population, own.whole.columns, own.screen, []) for own in system.blocks
                 )
-                population = Population(system.population, blocks, system.grouping, system.originals, [])
+                gaps = tuple(own.gaps for own in system.blocks)
+                population = Population(system.population, system.roster, blocks, gaps, system.grouping, [])
                 only, _ = types_met(population, self.known, self.trace)
                 system = fit_system(population, system.schema, [method], system.recipe, lambda _: only)
             weighed = weigh(system, self.known, self.trace, self.seed).sets

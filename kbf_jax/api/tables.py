@@ -114,7 +114,7 @@ def blocks_table(system: Fitted, known: Objects, trace: Objects, outcome: Outcom
     if len(system.blocks) == 1:
         return None
     tables = []
-    for block, weighed in zip(system.blocks, outcome.by_block, strict=True):
+    for block, weighed in zip(system.own_blocks, outcome.by_block, strict=False):
         own = weighed.take(outcome.leading)
         about = {"block": block.name, "model": block.method.name, "in_both_sets": own.reason != NOT_IN_BOTH}
         tables.append(pair_table(known, trace, about | _brief(own)))

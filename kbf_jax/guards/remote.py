@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kbf_jax.guards.geometry import Geometry, Located
-from kbf_jax.kernels.pairwise import distances
+from kbf_jax.kernels.pairwise import nearest_distances, smallest
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.transforms import Transform, derivative, discriminant, power
 from kbf_jax.preprocess.whitening import Projection, principal_components
@@ -43,10 +43,10 @@ class Shapes:
             slope, slope(population.means(population.values)), components, discriminant(population, recipe)
         )
 
-    def __call__(self, spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(S, r) the tangent of each one's angle to each source, and (S,) what the components leave of it."""
+    def __call__(self, spectra: np.ndarray, nearest: int) -> tuple[np.ndarray, np.ndarray]:
+        """The tangents of each one's angles to the nearest sources, and (S,) what the components leave of it."""
         slopes = self.slope(spectra)
-        cosine = np.clip(slopes @ self.sources.T, _LEAST_COSINE, 1)
+        cosine = np.clip(-smallest(-slopes @ self.sources.T, nearest), _LEAST_COSINE, 1)
         remainder = self.components.remainder(slopes - self.components.centre)
         return np.sqrt(cosine**-2 - 1), np.linalg.norm(remainder, axis=1) + _LEAST_REMAINDER
 
@@ -63,10 +63,10 @@ class Levels:
         transform = power(population, recipe)
         return cls(transform, transform(population.means(population.values)))
 
-    def __call__(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(S, r) each set's distance to each source, and (S,) its typical feature's offset from the centre."""
+    def __call__(self, values: np.ndarray, nearest: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each set's distances to the nearest sources, and (S,) its typical feature's offset from the centre."""
         rows = self.power(values)
-        return distances(rows, self.sources), _typical_offset(rows)
+        return nearest_distances(rows, self.sources, nearest), _typical_offset(rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,17 +93,14 @@ class Remoteness:
     def __call__(self, sets: Located, geometry: Geometry) -> np.ndarray:
         """(S, 3 or 5)"""
         measures = [
-            self._to_nearest(distances(sets.place, geometry.places)),
-            self._to_nearest(distances(sets.mean, geometry.means)),
+            nearest_distances(sets.place, geometry.places, self.nearest).mean(1),
+            nearest_distances(sets.mean, geometry.means, self.nearest).mean(1),
             _typical_offset(sets.mean - self.centre),
         ]
         if self.own_view is not None:
-            to_sources, overall = self.own_view(sets.values)
-            measures += [self._to_nearest(to_sources), overall]
+            to_sources, overall = self.own_view(sets.values, self.nearest)
+            measures += [to_sources.mean(1), overall]
         return np.column_stack(measures)
-
-    def _to_nearest(self, apart: np.ndarray) -> np.ndarray:
-        return np.sort(apart, axis=1)[:, : self.nearest].mean(1)
 
 
 def _typical_offset(centred: np.ndarray) -> np.ndarray:

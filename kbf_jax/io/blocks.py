@@ -144,14 +144,16 @@ def _pieces(part: Part, names: Sequence[str]) -> dict[str, Part]:
 
 
 def _side_by_side(part: Part, pieces: Mapping[str, Part], blocks: tuple[Block, ...]) -> Part:
-    """A block that the part lacks is left empty."""
+    """A block that the part lacks is left empty. So is one of which a row has no number at all."""
     values, limits = np.full((2, len(part.values), sum(block.width for block in blocks)), np.nan)
     features: list[str] = []
     for block in blocks:
         if (piece := pieces.get(block.name)) is not None:
             columns = slice(len(features), len(features) + block.width)
             values[:, columns] = piece.values
-            limits[:, columns] = np.nan if piece.limits is None else piece.limits
+            if piece.limits is not None:
+                is_blank = np.isinf(piece.limits).all(1, keepdims=True) & (block.width > 1)
+                limits[:, columns] = np.where(is_blank, np.nan, piece.limits)
         features += [f"{block.name}:{name}" for name in block.features or range(1, block.width + 1)]
     return replace(
         part, values=values, limits=limits_or_none(limits), features=tuple(features), axis=None, blocks=blocks

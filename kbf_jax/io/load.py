@@ -47,6 +47,7 @@ class Dataset:
         inputs: by role, and under "scores": `path`, `sha256`, `objects` and `sources`. Ready for JSON.
         objects: with a score matrix, the name of each of its rows.
         subgroup: that of the population which says what is rare.
+        empty: what an empty cell was taken to mean, if that was said or inherited.
     """
 
     tables: dict[str, Objects]
@@ -54,6 +55,7 @@ class Dataset:
     inputs: dict[str, dict[str, Any]]
     objects: Sequence[str] = ()
     subgroup: Subgroup = _WHOLE_POPULATION
+    empty: str | None = None
 
 
 def load(
@@ -109,7 +111,7 @@ def load(
         inputs["scores"] = _origin(scores, None, matrix.matrix, matrix.objects)
         inputs["scores"] |= {"objects": len(matrix.objects), "sources": None}
     notes, names = list(dict.fromkeys(reading.notes)), () if matrix is None else matrix.objects
-    return Dataset(objects, notes, inputs, names, subgroup)
+    return Dataset(objects, notes, inputs, names, subgroup, reading.options.empty)
 
 
 def _with_kinds(objects: Objects, kind: str) -> Objects:

@@ -8,6 +8,7 @@ from typing import Any
 from kbf_jax.errors import InputError
 from kbf_jax.kernels.base import Kernel, Scorer
 from kbf_jax.kernels.external import Function, Precomputed
+from kbf_jax.kernels.sliding import Sliding
 from kbf_jax.kernels.spectral import Spectral
 from kbf_jax.kernels.vector import (
     Cauchy,
@@ -49,6 +50,7 @@ KERNELS: dict[str, type[Kernel]] = {
     "distance": Distance,
     "log-distance": LogDistance,
     "spectral": Spectral,
+    "sliding": Sliding,
     "precomputed": Precomputed,
 }
 

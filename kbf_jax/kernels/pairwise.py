@@ -52,6 +52,22 @@ def distance(product: Array, first: Array, second: Array) -> Array:
     return xp.sqrt(xp.where(square > _ROUNDING * (first + second), square, 0.0))
 
 
+def smallest(values: np.ndarray, count: int) -> np.ndarray:
+    """(n, at most count) the least of each row, in rising order."""
+    if count < values.shape[1]:
+        values = np.partition(values, count, axis=1)[:, :count]
+    return np.sort(values, axis=1)
+
+
+def nearest_distances(a: np.ndarray, b: np.ndarray, count: int) -> np.ndarray:
+    """(n, at most count) the smallest `distances` of each row of `a`. Only those few are worked out in full."""
+    own, theirs = np.vecdot(a, a)[:, None], np.vecdot(b, b)
+    ranking = a @ (-2 * b.T)
+    ranking += theirs
+    square = own + smallest(ranking, count)
+    return np.sqrt(np.where(square > 2 * _ROUNDING * own, square, 0.0))
+
+
 def distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """(n, m) Euclidean distances between two arrays of rows, which should be centred."""
     return tiled(of_products, distance, a, b)

@@ -12,7 +12,7 @@ from kbf_jax.errors import InputError
 from kbf_jax.kernels.base import Kernel, Scorer
 from kbf_jax.kernels.pairwise import Array, distance, distances, of_products, tiled
 from kbf_jax.objects import Objects
-from kbf_jax.preprocess.transforms import PREPROCESSORS, Chain, Scale, Transform, standardise
+from kbf_jax.preprocess.transforms import Chain, Scale, Transform, named_step, standardise
 from kbf_jax.preprocess.whitening import Projection, inverse_root
 from kbf_jax.recipe import DEFAULT_RECIPE, Recipe
 
@@ -28,10 +28,7 @@ class VectorKernel(Kernel):
     recipe: Recipe = field(default=DEFAULT_RECIPE, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
-        if self.preprocess not in PREPROCESSORS:
-            raise InputError(
-                f"Unknown preprocessing {self.preprocess!r}. Choose from {', '.join(PREPROCESSORS)}."
-            )
+        named_step(self.preprocess)
         for name in {f.name for f in fields(self)} & {"bandwidth", "degree", "floor", "frequency"}:
             value = getattr(self, name)
             if value is not None and not (isinstance(value, int | float) and 0 < value < np.inf):
@@ -47,7 +44,7 @@ class VectorKernel(Kernel):
         return cls.formula(product, first, second, *constants)
 
     def transform(self, reference: Objects) -> Transform:
-        return PREPROCESSORS[self.preprocess](reference, self.recipe)
+        return named_step(self.preprocess)(reference, self.recipe)
 
     def constants(self, rows: np.ndarray, reference: Objects) -> tuple[float, ...]:
         """The formula's constants, given the preprocessed reference objects."""

@@ -4,8 +4,8 @@ A feature in which the population has non-detects has a floor, which is about th
 floor counts as the floor, and so does a measured value under it: a better instrument then makes no difference.
 
 Any other empty cell is open. All that is known is that it lies under its bound, which is its limit or infinity. It
-takes the mean of its set's other objects, as far as the bound allows. A feature that no object of a set has is
-open for the set, and the pair of sets decides what it takes.
+takes what its set's other objects lead one to expect, as far as the bound allows. A feature that no object of a
+set has is open for the set, and the pair of sets decides what it takes.
 """
 
 from dataclasses import dataclass, replace
@@ -16,10 +16,14 @@ import numpy as np
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.power import BoxCox
 from kbf_jax.preprocess.repeats import observed_means
+from kbf_jax.preprocess.within_source import WithinSource
 from kbf_jax.recipe import Recipe
 from kbf_jax.schema import SPECTRUM, varying
 
 _SETS_AT_A_TIME = 256
+_MUCH_EMPTY = 0.2  # of a population's cells
+# Of a detected value with its mates' being empty. Over so many cells, chance gives it an error of about 0.02.
+_TELLING_CORRELATION, _ENOUGH_CELLS = -0.1, 2500
 _LEAST_WITHIN = 1e-6  # of a feature's variance; it keeps the feature's information finite
 
 
@@ -49,9 +53,7 @@ class Floors:
         unseen = np.isnan(x).all(0) if population.scores is None else np.zeros(1, bool)
         if (limits := population.limits) is not None:
             for j in np.flatnonzero(~np.isnan(limits).all(0)):
-                stated = np.nanquantile(limits[:, j], recipe.limit_quantile, method="higher")
-                detected = np.inf if unseen[j] else np.nanquantile(x[:, j], recipe.floor_quantile)
-                floor[j] = min(stated, detected)
+                floor[j] = _floor(limits[~np.isnan(limits[:, j]), j], x[~np.isnan(x[:, j]), j], recipe)
         unseen &= ~np.isfinite(floor)
         floor[unseen] = -np.inf
         return cls(floor, unseen, recipe.longest_gap if population.kind == SPECTRUM else None)
@@ -70,6 +72,15 @@ class Floors:
         return Cells(values, np.where(np.isnan(values), bounds, np.nan))
 
 
+def _floor(limits: np.ndarray, detected: np.ndarray, recipe: Recipe) -> float:
+    """Where no limit is stated, the least detected value is the best guess of it."""
+    stated = limits[np.isfinite(limits)]
+    if not len(stated):
+        return detected.min(initial=np.inf)
+    highest = np.quantile(detected, recipe.floor_quantile) if len(detected) else np.inf
+    return min(np.quantile(stated, recipe.limit_quantile, method="higher"), highest)
+
+
 def _bridged(spectra: np.ndarray, longest: int, bridgeable: np.ndarray) -> np.ndarray:
     """Short gaps closed by a straight line. Another object's values would leave a step, which looks like a peak."""
     points = np.arange(spectra.shape[1])
@@ -81,11 +92,37 @@ def _bridged(spectra: np.ndarray, longest: int, bridgeable: np.ndarray) -> np.nd
     return spectra
 
 
+def empty_cells_are_low(population: Objects) -> bool:
+    """Whether a population plainly leaves its non-detects empty: many cells are, and their mates' values are low."""
+    x = population.values
+    empty = np.isnan(x) if population.limits is None else np.isnan(x) & np.isnan(population.limits)
+    if empty.mean() < _MUCH_EMPTY:
+        return False
+    detected = ~np.isnan(x) & varying(x) & (population.sizes > 1)[population.source, None]
+    count = np.maximum(detected.sum(0), 1)
+
+    def centred(cells: np.ndarray) -> np.ndarray:
+        return (cells - (cells * detected).sum(0) / count)[detected]
+
+    quantile = centred(np.argsort(np.argsort(x, axis=0), axis=0) / count)
+    empty_mates = centred(population.means(empty.astype(float))[population.source])
+    spread = np.linalg.norm(quantile) * np.linalg.norm(empty_mates)
+    return len(quantile) >= _ENOUGH_CELLS and quantile @ empty_mates < _TELLING_CORRELATION * spread
+
+
 class Completed(NamedTuple):
     """S sets with a number in every cell, but for the long gaps of a spectrum."""
 
     objects: Objects
     bounds: np.ndarray  # (S, p) of the features that are open for a set; NaN for the others
+    measured: (
+        np.ndarray
+    )  # (S, p) the share of a set's objects that were, in the features that are not open; else 1
+
+    @property
+    def has_gaps(self) -> np.ndarray:
+        """(S,)"""
+        return ~np.isnan(self.bounds).all(1) | (self.measured < 1).any(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +134,7 @@ class Gaps:
         nearest: how many sources stand in for an open feature.
         information: (p,) the nats that agreement in each feature gives a two-level normal model.
         overrated: (p,) how much of that two non-detects do not deserve, going by how common they are.
+        within: None where the features are so many that one of them matters little.
     """
 
     floors: Floors
@@ -106,6 +144,7 @@ class Gaps:
     nearest: int
     information: np.ndarray
     overrated: np.ndarray
+    within: WithinSource | None = None
 
     @classmethod
     def of(cls, population: Objects, recipe: Recipe) -> "Gaps":
@@ -125,23 +164,48 @@ class Gaps:
         information = _information(complete, recipe) * np.mean(~np.isnan(means), axis=0)
         common = np.mean(complete.values <= floors.floor, axis=0)
         overrated = np.maximum(information + np.log(common + 1e-300), 0)
-        return replace(gaps, information=information, overrated=overrated)
+        few = len(centre) <= recipe.most_regressed and population.kind != SPECTRUM
+        within = WithinSource.of(complete, recipe) if few else None
+        return replace(gaps, information=information, overrated=overrated, within=within)
 
     def completed(self, sets: Objects) -> Completed:
         """Each set is completed alone."""
         values, bounds = self.floors(sets)
-        of_sets = np.full((len(sets.sizes), values.shape[1]), np.nan)
+        shape = len(sets.sizes), values.shape[1]
+        of_sets, measured = np.full(shape, np.nan), np.ones(shape)
         if np.isnan(values).any():
             means = observed_means(sets, values)
             of_sets = np.where(np.isnan(means), sets.reduce(np.fmin, bounds), np.nan)
+            if self.within is not None:
+                measured = np.where(np.isnan(means), 1, 1 - sets.means(np.isinf(bounds).astype(float)))
             filling = np.where(np.isnan(means), np.minimum(self._like_the_nearest(means), of_sets), means)
             filled = np.where(np.isnan(values), np.minimum(filling[sets.source], bounds), values)
+            filled = self._like_their_mates(
+                sets, filled, np.where(np.isnan(means)[sets.source], np.nan, bounds)
+            )
             values = filled if self.floors.longest_gap is None else np.where(np.isinf(bounds), np.nan, filled)
-        return Completed(replace(sets, values=values, limits=None), of_sets)
+        return Completed(replace(sets, values=values, limits=None), of_sets, measured)
 
-    def open_share(self, open_features: np.ndarray) -> np.ndarray:
-        """(P,) the share of all the information that lies in each row of a (P, p) mask."""
-        return open_features @ self.information / (self.information.sum() + 1e-300)
+    def if_from_one_source(
+        self, rows: np.ndarray, others: np.ndarray, lacking: np.ndarray, bounds: np.ndarray
+    ) -> np.ndarray:
+        """(n, p) the rows, whose lacking cells take what the other rows lead one to expect, within their bounds."""
+        expected = others if self.within is None else self.within(rows, others, lacking)
+        return np.where(lacking, np.maximum(np.fmin(expected, bounds), self.floors.floor), rows)
+
+    def lost_share(self, precision: np.ndarray) -> np.ndarray:
+        """(P,) the share of all the information that is lost, if each feature keeps a (P, p) share of its precision."""
+        lost = np.minimum(-np.log(precision + 1e-300) / 2, self.information)
+        return np.maximum(lost, 0).sum(1) / (self.information.sum() + 1e-300)
+
+    def _like_their_mates(self, sets: Objects, filled: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+        """The cells that have bounds, from the mean of their set's other objects."""
+        if self.within is None or not len(rows := np.flatnonzero(~np.isnan(bounds).all(1))):
+            return filled
+        sums, sizes = sets.reduce(np.add, filled)[sets.source[rows]], sets.sizes[sets.source[rows], None]
+        mates = (sums - filled[rows]) / (sizes - 1)
+        filled[rows] = self.if_from_one_source(filled[rows], mates, ~np.isnan(bounds[rows]), bounds[rows])
+        return filled
 
     def _like_the_nearest(self, means: np.ndarray) -> np.ndarray:
         """(S, p) for each set with an open feature, the mean of the sources that are nearest in its other ones."""

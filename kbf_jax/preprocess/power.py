@@ -44,6 +44,15 @@ class BoxCox:
         u[:, curved] = (np.maximum(bent, least) ** powers - 1) / powers + below
         return u
 
+    def inverse(self, rows: np.ndarray) -> np.ndarray:
+        """The values that give those rows."""
+        u, curved = rows.copy(), self.powers < 1
+        powers, least = self.powers[curved], self.least[curved]
+        turn = (least**powers - 1) / powers
+        below = np.minimum(rows[:, curved] - turn, 0) / least ** (powers - 1)
+        u[:, curved] = (1 + powers * np.maximum(rows[:, curved], turn)) ** (1 / powers) + below
+        return u * self.unit - self.shift
+
 
 def _noise_slopes(
     reference: Objects, shift: np.ndarray, unit: np.ndarray, usable: np.ndarray, recipe: Recipe

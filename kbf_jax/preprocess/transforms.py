@@ -199,3 +199,9 @@ PREPROCESSORS: dict[str, Callable[[Objects, Recipe], Transform]] = {
     "root-derivative": root_derivative,
     "discriminant": discriminant,
 }
+
+
+def named_step(name: str) -> Callable[[Objects, Recipe], Transform]:
+    if name not in PREPROCESSORS:
+        raise InputError(f"Unknown preprocessing {name!r}. Choose from {', '.join(PREPROCESSORS)}.")
+    return PREPROCESSORS[name]

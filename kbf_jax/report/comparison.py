@@ -108,7 +108,7 @@ def _by_block(result: Comparison) -> list[dict[str, Any]]:
     by_block = zip(*(each.in_blocks() for each in (*sets, *groups)), strict=True)
     pictures: list[dict[str, Any]] = []
     for block, weighed, (known, trace, *own) in zip(
-        result.system.fitted.blocks, outcome.by_block, by_block, strict=True
+        result.system.fitted.own_blocks, outcome.by_block, by_block, strict=False
     ):
         if len(pictures) == _MOST_BLOCKS_DRAWN or not all(side.measured.any() for side in own):
             continue

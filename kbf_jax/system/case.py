@@ -12,7 +12,8 @@ from kbf_jax.system.contents import FOR_ONE_RUN
 from kbf_jax.system.fitted import Fitted
 from kbf_jax.system.grid import case_types, require_distinct_sets, require_modest_grid
 from kbf_jax.system.grouping import Groups
-from kbf_jax.system.joint import Entries, Joint, LineUp
+from kbf_jax.system.joint import Entries, Joint
+from kbf_jax.system.line_ups import LineUp
 from kbf_jax.system.mixtures import over_known_groups, over_trace_groups, set_aside
 from kbf_jax.system.population import Population
 from kbf_jax.system.validating import Judged
@@ -60,12 +61,12 @@ def types_met(population: Population, known: Objects, trace: Objects) -> tuple[l
     groups = grouping(known, "known").objects, grouping(trace, "trace").objects
     is_plain = [len(each.sizes) for each in groups] == [len(known.sizes), len(trace.sizes)]
     for prepared, gaps, *sides in zip(
-        population.blocks, grouping.gaps, *map(Objects.in_blocks, groups), strict=True
+        population.blocks, population.gaps, *map(population.roster.split, groups), strict=True
     ):
         if all(side.measured.any() for side in sides):
             own_known, own_trace = (gaps.completed(measured_in(side)[0]) for side in sides)
             pairs += case_types(own_known.objects, own_trace.objects, prepared.screen)
-            is_plain &= bool(np.isnan(own_known.bounds).all() and np.isnan(own_trace.bounds).all())
+            is_plain &= not (own_known.has_gaps.any() or own_trace.has_gaps.any())
     return [case_type for case_type, _ in pairs.most_common()], is_plain
 
 
@@ -83,7 +84,7 @@ def _by_block(
     system: Fitted, known: Objects, trace: Objects, seed: int | None, held: Held
 ) -> Iterator[Weighed]:
     total = len(known.sizes) * len(trace.sizes)
-    for block, *sides in zip(system.blocks, known.in_blocks(), trace.in_blocks(), strict=True):
+    for block, *sides in zip(system.blocks, *map(system.roster.split, (known, trace)), strict=True):
         (own_known, rows), (own_trace, columns) = map(measured_in, sides)
         if len(rows) * len(columns) == total:
             yield weigh_block(block, own_known, own_trace, seed, held)
@@ -103,15 +104,14 @@ def _over_blocks(system: Fitted, by_block: Sequence[Weighed]) -> Weighed:
     for number, pattern in enumerate(patterns):
         pairs = np.flatnonzero(pattern_of.ravel() == number)
         own = [each.take(pairs) for each in by_block]
-        # Of a block that is given twice, the first that the pair has stands in the original's place.
-        counted = {system.originals[j]: j for j in reversed(np.flatnonzero(pattern >= 0).tolist())}
+        counted = system.roster.standing_in(np.flatnonzero(pattern >= 0).tolist())
         if len(counted) > 1:
             result.put(pairs, _jointly(system, own, counted))
         elif counted:
             result.put(pairs, _alone(system, own, *counted.values()))
         for each in reversed(own if not counted else []):
             result.reason[pairs] = np.where(each.reason == NOT_IN_BOTH, result.reason[pairs], each.reason)
-        result.notes[pairs] = _notes_on_blocks(system, own, weighed=bool(counted))
+        result.notes[pairs] = _notes_on_blocks(system, own[: len(system.own_blocks)], weighed=bool(counted))
     return result
 
 
@@ -125,15 +125,15 @@ def _alone(system: Fitted, by_block: Sequence[Weighed], j: int) -> Weighed:
 
 def _jointly(system: Fitted, by_block: Sequence[Weighed], counted: dict[int, int]) -> Weighed:
     """`counted` has, for each distinct block that these pairs have, the block that stands for it."""
-    distinct, pairs = sorted(set(system.originals)), len(by_block[0].basis)
+    pairs = len(by_block[0].basis)
     types = [system.blocks[j].validated[by_block[j].basis[0]].case_type for j in counted.values()]
-    line_up = LineUp.of(sorted(counted), distinct, system.recipe)
+    line_up = system.roster.line_up(counted)
     basis, joint = _joint_for(system, max(types, key=lambda each: each.variance), line_up)
 
     is_counted = np.isin(np.arange(len(by_block)), list(counted.values()))
     judged = [Judged._make(getattr(each, name) for name in Judged._fields) for each in by_block]
     entries = Entries.of(judged, np.tile(is_counted, (pairs, 1)))
-    columns = [counted.get(original, original) for original in line_up.blocks or distinct]
+    columns = [counted.get(original, original) for original in system.roster.columns(line_up)]
     evidence, final = entries.evidence[:, columns], joint.calibration.map
     calibrated, contributions = joint.calibration(evidence), np.zeros((pairs, len(by_block) + 1))
     contributions[:, [*columns, -1]] = joint.calibration.contributions(evidence)
@@ -174,9 +174,11 @@ def _notes_on_blocks(system: Fitted, by_block: Sequence[Weighed], weighed: bool)
     """What happened in each block: its notes, and why a guard lowered its factor or it has none."""
     notes = np.full(len(by_block[0].basis), "", object)
     lacking = [
-        block.name for block, own in zip(system.blocks, by_block, strict=True) if own.reason[0] == NOT_IN_BOTH
+        block.name
+        for block, own in zip(system.own_blocks, by_block, strict=True)
+        if own.reason[0] == NOT_IN_BOTH
     ]
-    for block, own in zip(system.blocks, by_block, strict=True):
+    for block, own in zip(system.own_blocks, by_block, strict=True):
         guarded = weighed & (own.reason != "") & (own.reason != NOT_IN_BOTH)
         said = own.notes + np.where(guarded, own.reason + " ", "")
         notes += np.where(said == "", "", f"In {block.name}: " + said)

@@ -1,10 +1,13 @@
-"""Pairs in which a set lacks a feature altogether.
+"""Pairs in which a set has gaps.
 
-The set takes the other set's value, as far as its bound allows, so a gap is never a difference. That is an
-agreement which was not measured, so the support is then lowered by those features' share of a strong match.
+A set that lacks a feature altogether takes what the other set leads one to expect, as far as its bound allows, so a
+gap is never a difference. Where only some of its objects lack it, the sets' means are less precise, and their
+difference is shrunk to match. Both make an agreement that was not measured, so the support is then lowered by the
+lost information's share of a strong match.
 """
 
 from collections.abc import Iterator
+from math import ceil
 
 import numpy as np
 
@@ -17,38 +20,57 @@ _MOST_NAMED = 6
 
 
 def filled(tile: Tile, known: Completed, trace: Completed, gaps: Gaps) -> Iterator[tuple[Tile, np.ndarray]]:
-    """The tile in parts, each with its pairs' (P,) share of the information that is open."""
+    """The tile in parts, each with the (P,) share of the information that its pairs lack."""
     of_known, of_trace = np.divmod(tile.place, len(trace.bounds))
-    has_gap = ~(np.isnan(known.bounds).all(1)[of_known] & np.isnan(trace.bounds).all(1)[of_trace])
-    if tile.obstacle or not has_gap.any():
-        yield tile, np.zeros(len(has_gap))
+    has_gaps = known.has_gaps[of_known] | trace.has_gaps[of_trace]
+    if tile.obstacle or not has_gaps.any():
+        yield tile, np.zeros(len(has_gaps))
         return
-    if not has_gap.all():
-        yield tile.take(~has_gap), np.zeros((~has_gap).sum())
-    wanted, step = np.flatnonzero(has_gap), max(_OBJECTS_AT_A_TIME // sum(tile.given.sizes), 1)
-    for start in range(0, len(wanted), step):
-        chosen = wanted[start : start + step]
-        part, bounds = tile.take(chosen), (known.bounds[of_known[chosen]], trace.bounds[of_trace[chosen]])
-        part = part._replace(given=_filled(part.given, *bounds), distinct=_filled(part.distinct, *bounds))
-        yield part, gaps.open_share(~np.isnan(np.fmin(*bounds)))
+    if not has_gaps.all():
+        yield tile.take(~has_gaps), np.zeros((~has_gaps).sum())
+    (m, n), wanted = tile.given.sizes, np.flatnonzero(has_gaps)
+    for chosen in np.array_split(wanted, min(ceil(len(wanted) * (m + n) / _OBJECTS_AT_A_TIME), len(wanted))):
+        part, first, second = tile.take(chosen), of_known[chosen], of_trace[chosen]
+        bounds = known.bounds[first], trace.bounds[second]
+        is_open = ~np.isnan(np.fmin(*bounds))
+        precision = (1 / m + 1 / n) / (1 / (m * known.measured[first]) + 1 / (n * trace.measured[second]))
+        given, distinct = (
+            _filled(_drawn_together(pairs, np.where(is_open, 1, precision)), *bounds, gaps)
+            for pairs in (part.given, part.distinct)
+        )
+        yield part._replace(given=given, distinct=distinct), gaps.lost_share(precision * ~is_open)
 
 
-def _filled(pairs: Pairs, known_bounds: np.ndarray, trace_bounds: np.ndarray) -> Pairs:
-    """Where both sets are open they meet at the mean of their guesses."""
+def _drawn_together(pairs: Pairs, precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's (P, m, p) known and (P, n, p) trace objects, moved until their difference has its usual error."""
     known, trace = pairs.values[pairs.known[pairs.first]], pairs.values[pairs.trace[pairs.second]]
-    known_open, trace_open = ~np.isnan(known_bounds), ~np.isnan(trace_bounds)
-    trace_share = np.where(known_open == trace_open, 0.5, known_open)
-    meeting = (1 - trace_share) * known.mean(1) + trace_share * trace.mean(1)
-    filling, each = np.fmin(meeting, np.fmin(known_bounds, trace_bounds))[:, None], np.arange(len(known))
-    return Pairs.of(
-        np.where(known_open[:, None], filling, known),
-        np.where(trace_open[:, None], filling, trace),
-        each,
-        each,
+    move = ((trace.mean(1) - known.mean(1)) * (1 - np.sqrt(precision)) / 2)[:, None]
+    # No object is moved beyond the others, which could take a concentration below 0.
+    least = np.minimum(known.min(1), trace.min(1))[:, None]
+    return np.maximum(known + move, least), np.maximum(trace - move, least)
+
+
+def _filled(
+    objects: tuple[np.ndarray, np.ndarray], known_bounds: np.ndarray, trace_bounds: np.ndarray, gaps: Gaps
+) -> Pairs:
+    """Where both sets are open they meet at the mean of their guesses."""
+    known, trace = objects
+    known_open, trace_open, bounds = (
+        ~np.isnan(known_bounds),
+        ~np.isnan(trace_bounds),
+        np.fmin(known_bounds, trace_bounds),
     )
+    means, either = (known.mean(1), trace.mean(1)), known_open | trace_open
+    meeting, sets = np.fmin((means[0] + means[1]) / 2, bounds), []
+    for own, is_open, (mean, other) in ((known, known_open, means), (trace, trace_open, means[::-1])):
+        filling = np.where(
+            known_open & trace_open, meeting, gaps.if_from_one_source(mean, other, either, bounds)
+        )
+        sets.append(np.where(is_open[:, None], filling[:, None], own))
+    return Pairs.of(sets[0], sets[1], np.arange(len(known)), np.arange(len(known)))
 
 
-def less_open_share(calibrated: np.ndarray, share: np.ndarray, strong_match: float) -> np.ndarray:
+def less_lost_share(calibrated: np.ndarray, share: np.ndarray, strong_match: float) -> np.ndarray:
     """Support is lowered as far as 1, and no further. With every feature open, none is left."""
     return calibrated - np.clip(share * np.maximum(calibrated, strong_match), 0, np.maximum(calibrated, 0))
 

@@ -13,6 +13,7 @@ from kbf_jax.schema import Schema
 from kbf_jax.system.contents import FittedBlock, Validated
 from kbf_jax.system.grouping import Grouping
 from kbf_jax.system.joint import Joint
+from kbf_jax.system.line_ups import Roster
 from kbf_jax.validation.case_types import CaseType
 from kbf_jax.validation.interface import Member
 
@@ -32,8 +33,7 @@ class Fitted:
 
     Attributes:
         identity: a digest of all that decides its numbers: the population, the model, the recipe, the release.
-        blocks: one, unless the data have layers or techniques. All have the same objects, folds and types of case.
-        originals: for each block, the first one that it repeats, or itself.
+        blocks: one for each of the roster's. All have the same objects, folds and types of case.
         joints: the blocks' joint calibrations, by type of case and then by line-up.
         subgroup: in words, the part of the population that says what is rare; empty if all of it does.
         lent_sources: how many others add to the within-source variation.
@@ -43,18 +43,23 @@ class Fitted:
     schema: Schema
     recipe: Recipe
     grouping: Grouping
+    roster: Roster
     blocks: tuple[FittedBlock, ...]
-    originals: tuple[int, ...]
     joints: tuple[Joint, ...]
     subgroup: str = ""
     lent_sources: int = 0
     rehearsals: tuple[Rehearsal, ...] = ()
 
+    @property
+    def own_blocks(self) -> tuple[FittedBlock, ...]:
+        """Those that the data name."""
+        return self.blocks[: len(self.roster.names)]
+
     @cached_property
     def population(self) -> Objects:
         """With all its blocks."""
         first, schema = self.blocks[0].population, self.schema
-        wide = first.with_blocks([block.population for block in self.blocks])
+        wide = first.with_blocks([block.population for block in self.own_blocks])
         return replace(
             wide, features=schema.features, axis=schema.axis, kind=schema.kind, blocks=schema.blocks
         )
@@ -85,11 +90,7 @@ class Fitted:
     @property
     def line_ups(self) -> list[str]:
         """For each of `validated`, the blocks that it is for; empty where the data have none."""
-        names = [block.name for block in self.blocks]
-        of_joints = [
-            ", ".join(names[j] for j in joint.line_up.blocks) or f"any {joint.line_up.size}"
-            for joint in self.joints
-        ]
+        of_joints = [self.roster.described(joint.line_up) for joint in self.joints]
         return of_joints + [block.name for block in self.blocks for _ in block.validated]
 
     @property
@@ -97,7 +98,11 @@ class Fitted:
         """What the calibrated factor is the sum of."""
         if len(self.blocks) == 1:
             return self.blocks[0].members
-        return [Member(f"block_{each.name}", f"The factor of the block {each.name}.") for each in self.blocks]
+        own = [Member(f"block_{name}", f"The factor of the block {name}.") for name in self.roster.names]
+        together = Member(
+            "features_together", "The factor of all the blocks of separate features, taken as one."
+        )
+        return own + [together] * bool(self.roster.joined)
 
     @property
     def leading_members(self) -> list[Member]:

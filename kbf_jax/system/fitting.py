@@ -52,18 +52,18 @@ def fit_system(
         met = (found for case in only(types) for found, _ in stand_ins(case, types, favourite.symmetric))
         needed = list(dict.fromkeys(met))
 
-    names, fits = [block.name for block in schema.blocks] or [""], []
-    for name, prepared, gaps in zip(names, population.blocks, population.grouping.gaps, strict=True):
+    names, fits = population.roster.all_names, []
+    for name, prepared, gaps in zip(names, population.blocks, population.gaps, strict=True):
         with naming_the_block(name):
             fits.append(_BlockFits(prepared, gaps, folds, candidates, recipe))
             fits[-1].settle(casework, types)
 
     validated: list[list[Validated]] = [[] for _ in fits]
-    joints, distinct = [], sorted(set(population.originals))
+    joints = []
     for case_type in track(needed, "Validating"):
         cases = casework.cases(case_type, recipe.costly_pairs if favourite.costly else recipe.most_pairs)
         held_out = [HeldOut(case_type, cases, each.chosen) for each in fits]
-        joints += validate_joints(held_out, distinct, cases, folds, recipe)
+        joints += validate_joints(held_out, population.roster, cases, folds, recipe)
         for so_far, each in zip(validated, held_out, strict=True):
             so_far.append(each.validated)
 
@@ -76,7 +76,7 @@ def fit_system(
         recipe=recipe,
         grouping=population.grouping,
         blocks=blocks,
-        originals=population.originals,
+        roster=population.roster,
         joints=tuple(joints),
         lent_sources=len(whole.sizes) - len(own.sizes),
     )
@@ -93,8 +93,9 @@ class _BlockFits:
         if obstacle := candidates[0].obstacle(population):
             raise InputError(f"The {candidates[0].name} model does not apply: {obstacle}.")
         can_choose = len(population.rows) >= recipe.least_sources_to_choose
+        methods = _tabled(candidates if can_choose else candidates[:1], population)
         self._methods = {
-            each.name: each for each in _tabled(candidates if can_choose else candidates[:1], population)
+            each.name: each.settled_on(narrowed(population, prepared.columns)) for each in methods
         }
         surveys = folds.fit_without(folds.disjoint, population, self._survey, "Fitting the guards")
         self._tried = {

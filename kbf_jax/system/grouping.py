@@ -49,7 +49,7 @@ class Grouping:
     """How one system groups a set.
 
     Attributes:
-        gaps, counted: of each block, and what it counts for. A block that is given twice counts half each time.
+        gaps, counted: of each block, and what it counts for.
     """
 
     cohesion: Cohesion

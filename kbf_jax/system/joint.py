@@ -6,7 +6,6 @@ which is fitted on the same pseudo-cases as theirs. A block that is given twice 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ import numpy as np
 from kbf_jax.guards import differing_block
 from kbf_jax.guards.rarity import COMMON
 from kbf_jax.recipe import Recipe
+from kbf_jax.system.line_ups import LineUp, Roster
 from kbf_jax.system.validating import HeldOut, Judged
 from kbf_jax.validation.calibration import Calibration, calibrate
 from kbf_jax.validation.case_types import CaseType
@@ -24,63 +24,20 @@ from kbf_jax.validation.trials import Trials
 from kbf_jax.validation.uncertainty import Uncertainty
 
 
-class LineUp(NamedTuple):
-    """The blocks that a case has: certain ones or, where there are too many choices, any so many."""
-
-    size: int
-    blocks: tuple[int, ...] = ()
-
-    @classmethod
-    def all_of(cls, distinct: Sequence[int], recipe: Recipe) -> list["LineUp"]:
-        """Those of two or more of the distinct blocks, the fullest first."""
-        sizes = range(len(distinct), 1, -1)
-        return [
-            cls.of(blocks, distinct, recipe) for size in sizes for blocks in _choices(distinct, size, recipe)
-        ]
-
-    @classmethod
-    def of(cls, present: Sequence[int], distinct: Sequence[int], recipe: Recipe) -> "LineUp":
-        is_exact = len(distinct) <= recipe.exact_line_ups or len(present) == len(distinct)
-        return cls(len(present), tuple(present) if is_exact else ())
-
-    def drawn(self, distinct: Sequence[int], cases: int, blocks: int) -> np.ndarray:
-        """(cases, blocks) which blocks each pseudo-case is given."""
-        present = np.zeros((cases, blocks), bool)
-        among = np.tile(self.blocks or distinct, (cases, 1))
-        np.put_along_axis(
-            present, np.random.default_rng(0).permuted(among, axis=1)[:, : self.size], True, axis=1
-        )
-        return present
-
-
-def _choices(distinct: Sequence[int], size: int, recipe: Recipe) -> list[tuple[int, ...]]:
-    return (
-        list(combinations(distinct, size))
-        if len(distinct) <= recipe.exact_line_ups
-        else [tuple(distinct[:size])]
-    )
-
-
 class Entries(NamedTuple):
     """What the blocks say of P pairs."""
 
-    evidence: np.ndarray  # (P, blocks) 0 where a block is absent, or repeats another
+    evidence: np.ndarray  # (P, blocks) reported factors; 0 where a block has none, or is not counted
     against: np.ndarray  # (P,) how far the worst block points to different sources, before its bounds
     unlike: np.ndarray  # (P,) the most that a difference in one block took from that block's support
     excess: np.ndarray  # (P,) the least that look-alikes took from a block
 
     @classmethod
     def of(cls, each: Sequence[Judged], counted: np.ndarray) -> "Entries":
-        """`counted` is (P, blocks). A block that was weighed but is not counted can still differ.
-
-        A block enters with its reported factor. Its lower bound is lifted, since agreement in the others must not
-        outvote a block that is plainly different.
-        """
-        calibrated, lower, reported, excess, unlike = np.transpose(each, (1, 2, 0))
-        beyond = calibrated < np.minimum(lower, -1e-9)
-        evidence = np.nan_to_num(reported * np.where(beyond, calibrated / np.minimum(lower, -1e-9), 1))
+        """`counted` is (P, blocks). A block that was weighed but is not counted can still differ."""
+        calibrated, reported, excess, unlike = np.transpose(each, (1, 2, 0))
         return cls(
-            evidence=evidence * counted,
+            evidence=np.nan_to_num(reported) * counted,
             against=np.fmax.reduce(-calibrated, axis=1),
             unlike=np.fmax.reduce(unlike, axis=1),
             excess=np.where(counted, excess, np.inf).min(1),
@@ -119,18 +76,16 @@ class Joint:
 
 
 def validate_joints(
-    blocks: Sequence[HeldOut], distinct: Sequence[int], cases: PseudoCases, folds: Folds, recipe: Recipe
+    blocks: Sequence[HeldOut], roster: Roster, cases: PseudoCases, folds: Folds, recipe: Recipe
 ) -> list[Joint]:
     """One for each line-up. The blocks have scored the same trials, each without the trial's own sources."""
-    if len(distinct) < 2:
+    if not (line_ups := roster.line_ups()):
         return []
     every = blocks[0].every._replace(corrections=0)
     calibrated, bounded = np.transpose([own.cross_fitted.held_out(own.every) for own in blocks], (1, 2, 0))
-    unguarded = np.minimum(calibrated, np.maximum(bounded, 0))
-    line_ups = LineUp.all_of(distinct, recipe)
-    given = [each.drawn(distinct, len(cases.known), len(blocks))[every.case] for each in line_ups]
+    given = [roster.drawn(each, len(cases.known))[every.case] for each in line_ups]
     thinnings = [
-        every._replace(evidence=unguarded * present).thinning(recipe.kept_cases) for present in given
+        every._replace(evidence=calibrated * present).thinning(recipe.kept_cases) for present in given
     ]
     # The guards are costly, so they judge only the trials that some line-up keeps.
     kept = np.unique(np.concatenate([rows for rows, _ in thinnings]))
@@ -140,9 +95,9 @@ def validate_joints(
     for line_up, present, (rows, weights) in zip(line_ups, given, thinnings, strict=True):
         own = np.where(present[rows].T[:, None], judged[:, :, kept.searchsorted(rows)], np.nan)
         entries = Entries.of([Judged._make(block) for block in own], present[rows])
-        columns = list(line_up.blocks or distinct)
+        columns = roster.columns(line_up)
         trials = every.take(rows)._replace(evidence=entries.evidence[:, columns], weights=weights)
-        whole = every._replace(evidence=(unguarded * present)[:, columns])
+        whole = every._replace(evidence=(bounded * present)[:, columns])
         joints.append(
             _validate(blocks[0].validated.case_type, line_up, entries, trials, whole, cases, folds, recipe)
         )

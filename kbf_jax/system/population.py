@@ -9,7 +9,6 @@ import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.kernels import Kernel
-from kbf_jax.kernels.pairwise import distances
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.gaps import Gaps
 from kbf_jax.preprocess.repeats import averaged
@@ -18,15 +17,14 @@ from kbf_jax.recipe import Recipe
 from kbf_jax.schema import kind_of, varying
 from kbf_jax.system.cohesion import Cohesion
 from kbf_jax.system.grouping import Grouping
+from kbf_jax.system.line_ups import TOGETHER, Roster
 from kbf_jax.system.screen import Screen, uncovered
 from kbf_jax.validation.copies import without_copies
 from kbf_jax.validation.folds import MIN_SOURCES, require_population
 from kbf_jax.validation.ordering import Ordering
-from kbf_jax.validation.space import common_space
 
 _IDENTICAL = "All the population's objects are identical, so nothing can be learnt from them."
 _MOST_NAMED = 8
-_COMPARED_OBJECTS = 200  # whose distances show whether a block repeats another
 
 
 class Prepared(NamedTuple):
@@ -48,12 +46,13 @@ class Prepared(NamedTuple):
 
 
 class Population(NamedTuple):
-    """A population that is ready for a system. The fields are those of `Fitted`."""
+    """A population that is ready for a system."""
 
     whole: Objects  # with every block, and with any sources outside the subgroup
-    blocks: tuple[Prepared, ...]
+    roster: Roster
+    blocks: tuple[Prepared, ...]  # one for each of the roster's, as are the gaps
+    gaps: tuple[Gaps, ...]
     grouping: Grouping
-    originals: tuple[int, ...]
     notes: list[str]
 
 
@@ -70,30 +69,25 @@ def prepare_for_a_system(population: Objects, kernel: Kernel | None, recipe: Rec
     population, of_fragments = _by_fragment(population)
     population, of_blocks = _in_every_block(population)
     require_population(population)
-    gaps = tuple(Gaps.of(block, recipe) for block in population.in_blocks())
-    population, of_copies = _in_order(_completed(population, gaps), recipe)
+    raw, of_the_data = population, [Gaps.of(block, recipe) for block in population.in_blocks()]
+    population, of_copies = _in_order(_completed(population, of_the_data), recipe)
     _require_subgroup(population)
+    _require_variation(population)
 
-    notes, blocks = of_fragments + of_blocks + of_copies, []
-    names = [block.name for block in population.blocks] or [""]
-    for name, block in zip(names, population.in_blocks(), strict=True):
+    roster, blocks = Roster.of(population, recipe), []
+    gaps = (*of_the_data, *(Gaps.of(further, recipe) for further in roster.split(raw)[len(of_the_data) :]))
+    notes = of_fragments + of_blocks + of_copies
+    for name, block in zip(roster.all_names, roster.split(population), strict=True):
         with naming_the_block(name):
             blocks.append(Prepared.of(block, kernel, recipe))
-        notes += [f"In {name}: " * bool(name) + note for note in blocks[-1].notes]
-    originals = _originals(population, recipe)
+        notes += [f"In {name}: " * bool(name) + note for note in blocks[-1].notes if name != TOGETHER]
     notes += [
-        f"The block {name} repeats {names[original]}, so it counts only where a case lacks that one."
-        for name, original in zip(names, originals, strict=True)
-        if name != names[original]
+        f"The block {name} repeats {roster.names[original]}, so it counts only where a case lacks that one."
+        for name, original in zip(roster.names, roster.originals, strict=True)
+        if name != roster.names[original]
     ]
-    counted = 1 / np.bincount(originals)[list(originals)]
-    return Population(
-        population,
-        tuple(blocks),
-        Grouping(Cohesion.of(population, counted, recipe), gaps, counted),
-        originals,
-        notes,
-    )
+    grouping = Grouping(Cohesion.of(population, roster.counted, recipe), tuple(of_the_data), roster.counted)
+    return Population(population, roster, tuple(blocks), gaps, grouping, notes)
 
 
 @contextmanager
@@ -169,6 +163,12 @@ def _completed(population: Objects, gaps: Sequence[Gaps]) -> Objects:
     return population.with_blocks(blocks)
 
 
+def _require_variation(population: Objects) -> None:
+    for about, block in zip(population.blocks, population.in_blocks(), strict=False):
+        if not varying(block.values).any():
+            raise InputError(f"In the block {about.name}: {_IDENTICAL}")
+
+
 def _require_subgroup(population: Objects) -> None:
     if population.relevant is None:
         return
@@ -182,19 +182,6 @@ def _require_subgroup(population: Objects) -> None:
             f"The relevant subgroup needs at least {MIN_SOURCES} sources that have two or more objects, but it "
             f"has {have}."
         )
-
-
-def _originals(population: Objects, recipe: Recipe) -> tuple[int, ...]:
-    """For each block, the first whose distances between objects are as good as its own."""
-    if len(population.blocks) < 2:
-        return (0,)
-    some, upper = slice(_COMPARED_OBJECTS), np.triu_indices(min(len(population), _COMPARED_OBJECTS), 1)
-    rows = [common_space(block, recipe)[1][some] for block in population.in_blocks()]
-    repeats = np.corrcoef([np.sqrt(distances(x, x)[upper]) for x in rows]) > recipe.repeat_correlation
-    originals: list[int] = []
-    for j, own in enumerate(repeats):
-        originals.append(originals[own[:j].argmax()] if own[:j].any() else j)
-    return tuple(originals)
 
 
 def _usable_features(population: Objects, kernel: Kernel | None) -> tuple[Columns, list[str]]:

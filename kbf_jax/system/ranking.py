@@ -19,9 +19,8 @@ class Ranking(NamedTuple):
 
     @classmethod
     def of(cls, reported: np.ndarray, calibrated: np.ndarray, prior: float) -> "Ranking":
-        """From (T, N) log10 factors. A source without one keeps its prior. Unbounded factors break the ties."""
-        reported = np.nan_to_num(reported)
-        weights = prior / reported.shape[1] * 10**reported
+        """From (T, N) log10 factors. A source without one keeps its prior. Bounded ones tie, so the unbounded rank."""
+        weights = prior / reported.shape[1] * 10 ** np.nan_to_num(reported)
         total = 1 - prior + weights.sum(1)
-        order = np.lexsort((-np.nan_to_num(calibrated), -reported), axis=1)
+        order = np.argsort(-np.nan_to_num(calibrated), axis=1, kind="stable")
         return cls(order, weights / total[:, None], (1 - prior) / total)

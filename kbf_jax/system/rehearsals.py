@@ -91,7 +91,7 @@ def _separate_features(system: Fitted) -> np.ndarray:
         np.full(
             block.population.values.shape[1], block.population.kind == FEATURES and not block.method.needs_jax
         )
-        for block in system.blocks
+        for block in system.own_blocks
     ]
     return np.flatnonzero(np.concatenate(each))
 

@@ -53,7 +53,6 @@ class Judged(NamedTuple):
     """P trials' held-out factors in one block. The fields are those of `Weighed`."""
 
     calibrated: np.ndarray
-    lower: np.ndarray
     reported: np.ndarray
     excess: np.ndarray
     unlike: np.ndarray
@@ -112,14 +111,13 @@ class HeldOut:
         measures = measures or _measure(self._cases, trials, bounded > 0, self._fits)[1]
         excess = (self._excess[trials.truth.first] + self._excess[trials.truth.second]) / 2
         supported = Excess(excess, np.zeros(len(excess))).removed_from(bounded)
-        lower, reported, unlike = np.empty((3, len(bounded)))
+        reported, unlike = np.empty((2, len(bounded)))
         for number, limits in enumerate(self._limits):
             own = trials.couple == number
-            lower[own] = self.cross_fitted.without[number].map.lower
             reported[own], _, unlike[own] = limits.apply(
                 supported[own], measures.take(own), self._fits.recipe
             )
-        return Judged(calibrated, lower, reported, excess, unlike)
+        return Judged(calibrated, reported, excess, unlike)
 
 
 def _measure(

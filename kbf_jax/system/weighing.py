@@ -3,10 +3,11 @@
 import numpy as np
 
 from kbf_jax import progress
+from kbf_jax.batching import in_threads
 from kbf_jax.guards.rarity import COMMON, Excess, rival_count
 from kbf_jax.objects import Objects
 from kbf_jax.system.contents import FittedBlock, Reference, Validated
-from kbf_jax.system.filling import filled, less_open_share, notes_on
+from kbf_jax.system.filling import filled, less_lost_share, notes_on
 from kbf_jax.system.grid import Tile, never_validated, tiles
 from kbf_jax.system.look_alikes import LookAlikes
 from kbf_jax.system.weighed import Weighed, bound_reached
@@ -40,16 +41,24 @@ def weigh_block(
 
     sides = block.gaps.completed(known), block.gaps.completed(trace)
     of_known, of_trace = notes_on(sides[0], "known"), notes_on(sides[1], "trace")
+
+    def weigh_parts(whole: Tile) -> list[tuple[np.ndarray, Weighed]]:
+        parts = []
+        for tile, lost_share in filled(whole, *sides, block.gaps):
+            notes = tile.notes
+            if lost_share.any():
+                notes = notes + of_known[tile.place // len(of_trace)] + of_trace[tile.place % len(of_trace)]
+            parts.append((tile.place, _weigh_tile(block, tile, lost_share, seed)._replace(notes=notes)))
+        return parts
+
     total, done = len(of_known) * len(of_trace), 0
     result = Weighed.nothing(total, len(block.members), "")
-    for whole_tile in tiles(sides[0].objects, sides[1].objects, block.screen, left_out):
-        for tile, open_share in filled(whole_tile, *sides, block.gaps):
-            progress.report("Weighing the pairs", done, total)
-            notes = tile.notes
-            if open_share.any():
-                notes = notes + of_known[tile.place // len(of_trace)] + of_trace[tile.place % len(of_trace)]
-            result.put(tile.place, _weigh_tile(block, tile, open_share, seed)._replace(notes=notes))
-            done += len(tile.place)
+    every = list(tiles(sides[0].objects, sides[1].objects, block.screen, left_out))
+    for parts in map(weigh_parts, every) if block.method.needs_jax else in_threads(weigh_parts, every):
+        for place, weighed in parts:
+            result.put(place, weighed)
+            done += len(place)
+        progress.report("Weighing the pairs", done, total)
     return result
 
 
@@ -59,7 +68,7 @@ def reference_for(block: FittedBlock, tile: Tile) -> tuple[Held, Reference] | No
     return next(((held, reference) for held, reference in fits if tile.left_out <= set(held)), None)
 
 
-def _weigh_tile(block: FittedBlock, tile: Tile, open_share: np.ndarray, seed: int | None) -> Weighed:
+def _weigh_tile(block: FittedBlock, tile: Tile, lost_share: np.ndarray, seed: int | None) -> Weighed:
     found = stand_ins(tile.case_type, block.types, block.method.symmetric)
     fit = reference_for(block, tile)
     if tile.obstacle or not found or fit is None:
@@ -78,7 +87,7 @@ def _weigh_tile(block: FittedBlock, tile: Tile, open_share: np.ndarray, seed: in
         if either_way and case_type != case_type.swapped():
             ways.append(upright.swapped()._replace(credit=case_type.sizes))
         basis = block.position_of(case_type)
-        readings.append(_weigh_pairs(block, basis, held, reference, ways, open_share, raw))
+        readings.append(_weigh_pairs(block, basis, held, reference, ways, lost_share, raw))
     return readings[0] if len(readings) == 1 else _weaker(*readings)
 
 
@@ -88,14 +97,14 @@ def _weigh_pairs(
     held: Held,
     reference: Reference,
     ways: list[Pairs],
-    open_share: np.ndarray,
+    lost_share: np.ndarray,
     raw: Raw | None,
 ) -> Weighed:
     """The steps of docs/calibration.md, in order."""
     validated, recipe, pairs = block.validated[basis], block.recipe, ways[0]
     calibration, uncertainty = validated.calibration, validated.uncertainty
     evidence = np.mean([reference.evidence(way) for way in ways], axis=0)
-    calibrated = less_open_share(calibration(evidence), open_share, validated.strong_match)
+    calibrated = less_lost_share(calibration(evidence), lost_share, validated.strong_match)
     bounded = calibration.map.bounded(calibrated)
     ends = {side: uncertainty.bounded(calibrated, calibration.map, side) for side in (-1, 1)}
 

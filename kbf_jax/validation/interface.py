@@ -173,6 +173,10 @@ class Method(ABC):
         """Why the method does not apply to these data, if it does not."""
         return None
 
+    def settled_on(self, whole: Objects) -> Method:
+        """The method, with whatever all its fits on parts of one population share worked out once."""
+        return self
+
     @abstractmethod
     def fit(self, population: Objects, whole: Objects) -> Fit:
         """Fit on `population`, which is `whole` or a part of it.

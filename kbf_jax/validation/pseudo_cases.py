@@ -119,6 +119,17 @@ class Casework:
         for source, rows in enumerate(population.rows):
             for standing, cut in _cuts(population, rows, recipe.most_splits):
                 self._cuts.setdefault(standing, {}).setdefault(source, []).append(cut)
+        self._borrow_cuts_across_sessions()
+
+    def _borrow_cuts_across_sessions(self) -> None:
+        """Where too few sources were measured twice in one session, their sets from two sessions stand in.
+
+        Those differ more, so they are the harder true matches. The different-source pairs still share a session.
+        """
+        for standing in [each for each in self._cuts if each.sessions == APART]:
+            together = standing._replace(sessions=TOGETHER)
+            if len(self._cuts.get(together, ())) < MIN_SOURCES:
+                self._cuts[together] = self._cuts[standing]
 
     def case_types(self, symmetric: bool) -> list[CaseType]:
         """The types that enough sources can supply, the best supplied standing first, and then by precision."""

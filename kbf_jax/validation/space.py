@@ -5,17 +5,19 @@ import numpy as np
 from kbf_jax.kernels.external import Lookup
 from kbf_jax.kernels.profiles import Profiles, fit_profiles
 from kbf_jax.objects import Objects
-from kbf_jax.preprocess.transforms import Chain, Scale, Transform, standardise
+from kbf_jax.preprocess.transforms import Chain, Scale, Transform, power, standardise
 from kbf_jax.recipe import Recipe
+from kbf_jax.schema import FEATURES
 
 
 def common_space(population: Objects, recipe: Recipe) -> tuple[Transform, np.ndarray, Profiles | None]:
     """A map to standardised features, the population's rows in it and, for a score matrix, its profiles.
 
-    Where there are only scores, an object's profile stands in for its features.
+    Separate features first get their power, so that concentrations and their logarithms are checked alike. Where
+    there are only scores, an object's profile stands in for its features.
     """
     if population.scores is None:
-        transform = standardise(population, recipe)
+        transform = (power if population.kind == FEATURES else standardise)(population, recipe)
         return transform, transform(population.values), None
     profiles, rows, _ = fit_profiles(
         Lookup(population.scores), population.values, population, recipe.landmarks

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kbf_jax.methods.profile.sliding_view import SlidingView, lags_if_it_helps
 from kbf_jax.methods.profile.views import DISTANCES, FeatureView, ScoreView
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.whitening import dimension
@@ -15,6 +16,7 @@ from kbf_jax.schema import SPECTRUM, kind_of
 from kbf_jax.validation.interface import Fit, Member, Method, Pairs
 
 # The members of each view: twelve at most in all. Of the line-ups that were tried, these validated best.
+# Where curves slide, the three sliding members take the place of the distances.
 _FOR_FEATURES = {
     "power": ("main", "broad", "closest", "local", "angle"),
     "power-rank": ("main", "broad", "closest", "local", "angle"),
@@ -22,20 +24,32 @@ _FOR_FEATURES = {
 }
 _FOR_SPECTRA = {
     "weighted-derivative": ("main", "broad", "local", "shape"),
-    "root-derivative": ("broad", "closest", "local", "shape"),
-    DISTANCES: ("broad", "closest", "local", "angle"),
+    "root-derivative": ("broad", "closest", "local", "shape", "angle"),
+    DISTANCES: ("broad", "closest", "local"),
 }
 _FOR_SCORES = ("main", "broad", "closest", "local")
 
 
 @dataclass(frozen=True)
 class Profile(Method):
-    """With features it chooses its own views. With a kernel or a score matrix it uses those scores alone."""
+    """With features it chooses its own views. With a kernel or a score matrix it uses those scores alone.
+
+    Attributes:
+        lags: how far curves may slide, 0 for not at all. By default the population decides.
+    """
+
+    lags: int | None = None
 
     name = "profile"
     whole_sets = True
     borrows = True
     uses_jax = False
+
+    def settled_on(self, whole: Objects) -> "Profile":
+        if self.lags is not None:
+            return self
+        may_slide = self.kernel is None and kind_of(whole) == SPECTRUM
+        return replace(self, lags=lags_if_it_helps(whole, self.recipe) if may_slide else 0)
 
     def fit(self, population: Objects, whole: Objects) -> "ProfileFit":
         recipe, k = self.recipe, dimension(whole, self.recipe)
@@ -43,12 +57,27 @@ class Profile(Method):
         if self.kernel is not None:
             return ProfileFit((ScoreView.fit(self.kernel, _FOR_SCORES, population, k, recipe),))
         line_up = _FOR_SPECTRA if population.kind == SPECTRUM else _FOR_FEATURES
-        return ProfileFit(tuple(FeatureView.fit(*view, population, k, recipe) for view in line_up.items()))
+        sliding = []
+        if lags := self.settled_on(whole).lags:
+            line_up = {step: kinds for step, kinds in line_up.items() if step != DISTANCES}
+            sliding.append(SlidingView.fit(lags, population, recipe))
+        return ProfileFit(
+            (*(FeatureView.fit(*view, population, k, recipe) for view in line_up.items()), *sliding)
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class ProfileFit(Fit):
-    views: tuple[FeatureView | ScoreView, ...]
+    views: tuple[FeatureView | ScoreView | SlidingView, ...]
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"The population's curves slide along their axis, so the model also compares them at shifts of up to "
+            f"{view.lags:,} points."
+            for view in self.views
+            if isinstance(view, SlidingView)
+        ]
 
     @property
     def members(self) -> list[Member]:

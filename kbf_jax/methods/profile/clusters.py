@@ -14,9 +14,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kbf_jax.batching import log_sum_exp
 from kbf_jax.objects import Objects
 from kbf_jax.recipe import Recipe
+
+_EXPONENTS = (
+    -50.0,
+    650.0,
+)  # below, a term changes no digit beside the normal one; above, the sum would overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +51,13 @@ class Clusters:
         trusted = b / (b + self.mean_noise)
         normal = -(means**2 @ (1 / (b + own_noise)) + np.log(b + own_noise).sum()) / 2
         pull, variance = np.sqrt(1 - h) * trusted, h * b + (1 - h) * trusted * self.mean_noise + own_noise
-        densities, squared_means = [normal], self.means**2
+        over_normal, ones = np.ones(len(means)), np.ones((len(means), 1))
         for c, s in zip(pull, variance, strict=True):
-            # -½ Σ (y - c x̄)² / s, multiplied out, so that all the sources take one matrix product.
-            of_sources = self.means @ (means * c / s).T - (squared_means @ (c**2 / s))[:, None] / 2
-            of_set = -(means**2 @ (1 / s) + np.log(s).sum()) / 2
-            densities.append(log_sum_exp(of_sources) - np.log(len(self.means)) + of_set)
-        return log_sum_exp(np.array(densities)) - np.log(len(densities)) - normal
+            # -½ Σ (y - c x̄)² / s less the normal's log, multiplied out, so that all of it is one matrix product.
+            of_sets = -(means**2 @ (1 / s) + np.log(s).sum()) / 2 - normal
+            of_sources = -(self.means**2 @ (c**2 / s)) / 2
+            left = np.column_stack([means * c / s, of_sets, ones])
+            terms = left @ np.column_stack([self.means, np.ones(len(self.means)), of_sources]).T
+            np.exp(np.clip(terms, *_EXPONENTS, out=terms), out=terms)
+            over_normal += terms.mean(1)
+        return np.log(over_normal / (1 + len(self.bandwidths)))

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kbf_jax.kernels.pairwise import distances
+from kbf_jax.kernels.pairwise import distances, nearest_distances, smallest
 from kbf_jax.methods.profile.clusters import Clusters
+from kbf_jax.methods.profile.source_directions import SourceDirections
 from kbf_jax.methods.profile.spread import SpreadModel
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.transforms import UnitLength
@@ -22,8 +23,13 @@ from kbf_jax.validation.interface import Pairs, soften
 class Seen(NamedTuple):
     """Objects in one view."""
 
+    rows: np.ndarray  # (n, q)
     components: np.ndarray  # (n, k) the leading principal components
-    damped: np.ndarray  # (n, q) all its features, centred, with the main within-source variation damped
+    damping: Damping  # which centres all the features, and damps their main within-source variation
+
+    def damped(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+        """The means of the known sets, and of the trace sets."""
+        return self.damping(self.rows[pairs.known].mean(1)), self.damping(self.rows[pairs.trace].mean(1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,11 +89,7 @@ class Broad:
 
 @dataclass(frozen=True, eq=False)
 class Closest:
-    """Minus the log distance of the closest known and trace objects, which one stray object cannot spoil.
-
-    Sets that are larger than their credit get the value that is expected of as many pairs of objects as were
-    validated, drawn at random. So more objects earn nothing.
-    """
+    """Minus the log distance of the closest known and trace objects, which one stray object cannot spoil."""
 
     projection: Projection  # of the components; the objects of a source lie about 1 from its mean
     floor: float
@@ -99,16 +101,23 @@ class Closest:
         return cls(Projection(damped.centre, damped.axes / scatter), recipe.closest_floor)
 
     def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
-        apart = pairs.between_objects(distances, self.projection(seen.components)).reshape(
-            len(pairs.first), -1
-        )
-        total, drawn = apart.shape[1], pairs.credited[0] * pairs.credited[1]
-        if drawn == total:
-            return -np.log(apart.min(1) + self.floor)
-        # The i-th smallest is the least of the drawn ones if the others are all among those after it.
-        ways = comb(total, drawn)
-        chance = np.array([comb(total - 1 - i, drawn - 1) / ways for i in range(total)])
-        return -np.log(np.sort(apart, axis=1) + self.floor) @ chance
+        apart = pairs.between_objects(distances, self.projection(seen.components))
+        return -expected_least(np.log(apart + self.floor), pairs.credited)
+
+
+def expected_least(values: np.ndarray, credited: tuple[int, int]) -> np.ndarray:
+    """(P,) the least of each pair's (P, m, n) values.
+
+    Sets that are larger than their credit get what is expected of as many pairs of objects as were validated,
+    drawn at random. So more objects earn nothing.
+    """
+    values = values.reshape(len(values), -1)
+    total, drawn = values.shape[1], credited[0] * credited[1]
+    if drawn == total:
+        return values.min(1)
+    # The i-th smallest is the least of the drawn ones if the others are all among those after it.
+    ways = comb(total, drawn)
+    return np.sort(values, axis=1) @ np.array([comb(total - 1 - i, drawn - 1) / ways for i in range(total)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,13 +132,13 @@ class Local:
     floor: float  # of a distance
 
     @classmethod
-    def fit(cls, seen: Seen, damping: Damping, population: Objects, recipe: Recipe) -> "Local":
-        sources = coarse(population.means(seen.damped)[population.relevant_sources])
-        return cls(sources, recipe.local_sources, recipe.local_floor * damping.scatter)
+    def fit(cls, seen: Seen, population: Objects, recipe: Recipe) -> "Local":
+        sources = coarse(seen.damping(population.means(seen.rows)[population.relevant_sources]))
+        return cls(sources, recipe.local_sources, recipe.local_floor * seen.damping.scatter)
 
     def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
-        known, trace = seen.damped[pairs.known].mean(1), seen.damped[pairs.trace].mean(1)
-        to_nearest = np.sort(distances(np.vstack([known, trace]), self.sources), axis=1)[:, : self.nearest]
+        known, trace = seen.damped(pairs)
+        to_nearest = nearest_distances(np.vstack([known, trace]), self.sources, self.nearest)
         at_known, at_trace = np.split(np.log(np.hypot(to_nearest, self.floor)).mean(1), [len(known)])
         apart = np.hypot(distances(known, trace)[pairs.first, pairs.second], self.floor)
         return at_known[pairs.first] + at_trace[pairs.second] - 2 * np.log(apart)
@@ -137,31 +146,38 @@ class Local:
 
 @dataclass(frozen=True, eq=False)
 class Angle:
-    """Minus the log of 1 - cos between the sets' means, in the coordinates that tell sources apart."""
+    """Minus the log of 1 - cos between the sets' source directions, less the same with the nearest sources."""
 
-    whitened: Whitened
+    directions: SourceDirections
+    sources: np.ndarray  # (r, ...) their directions
+    nearest: int
     floor: float
 
+    @classmethod
+    def fit(cls, seen: Seen, population: Objects, recipe: Recipe) -> "Angle":
+        directions = SourceDirections.fit(seen.rows, population, recipe)
+        sources = coarse(directions(population.means(seen.rows)[population.relevant_sources]))
+        return cls(directions, sources, recipe.local_sources, recipe.angle_floor)
+
     def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
-        z, b, v = self.whitened(seen), self.whitened.level.between, self.whitened.spread
-        (m, n), reliability = pairs.credited, np.sqrt(b / (b + v))
-        known = z[pairs.known].mean(1) * reliability / np.sqrt(b + v / m)
-        trace = z[pairs.trace].mean(1) * reliability / np.sqrt(b + v / n)
-        return _alignment(known, trace, pairs, self.floor)
+        known, trace = (self.directions(seen.rows[sets].mean(1)) for sets in (pairs.known, pairs.trace))
+        at_known, at_trace = (
+            self._alignment(-smallest(-sets @ self.sources.T, self.nearest)).mean(1)
+            for sets in (known, trace)
+        )
+        together = self._alignment((known @ trace.T)[pairs.first, pairs.second])
+        return together - (at_known[pairs.first] + at_trace[pairs.second]) / 2
+
+    def _alignment(self, cosine: np.ndarray) -> np.ndarray:
+        return -np.log(self.floor + np.maximum(1 - cosine, 0))
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """The same in all the damped features."""
+    """Minus the log of 1 - cos between the sets' means, in all the damped features."""
 
     floor: float
 
     def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
-        return _alignment(
-            seen.damped[pairs.known].mean(1), seen.damped[pairs.trace].mean(1), pairs, self.floor
-        )
-
-
-def _alignment(known: np.ndarray, trace: np.ndarray, pairs: Pairs, floor: float) -> np.ndarray:
-    chords = distances(UnitLength()(known), UnitLength()(trace))[pairs.first, pairs.second]
-    return -np.log(floor + chords**2 / 2)
+        known, trace = map(UnitLength(), seen.damped(pairs))
+        return -np.log(self.floor + distances(known, trace)[pairs.first, pairs.second] ** 2 / 2)

@@ -33,7 +33,7 @@ _SENTENCES = {
     "broad": "How alike and how rare the sets' means are, in the broadest patterns of {}.",
     "closest": "How close the closest known and trace objects are, in {}.",
     "local": "How much closer the sets are to each other than to the nearest sources, in {}.",
-    "angle": "How nearly the sets depart from the population's average in one direction, in the main patterns of {}.",
+    "angle": "How much more nearly the sets point to one source than to the nearest others, in all of {}.",
     "shape": "How nearly the sets depart from the population's average in one direction, in all of {}.",
 }
 
@@ -58,7 +58,7 @@ class Judges:
         recipe: Recipe,
     ) -> "Judges":
         damping = Damping.fit(rows, population, recipe.damped_per_component * k, recipe)
-        seen = Seen(projection(rows), damping(rows))
+        seen = Seen(rows, projection(rows), damping)
         whitened = Whitened.fit(seen.components, population, recipe)
         few = max(round(k * recipe.broad_share), recipe.least_components)
         fits: dict[str, Callable[[], Callable[[Seen, Pairs], np.ndarray]]] = {
@@ -67,14 +67,14 @@ class Judges:
                 Whitened.fit(seen.components[:, :few], population, recipe), recipe.soften_knee
             ),
             "closest": lambda: Closest.fit(whitened.level, recipe),
-            "local": lambda: Local.fit(seen, damping, population, recipe),
-            "angle": lambda: Angle(whitened, recipe.angle_floor),
+            "local": lambda: Local.fit(seen, population, recipe),
+            "angle": lambda: Angle.fit(seen, population, recipe),
             "shape": lambda: Shape(recipe.shape_floor),
         }
         return cls(projection, damping, tuple(kinds), tuple(fits[kind]() for kind in kinds))
 
     def __call__(self, rows: np.ndarray, pairs: Pairs) -> list[np.ndarray]:
-        seen = Seen(self.projection(rows), self.damping(rows))
+        seen = Seen(rows, self.projection(rows), self.damping)
         return [member(seen, pairs) for member in self.members]
 
     def named(self, view: str, seen_as: str) -> list[Member]:
