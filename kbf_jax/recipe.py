@@ -163,6 +163,7 @@ class Recipe:
         0,
         1,
     )
+    whole_features: int = _setting(100, "Features that the whole member takes. Its cost is cubic in them.", 1)
     bandwidths: int = _setting(
         3, "Kernel densities of the sources' means, since clusters come in all sizes.", 0, 10
     )
@@ -351,7 +352,7 @@ class Recipe:
 
     # Calibration
     smoothing: float = _setting(
-        0.3,
+        0.2,
         "Misleading cases of each kind that the logistic maps allow for, so that a slope stays finite. The bounds "
         "allow for a whole one, and doing that twice validated worse.",
         1e-6,

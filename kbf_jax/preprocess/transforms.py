@@ -155,6 +155,11 @@ def root_derivative(reference: Objects, recipe: Recipe) -> Transform:
     return Chain((derivative(reference, recipe), SignedRoot(), UnitLength()))
 
 
+def derivative_of_root(reference: Objects, recipe: Recipe) -> Transform:
+    """`derivative` of the signed square root of the heights, which evens out noise that grows with them."""
+    return Chain((SignedRoot(), derivative(reference, recipe)))
+
+
 def weighted_derivative(reference: Objects, recipe: Recipe) -> Transform:
     """`derivative`, with each point over its deviation within a source, so that noisy regions count for less."""
     slope = derivative(reference, recipe)
@@ -197,6 +202,7 @@ PREPROCESSORS: dict[str, Callable[[Objects, Recipe], Transform]] = {
     "derivative": derivative,
     "weighted-derivative": weighted_derivative,
     "root-derivative": root_derivative,
+    "derivative-of-root": derivative_of_root,
     "discriminant": discriminant,
 }
 

@@ -52,7 +52,7 @@ _RECORDS = {
     "methods.population": "Population",
     "methods.profile": "Profile ProfileFit",
     "methods.profile.clusters": "Clusters",
-    "methods.profile.members": "Angle Broad Closest Local Main Shape Whitened",
+    "methods.profile.members": "Angle Broad Closest Local Main Shape Whitened Whole",
     "methods.profile.sliding_view": "SlidingView",
     "methods.profile.source_directions": "SourceDirections",
     "methods.profile.spread": "SpreadModel",

@@ -16,17 +16,19 @@ from kbf_jax.schema import SPECTRUM, kind_of
 from kbf_jax.validation.interface import Fit, Member, Method, Pairs
 
 # The members of each view: twelve at most in all. Of the line-ups that were tried, these validated best.
-# Where curves slide, the three sliding members take the place of the distances.
+# Where curves slide, the three sliding members take the place of the views that follow the heights.
 _FOR_FEATURES = {
-    "power": ("main", "broad", "closest", "local", "angle"),
+    "power": ("main", "whole", "broad", "closest", "angle"),
     "power-rank": ("main", "broad", "closest", "local", "angle"),
     DISTANCES: ("main", "local"),
 }
 _FOR_SPECTRA = {
-    "weighted-derivative": ("main", "broad", "local", "shape"),
+    "weighted-derivative": ("main", "local", "shape"),
+    "derivative-of-root": ("main", "local"),
     "root-derivative": ("broad", "closest", "local", "shape", "angle"),
-    DISTANCES: ("broad", "closest", "local"),
+    DISTANCES: ("broad", "local"),
 }
+_BESIDE_SLIDING = ("weighted-derivative", "root-derivative")
 _FOR_SCORES = ("main", "broad", "closest", "local")
 
 
@@ -59,7 +61,7 @@ class Profile(Method):
         line_up = _FOR_SPECTRA if population.kind == SPECTRUM else _FOR_FEATURES
         sliding = []
         if lags := self.settled_on(whole).lags:
-            line_up = {step: kinds for step, kinds in line_up.items() if step != DISTANCES}
+            line_up = {step: kinds for step, kinds in line_up.items() if step in _BESIDE_SLIDING}
             sliding.append(SlidingView.fit(lags, population, recipe))
         return ProfileFit(
             (*(FeatureView.fit(*view, population, k, recipe) for view in line_up.items()), *sliding)

@@ -15,9 +15,11 @@ from kbf_jax.methods.profile.source_directions import SourceDirections
 from kbf_jax.methods.profile.spread import SpreadModel
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.transforms import UnitLength
-from kbf_jax.preprocess.whitening import Damping, Projection, TwoLevel, coarse, two_level
+from kbf_jax.preprocess.whitening import Damping, Projection, TwoLevel, coarse, two_level, within_contrasts
 from kbf_jax.recipe import Recipe
 from kbf_jax.validation.interface import Pairs, soften
+
+_DIGITS = 12  # features that differ only beyond so many tie
 
 
 class Seen(NamedTuple):
@@ -72,6 +74,28 @@ class Main:
         at_trace = self.clusters.log_crowding(z[pairs.trace].mean(1), n)[pairs.second]
         normal = self.whitened.model.log_factors(z, pairs, own_spreads=True)
         return soften(normal - (at_known + at_trace) / 2, self.knee)
+
+
+@dataclass(frozen=True, eq=False)
+class Whole:
+    """The two-level factor with the sets' own spreads, in the features themselves and not in their components.
+
+    Its covariances are shrunk toward independent features. Of very many, it takes those that best tell sources apart.
+    """
+
+    columns: np.ndarray
+    whitened: Whitened
+    knee: float
+
+    @classmethod
+    def fit(cls, seen: Seen, population: Objects, recipe: Recipe) -> "Whole":
+        noise = (within_contrasts(seen.rows, population, recipe) ** 2).sum(0) / seen.rows.var(0)
+        columns = np.sort(np.argsort(noise.round(_DIGITS), kind="stable")[: recipe.whole_features])
+        return cls(columns, Whitened.fit(seen.rows[:, columns], population, recipe), recipe.soften_knee)
+
+    def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
+        z = self.whitened.level(seen.rows[:, self.columns])
+        return soften(self.whitened.model.log_factors(z, pairs, own_spreads=True), self.knee)
 
 
 @dataclass(frozen=True, eq=False)

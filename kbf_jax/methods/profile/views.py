@@ -8,7 +8,7 @@ import numpy as np
 from kbf_jax.kernels import Kernel
 from kbf_jax.kernels.base import finite
 from kbf_jax.kernels.profiles import Euclidean, Profiles, fit_profiles, profile_components
-from kbf_jax.methods.profile.members import Angle, Broad, Closest, Local, Main, Seen, Shape, Whitened
+from kbf_jax.methods.profile.members import Angle, Broad, Closest, Local, Main, Seen, Shape, Whitened, Whole
 from kbf_jax.methods.scored import scores_within
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.transforms import PREPROCESSORS, Chain, Transform, root, standardise
@@ -26,10 +26,12 @@ _VIEWS = {
         "root_slopes",
         "the square roots of the spectra's slopes, which gives small peaks a say",
     ),
+    "derivative-of-root": ("slopes_of_roots", "the slopes of the spectra's square roots, which evens out their noise"),
     DISTANCES: ("distances", "the objects' distances to the population's objects"),
 }
 _SENTENCES = {
     "main": "How alike and how rare the sets and their spreads are, in the main patterns of {}.",
+    "whole": "How alike and how rare the sets and their spreads are, in all of {}.",
     "broad": "How alike and how rare the sets' means are, in the broadest patterns of {}.",
     "closest": "How close the closest known and trace objects are, in {}.",
     "local": "How much closer the sets are to each other than to the nearest sources, in {}.",
@@ -63,6 +65,7 @@ class Judges:
         few = max(round(k * recipe.broad_share), recipe.least_components)
         fits: dict[str, Callable[[], Callable[[Seen, Pairs], np.ndarray]]] = {
             "main": lambda: Main.fit(whitened, seen, population, recipe),
+            "whole": lambda: Whole.fit(seen, population, recipe),
             "broad": lambda: Broad(
                 Whitened.fit(seen.components[:, :few], population, recipe), recipe.soften_knee
             ),
