@@ -42,7 +42,9 @@ class Recipe:
         0.001, "A spectrum is smoothed over this share of its length, as its slope would amplify noise."
     )
     least_slope_width: float = _setting(0.7, "It is smoothed over at least this many points.", 0.3)
-
+    broad_slope_widths: float = _setting(
+        3.0, "Curves that slide are also smoothed over this many times as much.", 1
+    )
     least_slope_noise: float = _setting(
         0.3, "No point of a slope is weighted as if its noise were below this share of the median point's."
     )
@@ -216,7 +218,7 @@ class Recipe:
     )
     slide_room: float = _setting(1.25, "And this many times that, since a new case may slide further.", 1)
     sliding_gain: float = _setting(
-        0.5,
+        0.75,
         "The default slides if that leaves at most this share of the pairs that are confused in place.",
         most=1,
     )
@@ -357,6 +359,9 @@ class Recipe:
         "allow for a whole one, and doing that twice validated worse.",
         1e-6,
     )
+    list_smoothing: float = _setting(
+        0.05, "The same for a list of comparisons, whose few weights need less to hold them.", 1e-6
+    )
     pull_to_equal_weights: float = _setting(
         0.5, "The penalty on unequal weights of members, over the number of sources, against overfitting."
     )
@@ -458,6 +463,13 @@ class Recipe:
     )
     range_end: float = _setting(
         0.3, "From here there is none. A new source of the population is hardly ever so far."
+    )
+    score_range_start: float = _setting(
+        0.25,
+        "A listed score's factor tapers from this many ranges outside those validated. New extremes lie nearer.",
+    )
+    score_range_end: float = _setting(
+        0.75, "From here there is none, as another matcher or scale lies beyond."
     )
     odd_start: float = _setting(
         0.0, "Steps from the extreme at which a pair's difference or scatter begins to cost it support.", -5

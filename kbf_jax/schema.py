@@ -25,7 +25,8 @@ class Schema:
         features: their names; empty where they have none.
         axis: the grid of a spectrum.
         blocks: the layers or techniques, where there are several. Each then has its own kind.
-        objects: with a score matrix, the names of the population's objects.
+        objects, sources, mate_score: with a score matrix, the names of the population's objects, the number of each
+            one's source, and the mean score within a source.
         source_column, exclude, keep, average_by, empty: the reading options that a case inherits.
     """
 
@@ -35,6 +36,8 @@ class Schema:
     axis: np.ndarray | None = None
     blocks: tuple[Block, ...] = ()
     objects: tuple[str, ...] = ()
+    sources: tuple[int, ...] = ()
+    mate_score: float = np.nan
     source_column: str | None = None
     exclude: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()

@@ -77,8 +77,8 @@ def unit(rows: np.ndarray) -> np.ndarray:
     return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
 
 
-def slopes(spectra: np.ndarray, recipe: Any) -> np.ndarray:
-    width = max(spectra.shape[1] * recipe.slope_width, recipe.least_slope_width)
+def slopes(spectra: np.ndarray, recipe: Any, widths: float = 1) -> np.ndarray:
+    width = widths * max(spectra.shape[1] * recipe.slope_width, recipe.least_slope_width)
     return unit(ndimage.gaussian_filter1d(spectra, width, axis=1, order=1, mode="nearest"))
 
 
@@ -176,6 +176,26 @@ def closest(known: np.ndarray, trace: np.ndarray, drawn: int, floor: float) -> f
     return float(np.mean([-np.log(min(some) + floor) for some in combinations(apart, drawn)]))
 
 
+def angle(sources: Sources, known: np.ndarray, trace: np.ndarray, recipe: Any) -> float:
+    """For a population with no more patterns than `direction_components`."""
+    means, sizes = np.array([x.mean(0) for x in sources]), np.array([len(x) for x in sources])
+    within, between, q = within_covariance(sources, recipe), np.atleast_2d(np.cov(means.T)), means.shape[1]
+    noise = np.diag(within) + recipe.pooled_noise_share * (np.median(np.diag(within)) - np.diag(within))
+    signal = np.maximum(np.diag(between) - noise * np.mean(1 / sizes), recipe.least_between_variance * noise)
+    of_within, of_between = q / (q + np.sum(sizes - 1)), q / (q + len(sources))
+    within = (1 - of_within) * within + of_within * np.diag(noise)
+    between = (1 - of_between) * between + of_between * np.diag(signal)
+
+    def alignment(one: np.ndarray, other: np.ndarray) -> float:
+        a, b = (np.linalg.solve(between + within, x - means.mean(0)) for x in (one, other))
+        cosine = a @ between @ b / np.sqrt((a @ between @ a) * (b @ between @ b))
+        return float(-np.log(recipe.angle_floor + 1 - cosine))
+
+    sets = known.mean(0), trace.mean(0)
+    nearest = [sorted(alignment(x, mean) for mean in means)[-recipe.local_sources :] for x in sets]
+    return alignment(*sets) - float(np.mean(nearest))
+
+
 def members_of_view(
     sources: Sources, known: np.ndarray, trace: np.ndarray, axes: np.ndarray, recipe: Any
 ) -> dict[str, float]:
@@ -191,13 +211,13 @@ def members_of_view(
         return x / np.sqrt(1 + abs(x) / recipe.soften_knee)
 
     white, model = whitened(sources, axes[:, :k], recipe)
-    b, v, sets = model.between, np.median(model.spreads), [white(known), white(trace)]
+    b, sets = model.between, [white(known), white(trace)]
     crowding = np.mean([log_crowding(x, [white(each) for each in sources], model, recipe) for x in sets])
     few, broad = whitened(
         sources, axes[:, : max(round(k * recipe.broad_share), recipe.least_components)], recipe
     )
     weights = np.sqrt(b / (1 + b) / (b / (1 + b)).sum())
-    ways = [x.mean(0) * np.sqrt(b / (b + v) / (b + v / len(x))) for x in sets]
+    in_all, whole = whitened(sources, np.eye(known.shape[1]), recipe)
 
     damp, scatter = damped(sources, k, recipe)
     means, floor = [damp(x).mean(0) for x in (known, trace)], recipe.local_floor * scatter
@@ -205,12 +225,13 @@ def members_of_view(
     crowded = sum(np.log(np.hypot(apart[: recipe.local_sources], floor)).mean() for apart in to_sources)
     return {
         "main": soften(model.log_factor(sets[0], sets[1], own_spreads=True) - crowding),
+        "whole": soften(whole.log_factor(in_all(known), in_all(trace), own_spreads=True)),
         "broad": soften(broad.log_factor(few(known), few(trace), own_spreads=False)),
         "closest": closest(
             sets[0] * weights, sets[1] * weights, len(known) * len(trace), recipe.closest_floor
         ),
         "local": crowded - 2 * np.log(np.hypot(np.linalg.norm(means[0] - means[1]), floor)),
-        "angle": -np.log(recipe.angle_floor + 1 - unit(ways[0]) @ unit(ways[1])),
+        "angle": angle(sources, known, trace, recipe),
         "shape": -np.log(recipe.shape_floor + 1 - unit(means[0]) @ unit(means[1])),
     }
 
@@ -248,6 +269,7 @@ def members(
     if spectra:
         views["slopes"] = weighted_slopes(sources, recipe)
         views["root_slopes"] = lambda values: unit(signed_root(slopes(values, recipe)))
+        views["slopes_of_roots"] = lambda values: slopes(signed_root(values), recipe)
     else:
         views |= {"values": power(sources, recipe), "ranks": power_rank(sources, recipe)}
     evidence: dict[str, float] = {}

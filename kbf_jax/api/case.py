@@ -8,6 +8,7 @@ import pandas as pd
 
 from kbf_jax import progress
 from kbf_jax.api.fit import System, as_system
+from kbf_jax.api.frozen import Frozen
 from kbf_jax.api.modelling import Modelling, PriorsLike, RecipeLike, load_for_a_fit
 from kbf_jax.api.notes import on_gaps, on_validation
 from kbf_jax.device import computing
@@ -36,7 +37,7 @@ class FitSettings(NamedTuple):
 
 def read_case(
     population: TableLike | None,
-    system: System | PathLike | None,
+    system: Frozen | PathLike | None,
     sets: Mapping[str, TableLike | None],
     asked: FitSettings,
     read: ReadOptions,
@@ -51,7 +52,7 @@ def read_case(
         raise InputError(
             "A system's model, kernel, priors, recipe and subgroup are fixed. Give them when fitting it."
         )
-    system = as_system(system)
+    system = as_system(system, System)
     given = {role: table for role, table in sets.items() if table is not None}
     return load(given, read, scores, schema=system.fitted.schema, gaps=True), system
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import pandas as pd
 
 from kbf_jax.api.case import FitSettings, WeighedCase, fit_for, read_case
-from kbf_jax.api.fit import System
+from kbf_jax.api.fit import System, as_system
+from kbf_jax.api.frozen import Frozen
 from kbf_jax.api.interval_test import IntervalResult, IntervalTestLike, criterion_from, require_testable
 from kbf_jax.api.interval_test import interval_test as run_interval_test
+from kbf_jax.api.lists import ListSystem, WeighedList, require_only_a_list
 from kbf_jax.api.modelling import PriorsLike, ReadLike, RecipeLike
 from kbf_jax.api.result import Result, recorded
 from kbf_jax.api.second_opinions import SecondOpinions
@@ -20,6 +22,7 @@ from kbf_jax.api.tables import blocks_table, factor_columns, groups_table, membe
 from kbf_jax.errors import InputError, KbfError
 from kbf_jax.inference.sampler import Sampler
 from kbf_jax.io.case_info import CaseInfoLike, read_case_info
+from kbf_jax.io.comparisons import ComparisonsLike
 from kbf_jax.io.load import Dataset, ScoresLike, TableLike
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.store import PathLike
@@ -106,12 +109,17 @@ class Comparison(Result):
         return self.posterior if asked_for else self.draws
 
 
-def compare(
+@overload
+def compare(*, system: Frozen | PathLike, comparisons: ComparisonsLike, **options: Any) -> WeighedList: ...  # type: ignore[overload-overlap]
+@overload
+def compare(*tables: TableLike | None, **options: Any) -> Comparison: ...
+def compare(  # type: ignore[misc]
     population: TableLike | None = None,
     known: TableLike | None = None,
     trace: TableLike | None = None,
     *,
-    system: System | PathLike | None = None,
+    system: Frozen | PathLike | None = None,
+    comparisons: ComparisonsLike | None = None,
     model: str | Method = "auto",
     kernel: KernelLike | None = None,
     scores: ScoresLike | None = None,
@@ -125,7 +133,7 @@ def compare(
     device: str = "auto",
     read: ReadLike = None,
     posterior: bool | None = None,
-) -> Comparison:
+) -> Comparison | WeighedList:
     """The calibrated, bounded Bayes factor of every known set against every trace set.
 
     With a population, it is `fit` and then the system's `compare`, and gives the same numbers.
@@ -134,6 +142,7 @@ def compare(
         population, known, trace: each a path, a data frame with a `source` column, or a pair of an array and
             its labels. A known or trace table without labels is one set.
         system: a fitted system or its file, in place of the population and of the settings of a fit.
+        comparisons: in place of the tables, a list of scores, for a system that was fitted on such a list.
         model: `auto`, `profile`, `mvkd`, `score-lr`, `population` or `common-source`.
         kernel: a name, a mapping of `name` and settings, a `Kernel`, or a function of two feature vectors.
         scores: a precomputed score matrix. The tables then name objects and need no features.
@@ -148,21 +157,28 @@ def compare(
         posterior: True samples the first pair's posterior now and, for a single case under `auto`, gives every
             model's value. By default only the two score models sample now. False never samples.
     """
+    if comparisons is not None:
+        if system is None:
+            raise InputError("Comparisons are weighed by a system. Make one with kbf fit --comparisons.")
+        require_only_a_list(population=population, known=known, trace=trace, scores=scores, relevant=relevant)
+        require_only_a_list(model=model, kernel=kernel, priors=priors, recipe=recipe)
+        require_only_a_list(interval_test=interval_test, posterior=posterior)
+        return as_system(system, ListSystem).compare(comparisons, case_info=case_info, read=read)
     if known is None or trace is None or (population is None) == (system is None):
         raise InputError("compare needs the known and the trace table, and either a population or a system.")
     sampler, read, seed = settings_from(Sampler, sampler), settings_from(ReadOptions, read), check_seed(seed)
     criterion, case_info = criterion_from(interval_test), read_case_info(case_info)
     asked = FitSettings(model, kernel, priors, recipe, relevant)
-    data, system = read_case(population, system, {"known": known, "trace": trace}, asked, read, scores)
+    data, saved = read_case(population, system, {"known": known, "trace": trace}, asked, read, scores)
     if criterion is not None:
-        reference = data.tables["population"] if system is None else system.fitted.population
+        reference = data.tables["population"] if saved is None else saved.fitted.population
         require_testable(reference, data.tables["known"], data.tables["trace"])
-    system = system or fit_for(data, data.tables["known"], asked, read, device)
-    result = weigh_case(system, data, sampler, seed, device, criterion)
+    fitted = saved or fit_for(data, data.tables["known"], asked, read, device)
+    result = weigh_case(fitted, data, sampler, seed, device, criterion)
     result = replace(result, settings=result.settings | recorded(read=read, case_info=case_info))
     if posterior is False:
         return replace(result, second_opinions=None)
-    if posterior or system.fitted.blocks[0].method.costly:
+    if posterior or fitted.fitted.blocks[0].method.costly:
         return _with_second_opinions(result, every_model=bool(posterior))
     return result
 

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import pandas as pd
 
-from kbf_jax import __version__, progress
+from kbf_jax import progress
 from kbf_jax.api.change import changes
+from kbf_jax.api.frozen import SYSTEM, Frozen
+from kbf_jax.api.lists import ListSystem, fit_on_list, require_only_a_list
 from kbf_jax.api.modelling import Modelling, PriorsLike, ReadLike, RecipeLike, load_for_a_fit
-from kbf_jax.api.result import Result, recorded
+from kbf_jax.api.result import recorded
 from kbf_jax.api.tables import validation_table
 from kbf_jax.device import computing
 from kbf_jax.errors import InputError
+from kbf_jax.io.comparisons import ComparisonsLike
 from kbf_jax.io.load import Dataset, ScoresLike, TableLike
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.store import PathLike
@@ -27,6 +29,7 @@ from kbf_jax.system import store
 from kbf_jax.system.contents import FOR_ONE_RUN
 from kbf_jax.system.fitted import Fitted
 from kbf_jax.system.grid import never_validated
+from kbf_jax.system.listed import FittedList
 from kbf_jax.validation.case_types import Standing
 from kbf_jax.validation.interface import Method
 
@@ -34,25 +37,19 @@ if TYPE_CHECKING:
     from kbf_jax.api.compare import Comparison
     from kbf_jax.api.search import Search
 
-SYSTEM = "system.kbf"
-_NAME_LENGTH = 12
+F = TypeVar("F", bound=Frozen)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class System(Result):
-    """A fitted, validated system. `table` has its held-out figures, a row for each type of case.
+class System(Frozen):
+    """A system that was fitted on a population. `table` has a row for each type of case.
 
     Attributes:
         fitted: all that a case needs.
-        release: the version of kbf_jax that fitted it.
-        checksum, path: of the file that it was loaded from, if it was.
         changes: if it was fitted with `previous`, how it differs from that system.
     """
 
     fitted: Fitted = field(repr=False)
-    release: str = __version__
-    checksum: str | None = None
-    path: str | None = None
     changes: pd.DataFrame | None = field(default=None, repr=False)
 
     @classmethod
@@ -64,23 +61,19 @@ class System(Result):
         return cls(table=table, notes=notes, settings=settings, data=data, fitted=fitted, **more)
 
     @property
-    def name(self) -> str:
-        """The start of a digest of all that decides its numbers. Fitting the same again gives the same name."""
-        return self.fitted.identity[:_NAME_LENGTH]
-
-    @property
-    def citation(self) -> dict[str, Any]:
-        """What a case records of the system that weighed it."""
+    def about(self) -> dict[str, str]:
+        fitted = self.fitted
         return {
-            "name": self.name,
-            "identity": self.fitted.identity,
-            "model": self.fitted.model,
-            "data": self.fitted.schema.description,
-            "relevant": self.fitted.subgroup,
-            "release": self.release,
-            "path": self.path,
-            "checksum": self.checksum,
+            "identity": fitted.identity,
+            "model": fitted.model,
+            "data": fitted.schema.description,
+            "relevant": fitted.subgroup,
         }
+
+    def stored(self) -> Fitted:
+        if not self.fitted.serves_all:
+            raise InputError(FOR_ONE_RUN)
+        return self.fitted
 
     def compare(self, known: TableLike, trace: TableLike, **options: Any) -> Comparison:
         """Weigh every known set against every trace set. The options are those of `kbf_jax.compare`."""
@@ -94,45 +87,39 @@ class System(Result):
 
         return search(database=database, trace=trace, system=self, **options)
 
-    def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
-        """Write the system to one file, whole or not at all. `kbf_jax.save` writes its report too."""
-        path = Path(path).expanduser()
-        if not self.fitted.serves_all:
-            raise InputError(FOR_ONE_RUN)
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a file, such as {path / SYSTEM}.")
-        if path.exists() and not overwrite:
-            raise InputError(f"{path} exists. Choose another name, or pass overwrite=True.")
-        record = {
-            "release": self.release,
-            "notes": self.notes,
-            "settings": self.settings,
-            "inputs": self.data.inputs,
-        }
-        members = store.pack({"fitted": self.fitted, **record})
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as staging:
-            store.write(members, Path(staging) / SYSTEM)
-            (Path(staging) / SYSTEM).replace(path)
-        return path
 
-
-def load_system(path: PathLike) -> System:
+def load_system(path: PathLike) -> System | ListSystem:
     """The system in a file that `kbf fit` or `System.save` wrote, or in the folder that holds it."""
     file = Path(path).expanduser()
     content, checksum = store.read(file / SYSTEM if file.is_dir() else file)
-    fitted, notes = content["fitted"], list(content["notes"])
+    kind = ListSystem if isinstance(content["fitted"], FittedList) else System
     origin = {"release": content["release"], "checksum": checksum, "path": os.fspath(path)}
-    return System.of(fitted, notes, content["settings"], content["inputs"], **origin)
+    return kind.of(
+        content["fitted"], list(content["notes"]), content["settings"], content["inputs"], **origin
+    )
 
 
-def as_system(system: System | PathLike) -> System:
-    return system if isinstance(system, System) else load_system(system)
+def as_system(system: Frozen | PathLike, kind: type[F]) -> F:
+    """The system, which must be one for objects or one for lists."""
+    found = system if isinstance(system, Frozen) else load_system(system)
+    if not isinstance(found, kind):
+        takes = (
+            "only --comparisons"
+            if isinstance(found, ListSystem)
+            else "tables of objects, and not --comparisons"
+        )
+        raise InputError(f"The system was fitted on {found.about['data']}, so it takes {takes}.")
+    return found
 
 
-def fit(
-    population: TableLike,
+@overload
+def fit(population: TableLike, **options: Any) -> System: ...
+@overload
+def fit(*, comparisons: ComparisonsLike, **options: Any) -> ListSystem: ...
+def fit(  # type: ignore[misc]
+    population: TableLike | None = None,
     *,
+    comparisons: ComparisonsLike | None = None,
     model: str | Method = "auto",
     kernel: KernelLike | None = None,
     scores: ScoresLike | None = None,
@@ -142,17 +129,24 @@ def fit(
     previous: System | PathLike | None = None,
     device: str = "auto",
     read: ReadLike = None,
-) -> System:
+) -> System | ListSystem:
     """Fit, calibrate and validate a system for every type of case that the population supports.
 
     Args:
+        comparisons: in place of the population, a labelled list of scores. It takes only `recipe` and `read`.
         model: as for `compare`, or a `Method` of your own.
         recipe: tuning constants to change, by name.
         previous: an earlier system, or its file. The result's `changes` then sets the two side by side.
 
     The other arguments are those of `compare`.
     """
-    read, earlier = settings_from(ReadOptions, read), previous and as_system(previous)
+    if comparisons is not None:
+        require_only_a_list(population=population, scores=scores, relevant=relevant, previous=previous)
+        require_only_a_list(model=model, kernel=kernel, priors=priors)
+        return fit_on_list(comparisons, recipe, read)
+    if population is None:
+        raise InputError("fit needs a population, or comparisons.")
+    read, earlier = settings_from(ReadOptions, read), previous and as_system(previous, System)
     progress.report("Reading")
     data = load_for_a_fit({"population": population}, read, scores, relevant, model, kernel)
     modelling = Modelling.of(model, kernel, priors, recipe, data.tables["population"])

@@ -60,6 +60,12 @@ def load_for_a_fit(
     return replace(data, notes=[*data.notes, _EMPTY_IS_UNDETECTED])
 
 
+def changes_to(recipe: Recipe) -> dict[str, float]:
+    """What is not the default. A saved system has all of it."""
+    usual = Recipe()
+    return {name: value for name, value in vars(recipe).items() if value != getattr(usual, name)}
+
+
 class Modelling(NamedTuple):
     """What was asked for. `methods` are those among which the fit chooses."""
 
@@ -89,10 +95,10 @@ class Modelling(NamedTuple):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """For run.json. Of the recipe it has what is not the default; a saved system has all of it."""
-        usual = Recipe()
-        changed = {name: value for name, value in vars(self.recipe).items() if value != getattr(usual, name)}
-        return recorded(model=self.model, kernel=self.kernel, priors=self.priors, recipe=changed)
+        """For run.json."""
+        return recorded(
+            model=self.model, kernel=self.kernel, priors=self.priors, recipe=changes_to(self.recipe)
+        )
 
     def fit(
         self,
@@ -114,6 +120,8 @@ class Modelling(NamedTuple):
             schema_of(population.whole, replace(read, empty=data.empty), names, data.subgroup),
             not (cases or sizes),
         )
+        if table.scores is not None:
+            schema = replace(schema, sources=tuple(table.source.tolist()), mate_score=data.mate_score)
         met: list[CaseType] = []
         if cases is not None:
             sets, ready = dict(zip(("known", "trace"), cases, strict=True)), population

@@ -9,6 +9,7 @@ import pandas as pd
 
 from kbf_jax.io.load import Dataset
 from kbf_jax.kernels import Kernel
+from kbf_jax.validation.performance import Tally
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -41,6 +42,17 @@ class Result:
     def sampled(self) -> xr.DataTree | None:
         """The posterior, if it is there without further work. That is what is saved."""
         return self.draws
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Validation(Result):
+    """The result of `validate`. `table` has a row for each model and test.
+
+    Attributes:
+        outcomes: by test (`cross-validation` or `outside`) and model, the factors behind each row.
+    """
+
+    outcomes: dict[tuple[str, str], Tally] = field(repr=False)
 
 
 def recorded(**settings: Any) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Measure how good each model's reported factors are."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from numbers import Integral
 
 import numpy as np
@@ -10,11 +9,13 @@ import pandas as pd
 from kbf_jax import progress
 from kbf_jax.api.case import WeighedCase
 from kbf_jax.api.fit import System
+from kbf_jax.api.lists import require_only_a_list, validate_on_list
 from kbf_jax.api.modelling import Modelling, PriorsLike, ReadLike, RecipeLike, load_for_a_fit
-from kbf_jax.api.result import Result, recorded
+from kbf_jax.api.result import Validation, recorded
 from kbf_jax.api.tables import CROSS_VALIDATION, OUTSIDE, validation_table
 from kbf_jax.device import computing
 from kbf_jax.errors import ConvergenceError, InputError
+from kbf_jax.io.comparisons import ComparisonsLike
 from kbf_jax.io.load import Dataset, ScoresLike, TableLike
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.subgroup import SubgroupLike
@@ -26,26 +27,17 @@ from kbf_jax.system.grid import never_validated
 from kbf_jax.validation.case_types import USUAL_SIZES, Standing
 from kbf_jax.validation.folds import MIN_SOURCES, require_population
 from kbf_jax.validation.interface import Method
-from kbf_jax.validation.performance import Performance, Tally
+from kbf_jax.validation.performance import Performance
 from kbf_jax.validation.pseudo_cases import Truth
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Validation(Result):
-    """The result of `validate`. `table` has a row for each model and test.
-
-    Attributes:
-        outcomes: by test (`cross-validation` or `outside`) and model, the factors behind each row.
-    """
-
-    outcomes: dict[tuple[str, str], Tally] = field(repr=False)
-
-
 def validate(
-    population: TableLike,
+    population: TableLike | None = None,
     known: TableLike | None = None,
     trace: TableLike | None = None,
     *,
+    comparisons: ComparisonsLike | None = None,
+    log10_ratios: str | None = None,
     model: str | Method | Sequence[str | Method] | None = None,
     kernel: KernelLike | None = None,
     scores: ScoresLike | None = None,
@@ -65,6 +57,8 @@ def validate(
     Args:
         known, trace: an outside test, in which sets that share a label share a source. The cross-validation is
             then that of its commonest type of case.
+        comparisons: a labelled list of scores, in place of all the tables.
+        log10_ratios: its column of another system's ratios, which are then judged as they stand.
         model: one or several; by default `auto` and every model that applies.
         known_size, trace_size: objects in the cross-validation's sets. By default, the outside test's usual
             sizes, or else the nearest to five that the population can supply.
@@ -72,6 +66,16 @@ def validate(
 
     The other arguments are those of `compare`.
     """
+    if comparisons is not None:
+        require_only_a_list(population=population, known=known, trace=trace, scores=scores, relevant=relevant)
+        require_only_a_list(
+            model=model, kernel=kernel, priors=priors, known_size=known_size, trace_size=trace_size
+        )
+        return validate_on_list(comparisons, log10_ratios, recipe, read)
+    if population is None or log10_ratios is not None:
+        raise InputError(
+            "validate needs a population or comparisons. log10_ratios names a column of the comparisons."
+        )
     read, seed = settings_from(ReadOptions, read), check_seed(seed)
     if (known is None) != (trace is None):
         raise InputError("An outside test needs both the known and the trace table.")

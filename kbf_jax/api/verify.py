@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kbf_jax.api.compare import weigh_case
-from kbf_jax.api.fit import System, as_system
+from kbf_jax.api.compare import Comparison, weigh_case
+from kbf_jax.api.fit import System, load_system
+from kbf_jax.api.frozen import Frozen
 from kbf_jax.api.interval_test import criterion_from
+from kbf_jax.api.lists import ListSystem, WeighedList
 from kbf_jax.errors import InputError
 from kbf_jax.inference.sampler import Sampler
-from kbf_jax.io.case_files import read_inputs
+from kbf_jax.io.case_files import read_inputs, read_list
 from kbf_jax.io.load import Dataset
 from kbf_jax.io.store import MANIFEST, RESULTS, PathLike, read_results, read_table, sha256
 
@@ -41,14 +43,15 @@ class Verification:
         return not self.differences
 
 
-def verify(case: PathLike, system: System | PathLike, *, device: str = "auto") -> Verification:
+def verify(case: PathLike, system: Frozen | PathLike, *, device: str = "auto") -> Verification:
     """Check a case's system and inputs against its record, and recompute its values.
 
     Args:
         case: a folder that `kbf compare` or `kbf_jax.save` wrote.
         system: the one that weighed it. For a case that was given a population, fit one on that population.
     """
-    folder, system = Path(case).expanduser(), as_system(system)
+    folder = Path(case).expanduser()
+    system = system if isinstance(system, Frozen) else load_system(system)
     table, record = read_results(folder)
     if record.get("command") != "compare" or "system" not in record:
         raise InputError(
@@ -59,8 +62,7 @@ def verify(case: PathLike, system: System | PathLike, *, device: str = "auto") -
     try:
         differences += _system_differences(record, system)
         differences += _input_differences(record, folder)
-        inputs, criterion = _inputs(folder, record, system), criterion_from(record.get("interval_test"))
-        again = weigh_case(system, inputs, Sampler(), record["seed"], device, criterion)
+        again = _weighed_again(folder, record, system, device)
         differences += _value_differences(RESULTS, table, again.table)
         for name, further in again.further_tables.items():
             differences += _value_differences(name, read_table(folder / name), further)
@@ -70,9 +72,9 @@ def verify(case: PathLike, system: System | PathLike, *, device: str = "auto") -
     return Verification(differences, system.name, len(table))
 
 
-def _system_differences(record: dict[str, Any], system: System) -> list[str]:
+def _system_differences(record: dict[str, Any], system: Frozen) -> list[str]:
     cited = record["system"]
-    if cited["identity"] != system.fitted.identity:
+    if cited["identity"] != system.about["identity"]:
         return [
             f"The system differs: the case was weighed by {cited['name']}, and this one is {system.name}."
         ]
@@ -92,9 +94,18 @@ def _input_differences(record: dict[str, Any], folder: Path) -> list[str]:
     ]
 
 
-def _inputs(folder: Path, record: dict[str, Any], system: System) -> Dataset:
+def _weighed_again(
+    folder: Path, record: dict[str, Any], system: Frozen, device: str
+) -> Comparison | WeighedList:
+    if isinstance(system, ListSystem):
+        return system.compare(read_list(folder, system.fitted.columns))
+    assert isinstance(system, System)
     tables, objects = read_inputs(folder, system.fitted.schema, system.fitted.population.scores)
-    return Dataset(tables, [], record["inputs"], objects)
+    data, criterion = (
+        Dataset(tables, [], record["inputs"], objects),
+        criterion_from(record.get("interval_test")),
+    )
+    return weigh_case(system, data, Sampler(), record["seed"], device, criterion)
 
 
 def _value_differences(name: str, saved: pd.DataFrame, again: pd.DataFrame) -> list[str]:
@@ -114,7 +125,8 @@ def _value_differences(name: str, saved: pd.DataFrame, again: pd.DataFrame) -> l
             differs = _texts(saved[column]) != _texts(again[column])
         if differs.any():
             row, others = int(differs.argmax()), int(differs.sum()) - 1
-            pair = f"{again['known'].iloc[row]!r} and {again['trace'].iloc[row]!r}"
+            names = again.iloc[row].filter(["known", "trace"])
+            pair = " and ".join(map(repr, names)) or f"row {row + 1:,}"
             differences.append(
                 f"A value differs: {name} has {column} = {saved[column].iloc[row]} for {pair}, but it is recomputed "
                 f"as {again[column].iloc[row]}." + f" So it is for {others:,} more pairs." * bool(others)

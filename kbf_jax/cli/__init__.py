@@ -25,7 +25,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a label or a θ must not crash an old console
-    arguments = build_parser().parse_args(argv)
+    arguments = (parser := build_parser()).parse_args(argv)
+    if arguments.command == "compare" and not (
+        arguments.comparisons or (arguments.known and arguments.trace)
+    ):
+        parser.error("compare needs --known and --trace, or --comparisons")
     arguments.command_line = shlex.join(["kbf", *argv])
     try:
         _keep_compiled_code()

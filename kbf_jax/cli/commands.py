@@ -16,7 +16,9 @@ from kbf_jax.report.wording import DEFAULT_SCALE, VerbalScale
 
 
 def fit(a: Namespace) -> None:
-    _analyse(a, terminal.system, **_fitting(a), previous=a.previous)
+    _analyse(
+        a, terminal.list_system if a.comparisons else terminal.system, **_fitting(a), previous=a.previous
+    )
     terminal.say(f"System: {a.out / 'system.kbf'}", "bold")
 
 
@@ -24,7 +26,13 @@ def compare(a: Namespace) -> None:
     numbers = {"deviations": a.interval_deviations, "least_relative_deviation": a.interval_least_deviation}
     interval_test = {name: value for name, value in numbers.items() if value is not None} or a.interval_test
     case = {"system": a.system, "case_info": a.case_info, "interval_test": interval_test}
-    _analyse(a, terminal.comparison, **case, **_fitting(a), **_sampling(a))
+    _analyse(
+        a,
+        terminal.weighed_list if a.comparisons else terminal.comparison,
+        **case,
+        **_fitting(a),
+        **_sampling(a),
+    )
 
 
 def search(a: Namespace) -> None:
@@ -42,7 +50,7 @@ def verify(a: Namespace) -> int:
 
 def validate(a: Namespace) -> None:
     sizes = {"known_size": a.known_size, "trace_size": a.trace_size}
-    _analyse(a, terminal.validation, **_fitting(a), **sizes)
+    _analyse(a, terminal.validation, **_fitting(a), log10_ratios=a.log10_ratios, **sizes)
 
 
 def classify(a: Namespace) -> None:
@@ -126,7 +134,11 @@ def _analyse(a: Namespace, show: Callable[[Any, VerbalScale], None], **options: 
         raise InputError("--kernel-option needs --kernel.")
     with terminal.showing_progress():
         result = getattr(kbf_jax, a.command.replace("-", "_"))(
-            **{name: getattr(a, name) for name in ("population", "known", "trace", "seed") if name in a},
+            **{
+                name: getattr(a, name)
+                for name in ("population", "known", "trace", "comparisons", "seed")
+                if name in a
+            },
             kernel=a.kernel and {**dict(a.kernel_option), "name": a.kernel},
             scores=a.scores,
             priors=dict(a.prior),

@@ -11,6 +11,7 @@ from kbf_jax.io.options import ReadOptions
 _TABLES = {
     "population": "the reference population: a table with a source column, or a folder",
     "known": "objects of the suspected sources; a source column names the sets",
+    "comparisons": "a matcher's scores, a row for each pair; to fit or validate, with a column same",
     "database": "the sources to search, named in a source column (default: the population)",
     "trace": "the questioned objects; a source column names the sets",
 }
@@ -37,14 +38,15 @@ def build_parser() -> argparse.ArgumentParser:
     _seed_and_device(demo)
 
     fit = command("fit", "fit and validate a system on a population, and save it for casework")
-    _tables(fit, "population")
+    _population_or_list(fit)
+    _tables(fit)
     fit.add_argument("--model", default="auto", help=f"{_MODELS} (default: auto)")
     fit.add_argument("--previous", type=Path, metavar="FILE", help="an earlier system, to show what changed")
     _modelling(fit, seeded=False)
 
     compare = command("compare", "weigh every known set against every trace set")
     _system_or_population(compare)
-    _tables(compare, "known", "trace")
+    _tables(compare, optional=("known", "trace", "comparisons"))
     compare.add_argument("--model", default="auto", help=f"{_MODELS} (default: auto)")
     compare.add_argument(
         "--case-info", type=Path, metavar="FILE", help="TOML whose entries open the statement"
@@ -78,7 +80,13 @@ def build_parser() -> argparse.ArgumentParser:
     _modelling(search, seeded=False)
 
     validate = command("validate", "measure how good the models' factors are on a population")
-    _tables(validate, "population", optional=("known", "trace"))
+    _population_or_list(validate)
+    _tables(validate, optional=("known", "trace"))
+    validate.add_argument(
+        "--log10-ratios",
+        metavar="COLUMN",
+        help="of the comparisons: another system's ratios, to judge as they stand",
+    )
     validate.add_argument(
         "--model", action="append", help=f"{_MODELS}; may be repeated (default: all that apply)"
     )
@@ -145,6 +153,12 @@ def _system_or_population(parser: argparse.ArgumentParser) -> None:
     reference = parser.add_mutually_exclusive_group(required=True)
     reference.add_argument("--system", type=Path, metavar="FILE", help="a system.kbf that kbf fit saved")
     reference.add_argument("--population", type=Path, metavar="FILE", help=_TABLES["population"])
+
+
+def _population_or_list(parser: argparse.ArgumentParser) -> None:
+    reference = parser.add_mutually_exclusive_group(required=True)
+    for role in ("population", "comparisons"):
+        reference.add_argument(f"--{role}", type=Path, metavar="FILE", help=_TABLES[role])
 
 
 def _tables(parser: argparse.ArgumentParser, *required: str, optional: tuple[str, ...] = ()) -> None:

@@ -32,9 +32,9 @@ if TYPE_CHECKING:
     from kbf_jax.api.classify import Classification
     from kbf_jax.api.compare import Comparison
     from kbf_jax.api.fit import System
+    from kbf_jax.api.lists import ListSystem, WeighedList
     from kbf_jax.api.result import Result
     from kbf_jax.api.search import Search
-    from kbf_jax.api.validate import Validation
     from kbf_jax.api.verify import Verification
     from kbf_jax.inference.diagnostics import Diagnosis
 
@@ -213,7 +213,7 @@ def search(result: Search, scale: VerbalScale) -> None:
     _table(["trace", "rank", "source", "Bayes factor", "probability", "expected by chance"], rows, len(table))
 
 
-def validation(result: Validation, scale: VerbalScale) -> None:
+def validation(result: Result, scale: VerbalScale) -> None:
     say(
         "Cllr is 0 for a perfect method and 1 for a useless one. Misleading: same-source / different-source pairs."
     )
@@ -230,6 +230,36 @@ def validation(result: Validation, scale: VerbalScale) -> None:
         for r in result.table.itertuples()
     ]
     _table(["test", "model", "Cllr", "90% interval", "Cllr min", "EER", "misleading"], rows)
+    if "comparisons" in result.data.inputs:
+        (r,) = result.table.itertuples()
+        say(
+            f"The list justifies factors from {format_factor(r.log10_lower_bound)} to "
+            f"{format_factor(r.log10_upper_bound)}."
+        )
+
+
+def list_system(result: ListSystem, scale: VerbalScale) -> None:
+    say(f"System {result.name}, for {result.about['data']}.", "bold")
+    validation(result, scale)
+
+
+def weighed_list(result: WeighedList, scale: VerbalScale) -> None:
+    table = result.table
+    if withheld := table["withheld"].sum():
+        say(f"No factor is given for {withheld:,} of the rows. results.csv says why.", "bold")
+    say(
+        f"Above 1 favours a common source. Held-out Cllr of system {result.system.name}: "
+        f"{result.system.table['cllr'][0]:.3f}."
+    )
+    rows = [
+        (
+            number,
+            format_reported(r["log10_bf"], r["bound_reached"]),
+            "not weighed" if r["withheld"] else support(r["log10_bf"], "", scale, brief=True),
+        )
+        for number, r in enumerate(table[:_ROWS].to_dict("records"), 1)
+    ]
+    _table(["row", "Bayes factor", "in words"], rows, len(table))
 
 
 def system(result: System, scale: VerbalScale) -> None:

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from kbf_jax.io.non_detects import limits_or_none
-from kbf_jax.io.store import escape, unescape
+from kbf_jax.io.store import escape, unescape, write_table
 from kbf_jax.objects import Objects
 from kbf_jax.schema import SCORES, Schema
 
 FOLDER = "inputs"
 ROLES = ("known", "trace")
+_LIST = "comparisons.csv"
 _BELOW = "<"  # and the limit, which is inf where none was stated
 
 
@@ -47,6 +48,19 @@ def write_inputs(
             for *words, numbers in zip(*text.values(), cells, strict=True):
                 writer.writerow([*map(escape, words), *numbers])
     return paths
+
+
+def write_list(scores: np.ndarray, columns: Sequence[str], folder: Path) -> list[Path]:
+    """The scores of a list of comparisons, numbered by their rows so that one without any is no blank line."""
+    (folder / FOLDER).mkdir()
+    write_table(pd.DataFrame(scores, columns=list(columns)).reset_index(names=""), folder / FOLDER / _LIST)
+    return [folder / FOLDER / _LIST]
+
+
+def read_list(folder: Path, columns: Sequence[str]) -> pd.DataFrame:
+    """What `write_list` wrote."""
+    cells = pd.read_csv(folder / FOLDER / _LIST, dtype=str, index_col=0).to_numpy(float)
+    return pd.DataFrame(cells, columns=list(columns))
 
 
 def read_inputs(

@@ -31,7 +31,7 @@ def to_part(table: Table, reading: Reading, labels: np.ndarray | None = None) ->
     repeat = find_column(table, reading.options.average_by, reading)
     circumstances = circumstance_columns(table, source, reading)
     describing = {j for name in reading.subgroup.columns for j in table.find(name)}
-    columns = _feature_columns(table, {source, repeat, *circumstances.values(), *describing}, labels, reading)
+    columns = feature_columns(table, {source, repeat, *circumstances.values(), *describing}, labels, reading)
     names = [table.title(j) for j in columns] if table.header else []
     repeats = None if repeat is None else table.labels(repeat)
     values, limits = reading.cells(table, columns)
@@ -95,9 +95,10 @@ def source_labels(table: Table, j: int) -> np.ndarray:
     return labels
 
 
-def _feature_columns(
+def feature_columns(
     table: Table, taken: set[int | None], labels: np.ndarray | None, reading: Reading
 ) -> list[int]:
+    """Those that are neither taken, nor excluded, nor ids."""
     excluded = set()
     for name in reading.options.exclude:
         if columns := table.find(name):

@@ -68,7 +68,7 @@ def trim(table: TextTable, width: int) -> TextTable:
 
 def _named_row(table: TextTable, width: int, options: ReadOptions) -> int | None:
     """The last full row above the data that names the source column, the object column or an axis."""
-    keys = {"source", "object"}
+    keys = {"source", "object", "same"}
     if options.source_column and not options.source_column.isdigit():
         keys.add(fold(options.source_column))
     found, first_full = None, True

@@ -22,9 +22,10 @@ from kbf_jax.io.header import split_header
 from kbf_jax.io.names import fold, listed
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.part import Part, Reading
-from kbf_jax.io.scores import Scores, check_complete, positions, read_scores
+from kbf_jax.io.scores import Scores, positions, read_scores
 from kbf_jax.io.subgroup import Subgroup
 from kbf_jax.io.table import Table
+from kbf_jax.io.unscored import completed, mate_score
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.repeats import averaged
 from kbf_jax.schema import Schema, kind_of
@@ -47,6 +48,7 @@ class Dataset:
         inputs: by role, and under "scores": `path`, `sha256`, `objects` and `sources`. Ready for JSON.
         objects: with a score matrix, the name of each of its rows.
         subgroup: that of the population which says what is rare.
+        mate_score: with a score matrix, the mean of the first table's given scores within a source.
         empty: what an empty cell was taken to mean, if that was said or inherited.
     """
 
@@ -56,6 +58,7 @@ class Dataset:
     objects: Sequence[str] = ()
     subgroup: Subgroup = _WHOLE_POPULATION
     empty: str | None = None
+    mate_score: float = np.nan
 
 
 def load(
@@ -111,7 +114,8 @@ def load(
         inputs["scores"] = _origin(scores, None, matrix.matrix, matrix.objects)
         inputs["scores"] |= {"objects": len(matrix.objects), "sources": None}
     notes, names = list(dict.fromkeys(reading.notes)), () if matrix is None else matrix.objects
-    return Dataset(objects, notes, inputs, names, subgroup, reading.options.empty)
+    mates = np.nan if matrix is None else mate_score(next(iter(objects.values())), matrix.matrix)
+    return Dataset(objects, notes, inputs, names, subgroup, reading.options.empty, mates)
 
 
 def _with_kinds(objects: Objects, kind: str) -> Objects:
@@ -321,15 +325,16 @@ def _load_positions(
     for role, source in tables.items():
         part = _labelled(_read_positions(role, source, scores, reading), role, reading)
         _require_subgroup(role, reading)
-        objects[role] = replace(_join([part]), scores=scores.matrix)
+        objects[role] = _join([part])
     _check_options_used(replace(reading, options=replace(reading.options, exclude=())))
     if schema is None:
-        check_complete(objects, scores)
+        scores = completed(objects, scores, None)
     else:
         positions = population_positions(schema, scores.objects, scores.name)
-        population = Objects(positions[:, None], np.zeros(len(positions)))
-        check_complete({"population": population, **objects}, scores, first_is_known=True)
-    return objects
+        population = Objects(positions[:, None], np.array(schema.sources))
+        scores = completed({"population": population, **objects}, scores, schema.mate_score)
+    reading.notes += scores.notes
+    return {role: replace(table, scores=scores.matrix) for role, table in objects.items()}
 
 
 def _read_positions(role: str, source: Any, scores: Scores, reading: Reading) -> Part:

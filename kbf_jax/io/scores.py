@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,10 +19,13 @@ from kbf_jax.io.names import as_text, fold, is_numeral, listed
 from kbf_jax.io.non_detects import is_missing
 from kbf_jax.io.part import Reading
 from kbf_jax.io.table import FrameTable, Table, TextTable
-from kbf_jax.objects import Objects
 
 TOLERANCE = 1e-6
-"""The two scores of a pair may differ by this share, as they do after single-precision arithmetic."""
+"""Two scores that differ by this share are the same, as they are after single-precision arithmetic."""
+
+# How far a pair's two scores may differ, in deviations of all the scores: as a root mean square, and for any one pair.
+_USUAL_ASYMMETRY, _MOST_ASYMMETRY = 0.35, 1.5
+_MOST_RELATIVE_ASYMMETRY = 0.75
 
 _SCORE_NAMES = {"score", "scores", "distance", "similarity", "dissimilarity", "value"}
 
@@ -34,6 +37,7 @@ class Scores:
     name: str
     objects: Sequence[str]
     matrix: np.ndarray
+    notes: tuple[str, ...] = ()
 
 
 def read_scores(source: str | os.PathLike[str] | pd.DataFrame | np.ndarray, reading: Reading) -> Scores:
@@ -108,26 +112,41 @@ def _square(table: Table, rows: Sequence[str] | None = None, first: int = 0) -> 
         raise InputError(f"{table.name} has a row but no column for {listed(lacking)}.")
     position = {name: first + j for j, name in enumerate(across)}
     columns = [position[name] for name in objects]
-    matrix = table.numbers(columns, gaps=True).copy()
+    matrix, notes = table.numbers(columns, gaps=True).copy(), list[str]()
     diagonal = np.where(np.isfinite(matrix.diagonal()), matrix.diagonal(), np.nan)
     np.fill_diagonal(matrix, np.nan)
-    absent = np.isnan(matrix)
-    if not np.triu(~absent).any() or not np.tril(~absent).any():
-        matrix = np.where(absent, matrix.T, matrix)
     if np.isinf(matrix).any():
-        i, j = np.argwhere(np.isinf(matrix) & ~absent)[0]
+        i, j = np.argwhere(np.isinf(matrix))[0]
         raise InputError(f"{table.where(i, columns[j])}: the score is infinite.")
-    if (differ := differs(matrix, matrix.T)).any():
-        i, j = np.argwhere(differ & absent if (differ & absent).any() else differ)[0]
-        here = "missing" if absent[i, j] else as_text(matrix[i, j])
-        raise InputError(
-            f"{table.where(i, columns[j])}: the score of {objects[i]!r} with {objects[j]!r} is {here}, "
-            f"but that of {objects[j]!r} with {objects[i]!r} is {as_text(matrix[j, i])}. "
-            "Scores must be symmetric."
-        )
-    matrix = matrix / 2 + matrix.T / 2
+    matrix = symmetric(matrix, objects, lambda i, j: table.where(i, columns[j]), table.name, notes)
     np.fill_diagonal(matrix, diagonal)
-    return Scores(table.name, objects, matrix)
+    return Scores(table.name, objects, matrix, tuple(notes))
+
+
+def symmetric(
+    matrix: np.ndarray, objects: Sequence[str], where: Callable[[int, int], str], name: str, notes: list[str]
+) -> np.ndarray:
+    """Each pair's mean over the two ways round. Many matchers depend a little on which object comes first."""
+    both = differs(matrix, matrix.T) & ~np.isnan(matrix + matrix.T)
+    if both.any():
+        gaps, spread = np.nan_to_num(np.abs(matrix - matrix.T)), np.nanstd(matrix)
+        # A high score may differ by more, since a matcher's error is often a share of the score.
+        size = np.nan_to_num(np.abs(matrix - np.nanmedian(matrix)))
+        excess = gaps - _MOST_ASYMMETRY * spread - _MOST_RELATIVE_ASYMMETRY * np.minimum(size, size.T)
+        usual = np.sqrt(np.nanmean((matrix - matrix.T) ** 2)) / spread
+        if excess.max() > 0 or usual > _USUAL_ASYMMETRY:
+            i, j = divmod(int(excess.argmax()), len(matrix))
+            raise InputError(
+                f"{where(i, j)}: the score of {objects[i]!r} with {objects[j]!r} is {as_text(matrix[i, j])}, but that "
+                f"of {objects[j]!r} with {objects[i]!r} is {as_text(matrix[j, i])}. Scores must be symmetric, or "
+                "nearly so. Are the rows and the columns in the same order?"
+            )
+        notes.append(
+            f"{name}: {both.sum() // 2:,} pairs have two scores that differ a little. Their means were used."
+        )
+    return np.where(
+        np.isnan(matrix), matrix.T, np.where(np.isnan(matrix.T), matrix, matrix / 2 + matrix.T / 2)
+    )
 
 
 def differs(one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -149,21 +168,27 @@ def _pairs(table: Table, reading: Reading) -> Scores:
     one, other, score = sorted(columns, key=lambda j: fold(table.title(j)) in _SCORE_NAMES)
     codes, objects = pd.factorize(np.column_stack([table.labels(one), table.labels(other)]).ravel())
     limits.check_scored(table.name, len(objects))
-    low, high = np.sort(codes.reshape(-1, 2), axis=1).T
+    first, second = codes.reshape(-1, 2).T
     values = table.numbers([score], gaps=True)[:, 0]
-    if (infinite := np.isinf(values) & (low != high)).any():
+    if (infinite := np.isinf(values) & (first != second)).any():
         raise InputError(f"{table.where(int(infinite.argmax()), score)}: the score is infinite.")
     values = np.where(np.isinf(values), np.nan, values)
-    _, first, pair = np.unique(low * len(objects) + high, return_index=True, return_inverse=True)
-    if (differ := differs(values, values[first[pair]])).any():
+    _, earliest, pair = np.unique(first * len(objects) + second, return_index=True, return_inverse=True)
+    if (differ := differs(values, values[earliest[pair]])).any():
         i = int(differ.argmax())
         raise InputError(
-            f"{table.where(i, score)}: {objects[low[i]]!r} and {objects[high[i]]!r} have another score "
-            f"in row {table.lines[first[pair[i]]]}. Scores must be symmetric."
+            f"{table.where(i, score)}: {objects[first[i]]!r} and {objects[second[i]]!r} have another score "
+            f"in row {table.lines[earliest[pair[i]]]}. Keep one of the two rows."
         )
-    matrix = np.full((len(objects), len(objects)), np.nan)
-    matrix[low[first], high[first]] = matrix[high[first], low[first]] = values[first]
-    return Scores(table.name, list(objects), matrix)
+    matrix, notes = np.full((len(objects), len(objects)), np.nan), list[str]()
+    matrix[first, second] = values
+
+    def where(i: int, j: int) -> str:
+        return table.where(int(((first == i) & (second == j)).argmax()), score)
+
+    return Scores(
+        table.name, list(objects), symmetric(matrix, list(objects), where, table.name, notes), tuple(notes)
+    )
 
 
 def positions(table: Table, j: int, scores: Scores) -> np.ndarray:
@@ -181,35 +206,3 @@ def positions(table: Table, j: int, scores: Scores) -> np.ndarray:
         i = int(twice.argmax())
         raise InputError(f"{table.where(i, j)}: the object {names[i]!r} is listed twice.")
     return found.astype(np.int64)[:, None]
-
-
-def check_complete(tables: Mapping[str, Objects], scores: Scores, first_is_known: bool = False) -> None:
-    """Refuse scores that lack a pair that the run needs. A system has those within its population already."""
-
-    def require(rows: np.ndarray, columns: np.ndarray, why: str, with_itself: bool = False) -> None:
-        absent = np.isnan(scores.matrix[np.ix_(rows, columns)]) & (with_itself | (rows[:, None] != columns))
-        if absent.any():
-            i, j = np.argwhere(absent)[0]
-            raise InputError(
-                f"{scores.name}, row {scores.objects[rows[i]]!r}, column {scores.objects[columns[j]]!r}: "
-                f"the score is missing. All the pairs {why} are needed."
-            )
-
-    places = {role: objects.values[:, 0] for role, objects in tables.items()}
-    first, *others = tables
-    if not first_is_known:
-        require(places[first], places[first], f"within the {first} table")
-    for role in others:
-        for name, rows in zip(tables[role].names, tables[role].rows, strict=True):
-            members = places[role][rows]
-            require(members, members, f"within the {role} set {name!r}")
-            # A set that stands in the population is never compared with its own objects there.
-            inside = first == "population" and bool(np.isin(members, places[first]).all())
-            require(members, places[first], f"between the {role} and {first} tables", not inside)
-    for role in {"known", "database"} & set(others) if "trace" in others else ():
-        if len(both := np.intersect1d(places[role], places["trace"])):
-            raise InputError(
-                f"The object {scores.objects[both[0]]!r} is in both the {role} and the trace table. Its score with "
-                "itself is no evidence, so take it out of one."
-            )
-        require(places[role], places["trace"], f"between the {role} and trace tables")

@@ -52,6 +52,10 @@ class Table(ABC):
     def parse(self, columns: Sequence[int]) -> np.ndarray:
         """(n, len(columns)) float64, with NaN where a cell is no number."""
 
+    def column(self, j: int) -> Sequence[object] | np.ndarray:
+        """A column as it was given."""
+        return self.text(j)
+
     def title(self, j: int) -> str:
         """A column's name or, without one, its number."""
         return (self.header[j] if self.header else "") or str(j + 1)
@@ -227,6 +231,9 @@ class FrameTable(Table):
 
     def text(self, j: int) -> list[str]:
         return _texts(self.frame.iloc[:, j])
+
+    def column(self, j: int) -> np.ndarray:
+        return self.frame.iloc[:, j].to_numpy()
 
     def numbers(self, columns: Sequence[int], gaps: bool = False) -> np.ndarray:
         if gaps and self._is_numeric(columns):

@@ -143,16 +143,21 @@ def _ranks_after(scale: Transform, reference: Objects, recipe: Recipe) -> Transf
     return Chain((scale, NormalScores(knots, tied @ normal / tied.sum(2), recipe.rank_linear_share)))
 
 
-def derivative(reference: Objects, recipe: Recipe) -> Transform:
+def derivative(reference: Objects, recipe: Recipe, widths: float = 1) -> Transform:
     """A spectrum's smoothed slope at unit length, which removes its offset and its intensity."""
     keep = varying(reference.values)
     width = max(keep.sum() * recipe.slope_width, recipe.least_slope_width)
-    return Chain((Columns(keep), gaussian_filter(width, slope=True), UnitLength()))
+    return Chain((Columns(keep), gaussian_filter(widths * width, slope=True), UnitLength()))
 
 
 def root_derivative(reference: Objects, recipe: Recipe) -> Transform:
     """The signed square root of `derivative`, at unit length, which gives small peaks more say."""
     return Chain((derivative(reference, recipe), SignedRoot(), UnitLength()))
+
+
+def broad_root_derivative(reference: Objects, recipe: Recipe) -> Transform:
+    """`root_derivative`, smoothed over more points, so that curves need not line up exactly."""
+    return Chain((derivative(reference, recipe, recipe.broad_slope_widths), SignedRoot(), UnitLength()))
 
 
 def derivative_of_root(reference: Objects, recipe: Recipe) -> Transform:
@@ -202,6 +207,7 @@ PREPROCESSORS: dict[str, Callable[[Objects, Recipe], Transform]] = {
     "derivative": derivative,
     "weighted-derivative": weighted_derivative,
     "root-derivative": root_derivative,
+    "broad-root-derivative": broad_root_derivative,
     "derivative-of-root": derivative_of_root,
     "discriminant": discriminant,
 }

@@ -36,14 +36,14 @@ def comparison(result: Comparison, scale: VerbalScale) -> Context:
         "first": table.iloc[0],
         "mixed": mixed,
         "stated": list(table.itertuples()) if len(table) <= MOST_STATED else [],
-        **_case_info(result.settings.get("case_info", {})),
+        **case_info(result.settings.get("case_info", {})),
         "rehearsed": _rehearsed(result),
         "line_ups": [fitted.line_ups[fitted.validated.index(each)] for each in result.bases],
         "pictures": _by_block(result),
         "members": np.isfinite(first_members["constant"])
         and [(each, first_members[each.name]) for each in fitted.members],
         "first_members": first_members,
-        "validation": result.bases and _held_out(result.bases[0].performance.tally, log10_bf),
+        "validation": result.bases and held_out(result.bases[0].performance.tally, log10_bf),
         "withheld": counted(table["guard"][withheld]),
         "lowered": counted(table["guard"][~withheld]),
         "pair_notes": counted(table["notes"][~withheld]),
@@ -65,7 +65,7 @@ def comparison(result: Comparison, scale: VerbalScale) -> Context:
     }
 
 
-def _case_info(entries: dict[str, str]) -> Context:
+def case_info(entries: dict[str, str]) -> Context:
     """All the entries, and those of the statement, in which the longest are shortened until they fit."""
     named = [
         (key.replace("_", " ")[:1].upper() + key.replace("_", " ")[1:], text) for key, text in entries.items()
@@ -135,7 +135,7 @@ def _group_pictures(result: Comparison) -> list[Picture]:
     return pictures
 
 
-def _held_out(tally: Tally, log10_bf: np.ndarray) -> str:
+def held_out(tally: Tally, log10_bf: np.ndarray) -> str:
     """Three plots of a system's validation, with the place of a single case."""
     figure, (left, middle, right) = panels(3, height=2.45, bottom=0.65, gap=0.75)
     curves = [Curve(*tally, BLUE, "Same source")]

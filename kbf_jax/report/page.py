@@ -12,7 +12,7 @@ from markupsafe import Markup
 from kbf_jax.api.result import Result
 from kbf_jax.errors import InputError
 from kbf_jax.recipe import Recipe
-from kbf_jax.report import sections, wording
+from kbf_jax.report import lists, sections, wording
 from kbf_jax.report.comparison import comparison
 from kbf_jax.report.figures import style
 from kbf_jax.report.wording import VerbalScale
@@ -25,12 +25,15 @@ def render(result: Result, record: dict[str, Any], scale: VerbalScale, folder: P
         record: what run.json holds.
         folder: where plots that are also files of their own go.
     """
-    command = record["command"]
+    command = record["command"] + "-list" * ("comparisons" in record["inputs"])
     build: dict[str, Any] = {
         "compare": lambda result: comparison(result, scale),
         "search": sections.search,
         "validate": lambda result: sections.validation(result, folder),
         "fit": lambda result: sections.system(result, folder),
+        "compare-list": lambda result: lists.weighed(result, scale),
+        "validate-list": lambda result: sections.validation(result, folder),
+        "fit-list": lambda result: lists.system(result, folder),
         "classify": sections.classification,
         "two-stage": sections.two_stage,
         "outliers": sections.outliers,

@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from kbf_jax.api.compare import Comparison
-from kbf_jax.api.fit import SYSTEM, System
+from kbf_jax.api.fit import System
+from kbf_jax.api.frozen import SYSTEM, Frozen
+from kbf_jax.api.lists import WeighedList
 from kbf_jax.api.result import Result
 from kbf_jax.errors import InputError
-from kbf_jax.io.case_files import write_inputs
+from kbf_jax.io.case_files import write_inputs, write_list
 from kbf_jax.io.store import (
     RECORD,
     RESULTS,
@@ -61,9 +63,9 @@ def save(
         record["command_line"] = command
     with output_folder(out, overwrite) as folder:
         write_table(result.table, folder / RESULTS)
-        if isinstance(result, Comparison):
+        if isinstance(result, Comparison | WeighedList):
             record |= _save_case(result, folder)
-        if isinstance(result, System):
+        if isinstance(result, Frozen):
             record |= _save_system(result, folder)
         write_record(folder, record)
         if result.sampled is not None:
@@ -73,22 +75,24 @@ def save(
     return Path(out)
 
 
-def _save_case(result: Comparison, folder: Path) -> dict[str, Any]:
+def _save_case(result: Comparison | WeighedList, folder: Path) -> dict[str, Any]:
     """Write what only a comparison has, and return what its record says of that."""
     for name, table in result.further_tables.items():
         write_table(table, folder / name)
-    if result.alternatives is not None:
-        write_table(result.alternatives, folder / ALTERNATIVES)
-    fitted = result.system.fitted
-    inputs = write_inputs(result.data.tables, result.data.objects, fitted.schema, folder)
+    if isinstance(result, WeighedList):
+        inputs = write_list(result.scores, result.system.fitted.columns, folder)
+    else:
+        inputs = write_inputs(result.data.tables, result.data.objects, result.system.fitted.schema, folder)
+        if result.alternatives is not None:
+            write_table(result.alternatives, folder / ALTERNATIVES)
     return {
-        "members": dict(fitted.members),
+        "members": dict(result.system.fitted.members),
         "weighed_inputs": {path.relative_to(folder).as_posix(): sha256(path) for path in inputs},
     }
 
 
-def _save_system(system: System, folder: Path) -> dict[str, Any]:
-    if system.changes is not None:
+def _save_system(system: Frozen, folder: Path) -> dict[str, Any]:
+    if isinstance(system, System) and system.changes is not None:
         write_table(system.changes, folder / CHANGES)
     checksum = stored_checksum(system.save(folder / SYSTEM))
     return {"system": system.citation | {"path": SYSTEM, "checksum": checksum}}

@@ -19,10 +19,9 @@ from kbf_jax.report.plot_validation import Curve
 if TYPE_CHECKING:
     from kbf_jax.api.classify import Classification
     from kbf_jax.api.fit import System
-    from kbf_jax.api.result import Result
+    from kbf_jax.api.result import Result, Validation
     from kbf_jax.api.search import Search
     from kbf_jax.api.two_stage import TwoStage
-    from kbf_jax.api.validate import Validation
     from kbf_jax.validation.performance import Tally
 
 MOST_ROWS = 50
@@ -32,15 +31,15 @@ Context = dict[str, Any]
 
 
 def validation(result: Validation, folder: Path) -> Context:
-    return _validation_plots(result.outcomes, folder)
+    return validation_plots(result.outcomes, folder)
 
 
 def system(result: System, folder: Path) -> Context:
     usual = result.fitted.validated[0]
-    return _validation_plots({("cross-validation", result.fitted.model): usual.performance.tally}, folder)
+    return validation_plots({("cross-validation", result.fitted.model): usual.performance.tally}, folder)
 
 
-def _validation_plots(outcomes: Mapping[tuple[str, str], Tally], folder: Path) -> Context:
+def validation_plots(outcomes: Mapping[tuple[str, str], Tally], folder: Path) -> Context:
     """The four plots, each with a panel for each test. They are also written to the folder."""
     colours = dict(zip(dict.fromkeys(model for _, model in outcomes), PALETTE, strict=False))
     tests: dict[str, list[Curve]] = {}

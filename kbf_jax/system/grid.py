@@ -22,6 +22,7 @@ SAME_MEASUREMENTS = (
     "One set holds only copies of the other's objects. A measurement compared with itself is no evidence, so "
     "check that the right files were given."
 )
+_UNSCORED = "The score table has no score of a known object with a trace object."
 _SHARED_OBJECTS = "Objects that stand in both sets were counted in one of them only. "
 
 
@@ -67,7 +68,8 @@ def tiles(
         tile = _crossed(known_sets, trace_sets, len(trace.sizes), screen)
         tile = tile._replace(left_out=left_out(known_sets[0].holders) | left_out(trace_sets[0].holders))
         for by_session in _by_sessions(tile, known_sets, trace_sets):
-            yield from _without_shared_objects(by_session, screen.copies)
+            for scored in _by_being_scored(by_session, screen.copies):
+                yield from _without_shared_objects(scored, screen.copies)
 
 
 def require_distinct_sets(obstacles: np.ndarray) -> None:
@@ -135,6 +137,18 @@ def _by_sessions(tile: Tile, known: Sequence[CaseSet], trace: Sequence[CaseSet])
     for relation, chosen in ((APART, apart), (TOGETHER, ~apart)):
         if chosen.any():
             yield tile.take(chosen)._replace(standing=tile.standing._replace(sessions=relation))
+
+
+def _by_being_scored(tile: Tile, copies: Copies) -> Iterator[Tile]:
+    """The pairs that a score matrix has, and those that it lacks."""
+    if copies.profiles is None or tile.obstacle:
+        yield tile
+        return
+    pairs = tile.distinct
+    lacking = np.isnan(pairs.between_objects(copies.profiles.matrix, pairs.values)).all((1, 2))
+    for obstacle, chosen in (("", ~lacking), (_UNSCORED, lacking)):
+        if chosen.any():
+            yield tile.take(chosen)._replace(obstacle=obstacle)
 
 
 def _without_shared_objects(tile: Tile, copies: Copies) -> Iterator[Tile]:

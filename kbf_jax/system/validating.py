@@ -46,7 +46,7 @@ class FoldFits(NamedTuple):
             return self.references[held].evidence(cases.pairs(self.values(held), chosen))
 
         corrections = len(self.references[couples[0]].corrections)
-        return run_trials(cases, self.folds, couples, evidence)._replace(corrections=corrections)
+        return run_trials(cases.truth, self.folds, couples, evidence)._replace(corrections=corrections)
 
 
 class Judged(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kbf_jax.validation.folds import Folds, Held
-from kbf_jax.validation.pseudo_cases import PseudoCases, Truth
+from kbf_jax.validation.pseudo_cases import Truth
 
 
 class Trials(NamedTuple):
@@ -53,7 +53,7 @@ class Trials(NamedTuple):
 
 
 def run_trials(
-    cases: PseudoCases,
+    truth: Truth,
     folds: Folds,
     couples: Sequence[Held],
     evidence: Callable[[Held, np.ndarray], np.ndarray],
@@ -63,7 +63,7 @@ def run_trials(
     Args:
         evidence: of the numbered cases, by the fit that left the couple out.
     """
-    truth, parts = cases.truth, []
+    parts = []
     for number, held in enumerate(couples):
         within = folds.within(held)
         if len(chosen := np.flatnonzero(within[truth.first] & within[truth.second])):

@@ -89,7 +89,7 @@ def trials(members=6):
     splits, rng = Splits(np.arange(48), np.zeros((48, 1)), np.zeros((48, 1))), np.random.default_rng(0)
     cases = PseudoCases(splits, *np.triu_indices(48))
     evidence = rng.normal(cases.truth.same[:, None] * 1.0, size=(len(cases.known), members))
-    return run_trials(cases, FOLDS, FOLDS.couples, lambda _, chosen: evidence[chosen])
+    return run_trials(cases.truth, FOLDS, FOLDS.couples, lambda _, chosen: evidence[chosen])
 
 
 def test_the_weights_that_judge_a_couple_of_folds_have_seen_no_case_of_its_sources():

@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kbf_jax.methods.profile.sliding_view import SlidingView, lags_if_it_helps
+from kbf_jax.methods.profile.sliding_view import STEPS, SlidingView, lags_if_it_helps
 from kbf_jax.methods.profile.views import DISTANCES, FeatureView, ScoreView
 from kbf_jax.objects import Objects
+from kbf_jax.preprocess.registration import Registration
 from kbf_jax.preprocess.whitening import dimension
 from kbf_jax.schema import SPECTRUM, kind_of
 from kbf_jax.validation.interface import Fit, Member, Method, Pairs
 
 # The members of each view: twelve at most in all. Of the line-ups that were tried, these validated best.
-# Where curves slide, the three sliding members take the place of the views that follow the heights.
 _FOR_FEATURES = {
     "power": ("main", "whole", "broad", "closest", "angle"),
     "power-rank": ("main", "broad", "closest", "local", "angle"),
@@ -28,7 +28,10 @@ _FOR_SPECTRA = {
     "root-derivative": ("broad", "closest", "local", "shape", "angle"),
     DISTANCES: ("broad", "local"),
 }
-_BESIDE_SLIDING = ("weighted-derivative", "root-derivative")
+_FOR_REGISTERED = {
+    "weighted-derivative": ("main", "local"),
+    "root-derivative": ("closest", "local", "shape", "angle"),
+}
 _FOR_SCORES = ("main", "broad", "closest", "local")
 
 
@@ -53,33 +56,27 @@ class Profile(Method):
         may_slide = self.kernel is None and kind_of(whole) == SPECTRUM
         return replace(self, lags=lags_if_it_helps(whole, self.recipe) if may_slide else 0)
 
-    def fit(self, population: Objects, whole: Objects) -> "ProfileFit":
+    def fit(self, population: Objects, whole: Objects) -> "ProfileFit | SlidingFit":
         recipe, k = self.recipe, dimension(whole, self.recipe)
         population = replace(population, kind=kind_of(whole))
         if self.kernel is not None:
             return ProfileFit((ScoreView.fit(self.kernel, _FOR_SCORES, population, k, recipe),))
-        line_up = _FOR_SPECTRA if population.kind == SPECTRUM else _FOR_FEATURES
-        sliding = []
         if lags := self.settled_on(whole).lags:
-            line_up = {step: kinds for step, kinds in line_up.items() if step in _BESIDE_SLIDING}
-            sliding.append(SlidingView.fit(lags, population, recipe))
-        return ProfileFit(
-            (*(FeatureView.fit(*view, population, k, recipe) for view in line_up.items()), *sliding)
-        )
+            registration = Registration.of(population, lags, recipe)
+            registered = replace(population, values=registration(population.values))
+            views = tuple(FeatureView.fit(*view, registered, k, recipe) for view in _FOR_REGISTERED.items())
+            return SlidingFit(
+                registration,
+                ProfileFit(views),
+                tuple(SlidingView.fit(step, lags, population, recipe) for step in STEPS),
+            )
+        line_up = _FOR_SPECTRA if population.kind == SPECTRUM else _FOR_FEATURES
+        return ProfileFit(tuple(FeatureView.fit(*view, population, k, recipe) for view in line_up.items()))
 
 
 @dataclass(frozen=True, eq=False)
 class ProfileFit(Fit):
-    views: tuple[FeatureView | ScoreView | SlidingView, ...]
-
-    @property
-    def notes(self) -> list[str]:
-        return [
-            f"The population's curves slide along their axis, so the model also compares them at shifts of up to "
-            f"{view.lags:,} points."
-            for view in self.views
-            if isinstance(view, SlidingView)
-        ]
+    views: tuple[FeatureView | ScoreView, ...]
 
     @property
     def members(self) -> list[Member]:
@@ -87,3 +84,30 @@ class ProfileFit(Fit):
 
     def evidence(self, pairs: Pairs) -> np.ndarray:
         return np.column_stack([column for view in self.views for column in view(pairs)])
+
+
+@dataclass(frozen=True, eq=False)
+class SlidingFit(Fit):
+    """For curves that slide. Spectra share their peaks, and can each be lined up with the population's average.
+
+    Striations share nothing but with their own source, and must be slid pair by pair. Calibration finds which it is.
+    """
+
+    registration: Registration
+    registered: ProfileFit
+    views: tuple[SlidingView, ...]
+
+    @property
+    def notes(self) -> list[str]:
+        lags = self.registration.lags
+        return [
+            f"The population's curves slide along their axis, so the model shifts them by up to {lags:,} points."
+        ]
+
+    @property
+    def members(self) -> list[Member]:
+        return [*self.registered.members, *(member for view in self.views for member in view.members)]
+
+    def evidence(self, pairs: Pairs) -> np.ndarray:
+        lined_up = self.registered.evidence(pairs._replace(values=self.registration(pairs.values)))
+        return np.column_stack([lined_up, *(column for view in self.views for column in view(pairs))])

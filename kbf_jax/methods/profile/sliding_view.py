@@ -13,6 +13,9 @@ from kbf_jax.preprocess.whitening import coarse
 from kbf_jax.recipe import Recipe
 from kbf_jax.validation.interface import Member, Pairs
 
+STEPS = {"root-derivative": ("sliding", "slopes"), "broad-root-derivative": ("broad_sliding", "broad slopes")}
+"""The steps that come before the kernel, each with its members' name and what it leaves of a curve."""
+
 
 def lags_if_it_helps(population: Objects, recipe: Recipe) -> int:
     """0 unless the population's sources are told apart clearly better once their curves may slide."""
@@ -28,19 +31,20 @@ class SlidingView:
         landmarks, rivals: prepared curves of the population, and how many of the best scores with them count.
     """
 
+    step: str
     scorer: Scorer
     lags: int
     landmarks: np.ndarray
     rivals: int
 
     @classmethod
-    def fit(cls, lags: int, population: Objects, recipe: Recipe) -> "SlidingView":
+    def fit(cls, step: str, lags: int, population: Objects, recipe: Recipe) -> "SlidingView":
         scorer, outside = (
-            Sliding(lags, recipe=recipe).fit(population),
+            Sliding(lags, step, recipe=recipe).fit(population),
             ~population.relevant_sources[population.source],
         )
         chosen = np.lexsort((population.source, population.turn, outside))[: recipe.sliding_landmarks]
-        return cls(scorer, lags, coarse(scorer.prepare(population.values[chosen])), recipe.rival_scores)
+        return cls(step, scorer, lags, coarse(scorer.prepare(population.values[chosen])), recipe.rival_scores)
 
     def __call__(self, pairs: Pairs) -> list[np.ndarray]:
         rows = self.scorer.prepare(pairs.values)
@@ -54,14 +58,14 @@ class SlidingView:
 
     @property
     def members(self) -> list[Member]:
+        name, seen = STEPS[self.step]
         return [
             Member(
-                "sliding_mean",
-                f"How well the curves' slopes correlate, each pair shifted by up to {self.lags} points.",
+                f"{name}_mean", f"How well the curves' {seen} correlate, shifted by up to {self.lags} points."
             ),
-            Member("sliding_best", "The same for the known and the trace curve that correlate best."),
+            Member(f"{name}_best", "The same for the known and the trace curve that correlate best."),
             Member(
-                "sliding_lead",
+                f"{name}_lead",
                 "How far that mean is ahead of the sets' best correlations with the population.",
             ),
         ]

@@ -26,7 +26,10 @@ _VIEWS = {
         "root_slopes",
         "the square roots of the spectra's slopes, which gives small peaks a say",
     ),
-    "derivative-of-root": ("slopes_of_roots", "the slopes of the spectra's square roots, which evens out their noise"),
+    "derivative-of-root": (
+        "slopes_of_roots",
+        "the slopes of the spectra's square roots, which evens out their noise",
+    ),
     DISTANCES: ("distances", "the objects' distances to the population's objects"),
 }
 _SENTENCES = {

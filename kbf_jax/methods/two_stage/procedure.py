@@ -139,7 +139,7 @@ class TwoStageTest:
                 self._models[held].log_h(cases.pairs(self.population.values, chosen), case_type.standing).T
             )
 
-        trials = run_trials(cases, self._folds, self._folds.disjoint, h)
+        trials = run_trials(cases.truth, self._folds, self._folds.disjoint, h)
         values, same = trials.evidence[:, 0], trials.truth.same
         level = threshold(values[same], trials.truth.first[same], self.alpha)
         return Reference(case_type, cases.splits, level, values, same, trials.weights)

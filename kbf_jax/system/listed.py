@@ -1,0 +1,172 @@
+"""A system for a list of comparisons. It has the calibration, the bounds and the intervals of any other."""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kbf_jax import __version__
+from kbf_jax.comparisons import Comparisons
+from kbf_jax.device import one_thread
+from kbf_jax.errors import InputError
+from kbf_jax.guards.score_range import OUT_OF_RANGE, ScoreRange
+from kbf_jax.methods.listed_scores import MEMBERS, ListedScores
+from kbf_jax.objects import Objects
+from kbf_jax.recipe import Recipe
+from kbf_jax.schema import varying
+from kbf_jax.system.weighed import Weighed, bound_reached
+from kbf_jax.validation.calibration import Calibration, CrossFitted, calibrate
+from kbf_jax.validation.folds import MIN_SOURCES, Folds, Held
+from kbf_jax.validation.interface import Member
+from kbf_jax.validation.metrics import cross_entropy
+from kbf_jax.validation.performance import Performance
+from kbf_jax.validation.pseudo_cases import Truth
+from kbf_jax.validation.trials import Trials, run_trials, unseen
+from kbf_jax.validation.uncertainty import Uncertainty
+
+MODEL = "listed-scores"
+NO_SCORE = "The row lacks a score."
+_DIGITS = 9  # to which the keys that order the rows are rounded
+
+
+@dataclass(frozen=True, eq=False)
+class FittedList:
+    """A system that was fitted on a list of comparisons.
+
+    Attributes:
+        identity: a digest of all that decides its numbers.
+        columns: the names of the scores.
+        sources: how many the list names; None if it names none.
+        performance: held out.
+    """
+
+    identity: str
+    recipe: Recipe
+    columns: tuple[str, ...]
+    sources: int | None
+    fit: ListedScores
+    range: ScoreRange
+    calibration: Calibration
+    uncertainty: Uncertainty
+    performance: Performance
+
+    @property
+    def members(self) -> list[Member]:
+        return list(MEMBERS[: len(self.calibration.combination.slopes)])
+
+    def weigh(self, scores: np.ndarray) -> Weighed:
+        """Of (P, columns) scores. Each row is weighed alone."""
+        members = len(self.members)
+        result = Weighed.nothing(len(scores), members, NO_SCORE)
+        scored = np.flatnonzero(~np.isnan(scores).any(1))
+        evidence, final = self.fit(scores[scored])[:, :members], self.calibration.map
+        calibrated, trust = self.calibration(evidence), self.range.trust(scores[scored], self.recipe)
+        reported = _guarded(final.bounded(calibrated), trust)
+        is_lowered = np.abs(final.bounded(calibrated)) * (1 - trust) >= self.recipe.least_mentioned
+        own = Weighed.nothing(len(scored), members, "")._replace(
+            contributions=self.calibration.contributions(evidence),
+            calibrated=calibrated,
+            lower=np.full(len(scored), final.lower),
+            upper=np.full(len(scored), final.upper),
+            reported=reported,
+            low=self.uncertainty.bounded(calibrated, final, -1) * trust,
+            high=self.uncertainty.bounded(calibrated, final, 1) * trust,
+            bound=bound_reached(reported, final.lower, final.upper),
+            reason=np.array(["", OUT_OF_RANGE], object)[1 * (is_lowered | (trust == 0))],
+        )
+        result.put(scored, own)
+        return result
+
+
+@one_thread("scipy.linalg")
+def fit_list(comparisons: Comparisons, recipe: Recipe) -> FittedList:
+    """Each row is scored by a fit, weights, a map and bounds that have seen neither of its sources."""
+    if not varying(comparisons.scores).any():
+        raise InputError("All the comparisons have the same scores, so nothing can be learnt from them.")
+    scores, truth = in_order(comparisons)
+    recipe = replace(recipe, smoothing=recipe.list_smoothing)
+    folds, weights = _deal(truth, recipe), truth.weights()
+
+    def evidence(held: Held, rows: np.ndarray) -> np.ndarray:
+        rest = unseen(truth, folds, held)
+        return ListedScores.fit(scores[rest], truth.same[rest], weights[rest], recipe)(scores[rows])
+
+    every, trials, cross_fitted = _calibrated(
+        run_trials(truth, folds, folds.couples, evidence), folds, recipe
+    )
+    calibrated, bounded = cross_fitted.held_out(trials)
+    trust = np.ones(len(bounded))
+    for number, held in enumerate(folds.couples):
+        own, rest = trials.couple == number, unseen(truth, folds, held)
+        if own.any() and rest.any():
+            trust[own] = ScoreRange.of(scores[rest]).trust(scores[trials.case[own]], recipe)
+
+    digest = hashlib.sha256(repr((__version__, MODEL, comparisons.columns, recipe)).encode())
+    digest.update(np.ascontiguousarray(np.column_stack([scores, *truth]), "<f8").data)
+    return FittedList(
+        identity=digest.hexdigest(),
+        recipe=recipe,
+        columns=comparisons.columns,
+        sources=None if comparisons.sources is None else len(folds.fold),
+        fit=ListedScores.fit(scores, truth.same, weights, recipe),
+        range=ScoreRange.of(scores),
+        calibration=cross_fitted.calibration,
+        uncertainty=Uncertainty.of(every, trials, cross_fitted, recipe),
+        performance=Performance.of(
+            _guarded(bounded, trust), calibrated, trials.truth, trials.weights, truth, recipe.resamples
+        ),
+    )
+
+
+def _calibrated(every: Trials, folds: Folds, recipe: Recipe) -> tuple[Trials, Trials, CrossFitted]:
+    """The trials, the thinned ones and the calibration: of the first member, unless all three do clearly better."""
+    tried = []
+    for members, margin in ((1, recipe.switch_margin), (len(MEMBERS), 1)):
+        own = every._replace(evidence=every.evidence[:, :members])
+        trials = own.thinned(recipe.kept_cases)
+        fitted = calibrate(trials, folds, folds.couples, recipe)
+        cost = margin * cross_entropy(fitted.held_out(own)[1], own.truth.same, own.weights)
+        tried.append((cost, (own, trials, fitted)))
+    return min(tried, key=lambda each: each[0])[1]
+
+
+def in_order(comparisons: Comparisons) -> tuple[np.ndarray, Truth]:
+    """The scores and their sources, in an order that no name, row, unit or direction of a score has a say in.
+
+    Where sources are not named, every row has its own.
+    """
+    scores, same = comparisons.scores, np.asarray(comparisons.same)
+    if min(same.sum(), (~same).sum()) < MIN_SOURCES:
+        raise InputError(
+            f"The list needs at least {MIN_SOURCES} comparisons of each kind, but has {same.sum():,} from one source "
+            f"and {(~same).sum():,} from two."
+        )
+    z = (scores - scores.mean(0)) / np.where(varying(scores), np.ptp(scores, axis=0), np.inf)
+    z = z * np.sign(z[same].mean(0))
+    key = z.sum(1).round(_DIGITS)
+    if comparisons.sources is None:
+        order = np.lexsort((key, same))
+        own = np.arange(len(order))
+        return scores[order], Truth(own, np.where(same[order], own, len(own) + own))
+    ends = Objects(np.tile(key, 2), comparisons.sources.ravel())
+    rank = np.argsort(np.lexsort([ends.means(ends.values**power).round(_DIGITS) for power in (2, 1)]))
+    low, high = np.sort(rank[ends.source].reshape(2, -1), axis=0)
+    order = np.lexsort((key, high, low))
+    return scores[order], Truth(low[order], high[order])
+
+
+def _deal(truth: Truth, recipe: Recipe) -> Folds:
+    """The sources that have true matches come first, so that every fold gets some."""
+    sources = int(np.max(truth)) + 1
+    has_match = np.isin(np.arange(sources), truth.first[truth.same])
+    if has_match.sum() < MIN_SOURCES:
+        raise InputError(
+            f"The list needs same-source comparisons of at least {MIN_SOURCES} sources, but has them of "
+            f"{has_match.sum()}."
+        )
+    count = (recipe.folds if has_match.sum() >= recipe.folds else MIN_SOURCES) // 2 * 2
+    return Folds(count, np.argsort(np.argsort(~has_match, kind="stable")) % count)
+
+
+def _guarded(bounded: np.ndarray, trust: np.ndarray) -> np.ndarray:
+    return np.where(trust > 0, bounded * trust, np.nan)
