@@ -1,21 +1,28 @@
-"""Cllr of every model on every real data set, with default settings: `python -m experiments.accuracy`.
+"""Cllr on every real data set, beside that of an expert's back end: `python -m experiments.accuracy`.
 
 It reads each folder under $KBF_DATA that holds population, known and trace tables, and weighs every known set
-against every trace set. Sets that share a label share a source.
+against every trace set with default settings. Sets that share a label share a source. Lists of comparisons, under
+`comparisons`, are set beside a logistic regression.
 """
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import kbf_jax
+from experiments import expert
 from kbf_jax.io.datasets import data_folder
 from kbf_jax.io.load import load
 from kbf_jax.methods import MODELS
 from kbf_jax.objects import Objects
-from kbf_jax.validation.metrics import cross_entropy
+from kbf_jax.validation.metrics import LN10, cross_entropy
 
 ROLES = ("population", "known", "trace")
 
@@ -57,22 +64,61 @@ def figures(table: pd.DataFrame) -> dict[str, float]:
     }
 
 
+def board_row(name: str, models: Sequence[str], cases: int | None) -> dict[str, object]:
+    """The expert's Cllr is capped at 1, since one who did worse would report nothing."""
+    data = tables(name, cases)
+    row: dict[str, object] = {}
+    for model in models:
+        table = kbf_jax.compare(*data, model=model, posterior=False).table
+        own = figures(table)
+        row |= {f"{model}, {stage}": own[stage] for stage in ("calibrated", "reported")}
+    ratios, setting = expert.log10_ratios(*data)
+    return row | {
+        "expert": min(cross_entropy(ratios, table["known"] == table["trace"]), 1),
+        "its setting": setting,
+    }
+
+
+def list_row(folder: Path) -> dict[str, float]:
+    """The regression is on all the columns. It is held within what the counts of rows allow, and then within ours."""
+    labelled, cases = (pd.read_csv(folder / f"{name}.csv") for name in ("population", "cases"))
+    system, same = kbf_jax.fit(comparisons=labelled), cases["same"].to_numpy(bool)
+    columns, bounds = list(system.fitted.columns), system.fitted.calibration.map
+    regression = make_pipeline(StandardScaler(), LogisticRegression(C=1e4, class_weight="balanced"))
+    ratios = regression.fit(labelled[columns], labelled["same"]).decision_function(cases[columns]) / LN10
+    different, true = np.log10(np.bincount(labelled["same"]) + 1)
+    table = system.compare(cases).table
+    return {
+        "sources": system.fitted.sources or np.nan,
+        "calibrated": cross_entropy(table["log10_bf_calibrated"], same),
+        "reported": cross_entropy(table["log10_bf"].fillna(0), same),
+        "regression, within the rows' counts": cross_entropy(ratios.clip(-true, different), same),
+        "regression, within our bounds": cross_entropy(bounds.bounded(ratios), same),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", nargs="+", default=data_sets())
-    parser.add_argument("--model", nargs="+", default=MODELS)
+    parser.add_argument("--model", nargs="+", default=["auto"], choices=MODELS)
     parser.add_argument("--cases", type=int, help="use only the first so many case sources")
+    parser.add_argument("--jobs", type=int, default=-1, help="processes (default: one for each core)")
     a = parser.parse_args()
-    rows: dict[tuple[str, str], dict[str, float]] = {}
-    for name in a.data:
-        data = tables(name, a.cases)
-        for model in a.model:
-            rows[name, model] = figures(kbf_jax.compare(*data, model=model, posterior=False).table)
-    results = pd.DataFrame(rows).T
-    for figure in ("calibrated", "reported", "promise", "withheld"):
+    board = pd.DataFrame(
+        Parallel(a.jobs)(delayed(board_row)(name, a.model, a.cases) for name in a.data), a.data
+    )
+    print(board.to_string(float_format="{:.3g}".format))
+    for column in board.columns[:-2]:
+        ratio = board[column] / board["expert"]
         print(
-            f"\n{figure}\n{results[figure].unstack()[list(a.model)].to_string(float_format='{:.4g}'.format)}"
+            f"{column} over the expert's: {np.exp(np.log(ratio).mean()):.3f} (geometric mean), {ratio.max():.2f} at worst"
         )
+    lists = {
+        path.parent.name: list_row(path.parent)
+        for path in sorted(data_folder().glob("comparisons/*/cases.csv"))
+    }
+    if lists:
+        print(f"\n{pd.DataFrame(lists).T.to_string(float_format='{:.3g}'.format)}")
 
 
 if __name__ == "__main__":

@@ -93,12 +93,7 @@ def _weigh(population: Objects, cases: list[tuple[Objects, Objects]], methods: S
     for name in methods:
         options: dict[str, Any] = {**METHODS[name], "posterior": False}
         first = kbf_jax.compare(population, *cases[0], **options)
-        results = [first]
-        for case in cases[1:]:
-            try:  # all the cases have the same sizes, so the first one's system serves the rest
-                results.append(first.system.compare(*case, posterior=False))
-            except kbf_jax.InputError:  # unless a set is so tight that it counts as one object
-                results.append(kbf_jax.compare(population, *case, **options))
+        results = [first, *(first.system.compare(*case, posterior=False) for case in cases[1:])]
         parts += [result.table.assign(method=name) for result in results]
     table = pd.concat(parts)
     for role in ("known", "trace"):

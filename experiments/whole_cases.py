@@ -4,7 +4,6 @@ Each part changes the real data sets under $KBF_DATA in one way, and weighs them
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -179,13 +178,7 @@ def search() -> dict[str, Figures]:
                 "mean probability": own["probability"].mean(),
                 "true": (own["trace"] == own["source"]).mean(),
             }
-    many = known.take(np.tile(np.arange(len(known)), 32)[:30_000])
-    moved = many.values + np.random.default_rng(0).normal(0, 0.05, (10_000, many.values.shape[1])).repeat(
-        3, 0
-    )
-    database, start = replace(many, values=moved, labels=np.arange(30_000) // 3), time.perf_counter()
-    system.search(database, trace.take(trace.rows[0]))
-    return rows | {"10,000 sources": {"seconds": time.perf_counter() - start}}
+    return rows
 
 
 PARTS: dict[str, Callable[[], dict[str, Figures]]] = {

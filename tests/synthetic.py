@@ -43,3 +43,13 @@ def as_scores(score, *tables):
 
 def truth(result):
     return (result.table["known"] == result.table["trace"]).to_numpy()
+
+
+def comparisons(r, seed=0):
+    """Every pair of r sources, and each with itself three times. Scores are N(3, 1) within a source, else N(0, 1)."""
+    first, second = np.hstack([np.triu_indices(r, 1), np.tile(np.arange(r), (2, 3))])
+    same = (first == second).astype(int)
+    score = np.random.default_rng(seed).normal(3.0 * same)
+    return pd.DataFrame(
+        {"first": first.astype(str), "second": second.astype(str), "score": score, "same": same}
+    )

@@ -17,11 +17,12 @@ TABLES = [FIRST / f"{role}.csv" for role in ("population", "known", "trace")]
 @pytest.mark.parametrize("name", ["compare", "classify", "two-stage", "validate", "run"])
 def test_results_open_with_every_cell(name):
     table, record = kbf_jax.read_results(FIRST / name)
-    stored = pd.read_csv(FIRST / name / "results.csv", float_precision="round_trip")
+    stored = pd.read_csv(FIRST / name / "results.csv", dtype=str)
     assert record["versions"]["kbf_jax"] == "0.1.0"
     assert list(table.columns) == list(stored.columns)
-    numbers = stored.select_dtypes("number").dropna(axis=1, how="all")
-    np.testing.assert_array_equal(table[numbers.columns], numbers)
+    numbers = table.select_dtypes("number")
+    assert len(numbers.columns) > 1
+    np.testing.assert_array_equal(numbers, stored[numbers.columns].to_numpy().astype(float))
 
 
 def test_a_posterior_opens_and_passes_its_checks():

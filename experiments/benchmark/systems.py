@@ -31,6 +31,17 @@ def series_paint() -> dict[str, float]:
     return _series("paint-ftir")
 
 
+def search() -> dict[str, float]:
+    """One trace against 10,000 sources that are made from glass-nfi's, beside weighing them one at a time."""
+    population, known, trace = tables("glass-nfi")
+    system, rng, trace = kbf_jax.fit(population), np.random.default_rng(0), trace.take(trace.rows[0])
+    values = np.resize(known.values, (30_000, 10)) + rng.normal(0, 0.05, (10_000, 10)).repeat(3, 0)
+    database = Objects(values, (np.arange(30_000) // 3).astype(str), known.features)
+    whole = seconds(lambda: system.search(database, trace))
+    singly = seconds(lambda: [system.compare(database.take(rows), trace) for rows in database.rows[:100]])
+    return {"seconds": whole, "one at a time / search": 100 * singly / whole}
+
+
 def _series(name: str) -> dict[str, float]:
     """Each true match as a case of its own, and then all the pairs at once, from one system."""
     population, known, trace = tables(name)
@@ -49,4 +60,4 @@ def _series(name: str) -> dict[str, float]:
     }
 
 
-JOBS = [job.__name__ for job in (scale, series_glass, series_paint)]
+JOBS = [job.__name__ for job in (scale, series_glass, series_paint, search)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -21,6 +22,7 @@ from kbf_jax.io.subgroup import SubgroupLike
 from kbf_jax.kernels import KernelLike
 from kbf_jax.objects import Objects
 from kbf_jax.system.case import Outcome, weigh
+from kbf_jax.system.contents import ForOneRunError
 from kbf_jax.system.grid import require_modest_grid
 from kbf_jax.validation.interface import Method
 
@@ -57,13 +59,27 @@ def read_case(
     return load(given, read, scores, schema=system.fitted.schema, gaps=True), system
 
 
-def fit_for(data: Dataset, known: Objects, asked: FitSettings, read: ReadOptions, device: str) -> System:
-    """The system, validated for the types of case that the known sets and the data's traces make."""
+def fit_for(data: Dataset, role: str, asked: FitSettings, read: ReadOptions, device: str) -> System:
+    """The system, validated for the types of case that the table of that role makes with the traces."""
     modelling = Modelling.of(asked.model, asked.kernel, asked.priors, asked.recipe, data.tables["population"])
-    require_modest_grid(known, data.tables["trace"])
+    cases = data.tables[role], data.tables["trace"]
+    require_modest_grid(*cases)
+    return _fit(modelling, data, read, device, cases)
+
+
+def _fit(
+    modelling: Modelling, data: Dataset, read: ReadOptions, device: str, cases: tuple[Objects, Objects] | None
+) -> System:
     with computing(device, needs_jax=modelling.needs_jax):
-        fitted, notes = modelling.fit(data, read, cases=(known, data.tables["trace"]))
-    return System.of(fitted, notes, {"command": "fit", **modelling.settings}, data.inputs)
+        fitted, notes = modelling.fit(data, read, cases)
+    refit = partial(_refit, modelling, data, read, device)
+    return System.of(fitted, notes, {"command": "fit", **modelling.settings}, data.inputs, refit=refit)
+
+
+def _refit(modelling: Modelling, data: Dataset, read: ReadOptions, device: str, other: Dataset) -> System:
+    """Another run's score matrix is not the population's, so then every type is validated."""
+    known, trace = other.tables["known" if "known" in other.tables else "database"], other.tables["trace"]
+    return _fit(modelling, data, read, device, (known, trace) if known.scores is None else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +90,7 @@ class WeighedCase:
         bases: the positions in the system's `validated` of the calibrations that were used, the first pair's first.
     """
 
+    system: System
     data: Dataset
     notes: list[str]
     settings: dict[str, Any]
@@ -83,6 +100,15 @@ class WeighedCase:
     @classmethod
     def of(cls, system: System, data: Dataset, role: str, seed: int | None, device: str) -> "WeighedCase":
         """The table of that role has the known sets. Without a seed, the method's own factor is not computed."""
+        try:
+            return cls._of(system, data, role, seed, device)
+        except ForOneRunError:
+            if system.refit is None:
+                raise
+            return cls._of(system.refit(data), data, role, seed, device)
+
+    @classmethod
+    def _of(cls, system: System, data: Dataset, role: str, seed: int | None, device: str) -> "WeighedCase":
         fitted, objects = system.fitted, data.objects
         sets = {each: data.tables[each] for each in (role, "trace")}
         if fitted.population.scores is not None:
@@ -96,6 +122,7 @@ class WeighedCase:
         limits = on_validation(validated, sources, outcome.known.objects, outcome.trace.objects)
         settings = {name: system.settings[name] for name in ("model", "kernel", "priors", "recipe")}
         return cls(
+            system=system,
             data=replace(
                 data,
                 tables={"population": fitted.population, **sets},

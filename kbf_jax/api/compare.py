@@ -173,7 +173,7 @@ def compare(  # type: ignore[misc]
     if criterion is not None:
         reference = data.tables["population"] if saved is None else saved.fitted.population
         require_testable(reference, data.tables["known"], data.tables["trace"])
-    fitted = saved or fit_for(data, data.tables["known"], asked, read, device)
+    fitted = saved or fit_for(data, "known", asked, read, device)
     result = weigh_case(fitted, data, sampler, seed, device, criterion)
     result = replace(result, settings=result.settings | recorded(read=read, case_info=case_info))
     if posterior is False:
@@ -187,7 +187,8 @@ def weigh_case(
     system: System, data: Dataset, sampler: Sampler, seed: int, device: str, criterion: IntervalTest | None
 ) -> Comparison:
     """Weigh tables that have been read."""
-    fitted, case = system.fitted, WeighedCase.of(system, data, "known", seed, device)
+    case = WeighedCase.of(system, data, "known", seed, device)
+    system, fitted = case.system, case.system.fitted
     known, trace = case.data.tables["known"], case.data.tables["trace"]
     columns, tested = {"model": fitted.model, **factor_columns(case.outcome.sets)}, None
     score_kernel = fitted.blocks[0].method.kernel or default_kernel(fitted.recipe)

@@ -52,7 +52,6 @@ def demo(*, seed: int = 0, device: str = "auto") -> dict[str, Comparison]:
     """
     tables, results = demo_tables(seed), {}
     first = compare(tables["population"], tables["known"], tables["same-source"], seed=seed, device=device)
-    # The second case is of the same type, so the first one's system will do.
     second = first.system.compare(tables["known"], tables["different-source"], seed=seed, device=device)
     for case, result in (
         ("same-source", replace(first, draws=first.posterior)),

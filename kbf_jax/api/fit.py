@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, overload
@@ -26,7 +27,7 @@ from kbf_jax.io.subgroup import SubgroupLike
 from kbf_jax.kernels import KernelLike
 from kbf_jax.settings import settings_from
 from kbf_jax.system import store
-from kbf_jax.system.contents import FOR_ONE_RUN
+from kbf_jax.system.contents import ForOneRunError
 from kbf_jax.system.fitted import Fitted
 from kbf_jax.system.grid import never_validated
 from kbf_jax.system.listed import FittedList
@@ -47,10 +48,12 @@ class System(Frozen):
     Attributes:
         fitted: all that a case needs.
         changes: if it was fitted with `previous`, how it differs from that system.
+        refit: if it was fitted for one run, what fits it again for the sets of another.
     """
 
     fitted: Fitted = field(repr=False)
     changes: pd.DataFrame | None = field(default=None, repr=False)
+    refit: Callable[[Dataset], System] | None = field(default=None, repr=False)
 
     @classmethod
     def of(
@@ -72,7 +75,7 @@ class System(Frozen):
 
     def stored(self) -> Fitted:
         if not self.fitted.serves_all:
-            raise InputError(FOR_ONE_RUN)
+            raise ForOneRunError
         return self.fitted
 
     def compare(self, known: TableLike, trace: TableLike, **options: Any) -> Comparison:

@@ -72,11 +72,13 @@ def search(
             f"The prior that the source is present must be above 0 and at most 1, not {prior_present!r}."
         )
     read, asked = settings_from(ReadOptions, read), FitSettings(model, kernel, priors, recipe, relevant)
-    data, system = read_case(population, system, {"database": database, "trace": trace}, asked, read, scores)
+    data, saved = read_case(population, system, {"database": database, "trace": trace}, asked, read, scores)
     sources = data.tables["population" if database is None else "database"]
     data = replace(data, tables=data.tables | {"database": sources})
-    system = system or fit_for(data, sources, asked, read, device)
-    case = WeighedCase.of(system, data, "database", None, device)
+    case = WeighedCase.of(
+        saved or fit_for(data, "database", asked, read, device), data, "database", None, device
+    )
+    system = case.system
     return Search(
         table=_ranked(
             system.fitted, case.outcome, sources.names, data.tables["trace"].names, float(prior_present)

@@ -82,13 +82,16 @@ def _floor(limits: np.ndarray, detected: np.ndarray, recipe: Recipe) -> float:
 
 
 def _bridged(spectra: np.ndarray, longest: int, bridgeable: np.ndarray) -> np.ndarray:
-    """Short gaps closed by a straight line. Another object's values would leave a step, which looks like a peak."""
+    """Short gaps closed by a spline. Another object's values would leave a step, which looks like a peak."""
     points = np.arange(spectra.shape[1])
     for i in np.flatnonzero(np.isnan(spectra).any(1) & ~np.isnan(spectra).all(1)):
         given = np.flatnonzero(~np.isnan(spectra[i]))
         length = np.diff([-1, *given, len(points)])[given.searchsorted(points)] - 1
         short = np.isnan(spectra[i]) & (length <= longest) & bridgeable[i]
-        spectra[i, short] = np.interp(points[short], given, spectra[i, given])
+        if short.any() and len(given) > 1:
+            from scipy.interpolate import CubicSpline
+
+            spectra[i, short] = CubicSpline(given, spectra[i, given])(points[short].clip(given[0], given[-1]))
     return spectra
 
 
@@ -133,7 +136,6 @@ class Gaps:
         centre, scale, sources: of each feature, and the (r, p) means of the sources.
         nearest: how many sources stand in for an open feature.
         information: (p,) the nats that agreement in each feature gives a two-level normal model.
-        overrated: (p,) how much of that two non-detects do not deserve, going by how common they are.
         within: None where the features are so many that one of them matters little.
     """
 
@@ -143,7 +145,6 @@ class Gaps:
     sources: np.ndarray
     nearest: int
     information: np.ndarray
-    overrated: np.ndarray
     within: WithinSource | None = None
 
     @classmethod
@@ -155,18 +156,15 @@ class Gaps:
         sources = np.where(np.isnan(means), centre, means)
         scale = np.where(varying(sources), np.ptp(sources, axis=0), np.inf)
         scale = scale * np.maximum(((sources - centre) / scale).std(0), recipe.least_scale)
-        nothing = np.zeros(len(centre))
-        gaps = cls(floors, centre, scale, sources, recipe.filling_sources, nothing, nothing)
+        gaps = cls(floors, centre, scale, sources, recipe.filling_sources, np.zeros(len(centre)))
         if population.scores is not None:
             return gaps
         complete = gaps.completed(population).objects
         complete = replace(complete, values=np.where(np.isnan(complete.values), centre, complete.values))
         information = _information(complete, recipe) * np.mean(~np.isnan(means), axis=0)
-        common = np.mean(complete.values <= floors.floor, axis=0)
-        overrated = np.maximum(information + np.log(common + 1e-300), 0)
         few = len(centre) <= recipe.most_regressed and population.kind != SPECTRUM
         within = WithinSource.of(complete, recipe) if few else None
-        return replace(gaps, information=information, overrated=overrated, within=within)
+        return replace(gaps, information=information, within=within)
 
     def completed(self, sets: Objects) -> Completed:
         """Each set is completed alone."""

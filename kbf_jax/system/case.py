@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kbf_jax.errors import InputError
 from kbf_jax.objects import Objects
-from kbf_jax.system.contents import FOR_ONE_RUN
+from kbf_jax.system.contents import ForOneRunError
 from kbf_jax.system.fitted import Fitted
 from kbf_jax.system.grid import case_types, require_distinct_sets, require_modest_grid
 from kbf_jax.system.grouping import Groups
@@ -167,7 +166,7 @@ def _joint_for(system: Fitted, case_type: CaseType, line_up: LineUp) -> tuple[in
     for number, joint in enumerate(system.joints):
         if (joint.case_type, joint.line_up) == (case_type, line_up):
             return number, joint
-    raise InputError(FOR_ONE_RUN)
+    raise ForOneRunError
 
 
 def _notes_on_blocks(system: Fitted, by_block: Sequence[Weighed], weighed: bool) -> np.ndarray:

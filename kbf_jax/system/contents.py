@@ -12,6 +12,7 @@ from kbf_jax.preprocess.conditions import ConditionEffects
 from kbf_jax.preprocess.gaps import Gaps
 from kbf_jax.preprocess.transforms import Columns
 from kbf_jax.recipe import Recipe
+from kbf_jax.system.non_detects import CORRECTION, SharedNonDetects
 from kbf_jax.system.screen import Screen
 from kbf_jax.validation.calibration import Calibration
 from kbf_jax.validation.case_types import CaseType
@@ -21,33 +22,12 @@ from kbf_jax.validation.performance import Performance
 from kbf_jax.validation.pseudo_cases import Splits
 from kbf_jax.validation.uncertainty import Uncertainty
 
-FOR_ONE_RUN = (
-    "This system was validated only for the sets of the run that fitted it. Use fit for one that serves all."
-)
-_SHARED_NON_DETECTS = Member(
-    "non_detects",
-    "A correction: the others take a non-detect in both sets for a precise match, which it is not.",
-)
 
+class ForOneRunError(InputError):
+    """A system lacks a type of case that its population supports."""
 
-@dataclass(frozen=True, eq=False)
-class SharedNonDetects:
-    """Minus what two sets' non-detects are overrated by, in nats. Calibration finds how much of that counts."""
-
-    columns: np.ndarray
-    floor: np.ndarray
-    overrated: np.ndarray
-
-    @classmethod
-    def of(cls, gaps: Gaps) -> "SharedNonDetects | None":
-        columns = np.flatnonzero(np.isfinite(gaps.floors.floor) & (gaps.overrated > 0))
-        return cls(columns, gaps.floors.floor[columns], gaps.overrated[columns]) if len(columns) else None
-
-    def __call__(self, pairs: Pairs) -> np.ndarray:
-        """(P,)"""
-        undetected = pairs.values[:, self.columns] <= self.floor
-        known, trace = undetected[pairs.known].mean(1), undetected[pairs.trace].mean(1)
-        return -(known * self.overrated @ trace.T)[pairs.first, pairs.second]
+    def __str__(self) -> str:
+        return "This system was validated only for the sets of the run that fitted it. Use fit for one that serves all."
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +55,7 @@ class Reference:
     @property
     def corrections(self) -> list[Member]:
         """The last columns of the evidence, which are not the method's."""
-        return [] if self.non_detects is None else [_SHARED_NON_DETECTS]
+        return [] if self.non_detects is None else [CORRECTION]
 
     def seen(self, pairs: Pairs) -> Pairs:
         return pairs._replace(values=self.columns(pairs.values))
@@ -92,7 +72,11 @@ class Reference:
             raise InputError(
                 "The method's evidence for a pair is infinite or missing. Are some values enormous?"
             )
-        return evidence if self.non_detects is None else np.column_stack([evidence, self.non_detects(pairs)])
+        return (
+            evidence
+            if self.non_detects is None
+            else np.column_stack([evidence, self.non_detects.correction(pairs)])
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +125,7 @@ class FittedBlock:
         """Where a type of case stands in `validated`."""
         types = [each.case_type for each in self.validated]
         if case_type not in types:
-            raise InputError(FOR_ONE_RUN)
+            raise ForOneRunError
         return types.index(case_type)
 
     @property

@@ -18,9 +18,10 @@ from kbf_jax.progress import track
 from kbf_jax.recipe import Recipe
 from kbf_jax.schema import Schema
 from kbf_jax.system.choice import choose
-from kbf_jax.system.contents import FittedBlock, Reference, SharedNonDetects, Validated, narrowed
+from kbf_jax.system.contents import FittedBlock, Reference, Validated, narrowed
 from kbf_jax.system.fitted import Fitted
 from kbf_jax.system.joint import validate_joints
+from kbf_jax.system.non_detects import SharedNonDetects
 from kbf_jax.system.population import Population, Prepared, naming_the_block
 from kbf_jax.system.validating import FoldFits, HeldOut
 from kbf_jax.validation.case_types import CaseType, stand_ins, usual
@@ -144,7 +145,10 @@ class _BlockFits:
         def with_lent(part: Objects) -> Objects:
             return part.followed_by(lent) if lent is not None and method.borrows else part
 
-        whole, non_detects = narrowed(with_lent(population), columns), SharedNonDetects.of(self._gaps)
+        whole, non_detects = (
+            narrowed(with_lent(population), columns),
+            SharedNonDetects.of(self._gaps, population),
+        )
 
         def fit(part: Objects) -> Reference:
             return replace(Reference.of(method, with_lent(part), whole, columns), non_detects=non_detects)

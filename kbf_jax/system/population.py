@@ -70,7 +70,7 @@ def prepare_for_a_system(population: Objects, kernel: Kernel | None, recipe: Rec
     population, of_blocks = _in_every_block(population)
     require_population(population)
     raw, of_the_data = population, [Gaps.of(block, recipe) for block in population.in_blocks()]
-    population, of_copies = _in_order(_completed(population, of_the_data), recipe)
+    population, of_copies = _in_order(_completed(raw, of_the_data), recipe, np.isnan(raw.values).all(1))
     _require_subgroup(population)
     _require_variation(population)
 
@@ -99,9 +99,11 @@ def naming_the_block(name: str) -> Iterator[None]:
         raise (InputError(f"In the block {name}: {error}") if name else error) from None
 
 
-def _in_order(population: Objects, recipe: Recipe) -> tuple[Objects, list[str]]:
+def _in_order(
+    population: Objects, recipe: Recipe, undetected: np.ndarray | None = None
+) -> tuple[Objects, list[str]]:
     require_population(population)
-    population, notes = without_copies(population, recipe)
+    population, notes = without_copies(population, recipe, undetected)
     require_population(population)
     if not varying(population.values).any():
         raise InputError(_IDENTICAL)

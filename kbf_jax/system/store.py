@@ -73,7 +73,8 @@ _RECORDS = {
     "recipe": "Recipe",
     "schema": "Schema",
     "system.cohesion": "Cohesion Ruler ScoreRuler",
-    "system.contents": "FittedBlock Reference SharedNonDetects Validated",
+    "system.contents": "FittedBlock Reference Validated",
+    "system.non_detects": "SharedNonDetects",
     "system.fitted": "Fitted Rehearsal",
     "system.grouping": "Grouping",
     "system.joint": "Joint",
@@ -106,7 +107,9 @@ def pack(content: Any) -> dict[str, bytes]:
         if value is None or isinstance(value, str | int | float):
             return value
         if isinstance(value, np.ndarray) and value.dtype.kind in "biufU":
-            if 0 < value.size <= _INLINE and value.dtype.kind != "U" and np.isfinite(value).all():
+            # The tree would lose another order in memory, and with it the last digit of a sum.
+            is_small = 0 < value.size <= _INLINE and value.flags.c_contiguous
+            if is_small and value.dtype.kind != "U" and np.isfinite(value).all():
                 return {"dtype": value.dtype.name, "values": value.tolist()}
             if id(value) not in names:
                 names[id(value)] = f"arrays/{len(names)}.npy"

@@ -105,6 +105,8 @@ def _weigh_pairs(
     calibration, uncertainty = validated.calibration, validated.uncertainty
     evidence = np.mean([reference.evidence(way) for way in ways], axis=0)
     calibrated = less_lost_share(calibration(evidence), lost_share, validated.strong_match)
+    if reference.non_detects is not None:
+        calibrated = reference.non_detects.limited(calibrated, pairs, validated.strong_match)
     bounded = calibration.map.bounded(calibrated)
     ends = {side: uncertainty.bounded(calibrated, calibration.map, side) for side in (-1, 1)}
 

@@ -198,13 +198,20 @@ class Register:
         return holding
 
 
-def without_copies(population: Objects, recipe: Recipe) -> tuple[Objects, list[str]]:
+def without_copies(
+    population: Objects, recipe: Recipe, undetected: np.ndarray | None = None
+) -> tuple[Objects, list[str]]:
     """The population less rows and sources that were copied wholesale, and a note if there were any.
 
     Copies would stand on both sides of a pseudo-case, and flatter the validation. A few are normal in real
     data, and so are many in coarse data; those stay.
+
+    Args:
+        undetected: (n,) the rows in which nothing was detected. They are all alike, but no copies.
     """
     prints = _fingerprints(population)
+    if undetected is not None:
+        prints = np.where(undetected, np.arange(len(prints), dtype=np.uint64), prints)
     originals: dict[frozenset[int], np.ndarray] = {}
     for rows in population.rows:
         originals.setdefault(frozenset(prints[rows].tolist()), rows)

@@ -93,16 +93,56 @@ def test_unnamed_objects_go_by_position(write, tmp_path):
         assert_scores(load(tables, scores=scores))
 
 
-@pytest.mark.parametrize(("a", "b"), [("c", "d"), ("c", "k3"), ("007", "t"), ("k1", "k2"), ("k3", "t")])
-def test_a_needed_pair_must_be_there(a, b):
-    with pytest.raises(InputError, match=f"(?=.*'{a}')(?=.*'{b}').*the score is missing"):
-        load(TABLES, scores=without(a, b))
+def score(data, a, b):
+    return data.tables["trace"].scores[data.objects.index(a), data.objects.index(b)]
 
 
-def test_pairs_between_known_sets_are_needed_only_if_known_comes_first():
-    assert np.isnan(load(TABLES, scores=without("k1", "k3")).tables["known"].scores).sum() == 8 + 2
-    with pytest.raises(InputError, match="within the known table"):
-        load({role: TABLES[role] for role in ("known", "trace")}, scores=without("k1", "k3"))
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        ("007", "t", SQUARE.loc["t", "NA"]),  # with the rest of that source
+        ("c", "k3", SQUARE.loc["k3", "d"]),
+        ("k1", "t", SQUARE.loc["k2", "t"]),
+        ("NA", "c", (SQUARE.loc["c", "007"] + SQUARE.loc["d", "NA"]) / 2),
+        ("k1", "k2", (SQUARE.loc["c", "d"] + SQUARE.loc["007", "NA"]) / 2),  # the population's mates
+        ("c", "d", SQUARE.loc["007", "NA"]),
+    ],
+)
+def test_a_missing_score_is_that_with_the_rest_of_the_source(a, b, expected):
+    data = load(TABLES, scores=without(a, b))
+    assert score(data, a, b) == score(data, b, a) == pytest.approx(expected)
+    assert any("lacks 1 of the scores" in note for note in data.notes)
+
+
+@pytest.mark.parametrize(("a", "b"), [("k1", "k3"), ("k3", "t")])
+def test_no_score_is_made_up_for_two_sets(a, b):
+    data = load(TABLES, scores=without(a, b))
+    assert np.isnan(score(data, a, b))
+    assert not data.notes
+
+
+def test_an_object_needs_half_of_its_scores_with_the_population():
+    few = PAIRS[~((PAIRS["b"] == "t") & PAIRS["a"].isin(["007", "NA", "c"]))]
+    with pytest.raises(InputError, match=r"'t', of the trace table, has scores with only 25%.*--comparisons"):
+        load(TABLES, scores=few)
+
+
+def test_a_little_asymmetry_is_averaged():
+    noisy = SQUARE * np.random.default_rng(1).normal(1, 0.03, MATRIX.shape)
+    pairs = noisy.stack().rename_axis(["a", "b"]).reset_index(name="score")
+    for scores in (noisy, pairs):
+        data = load(TABLES, scores=scores)
+        assert (
+            score(data, "c", "t")
+            == score(data, "t", "c")
+            == pytest.approx((noisy + noisy.T).loc["c", "t"] / 2)
+        )
+        assert any("28 pairs have two scores that differ a little" in note for note in data.notes)
+
+
+def test_columns_in_another_order_than_the_rows_are_no_little_asymmetry():
+    with pytest.raises(InputError, match="must be symmetric"):
+        load(TABLES, scores=pd.DataFrame(MATRIX[:, ::-1], NAMES, NAMES))
 
 
 def test_no_object_is_compared_with_itself():
@@ -116,16 +156,15 @@ def test_no_object_is_compared_with_itself():
     ("text", "message"),
     [
         (changed(9), "row 4, column 'd'.*must be symmetric"),
-        (changed(""), "row 4, column 'd'.*is missing"),
-        (changed("", mirrored=True), "row 'd', column 'c': the score is missing"),
         (changed("inf", mirrored=True), "row 4, column 'd': the score is infinite"),
         (changed("failed"), "row 4, column 'd': 'failed' is not a number"),
         (SQUARE.drop(columns="t").to_csv(), "8 rows and 7 columns"),
         (SQUARE.rename(columns={"t": "T"}).to_csv(), "no column for 't'"),
-        (FILES["pairs"] + "NA,007,9\n", "row 30, column 'score'.*another score in row 2"),
+        (FILES["pairs"] + "NA,007,9\n", "row 2, column 'score'.*must be symmetric"),
+        (FILES["pairs"] + "007,NA,9\n", "row 30, column 'score'.*another score in row 2"),
         (PAIRS.assign(remark="ok").to_csv(index=False), "--exclude"),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_faulty_scores(write, text, message):
     with pytest.raises(InputError, match=rf"table\.csv.*{message}"):

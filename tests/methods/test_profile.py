@@ -49,7 +49,7 @@ def test_every_member_equals_its_dense_twin(name, sizes):
 def test_large_sets_get_the_closeness_of_as_many_pairs_as_were_validated():
     points = np.random.default_rng(0).normal(size=(7, 2))
     pairs = Pairs.one(points[:4], points[4:])._replace(credit=(3, 1))
-    ours = Closest(Projection(np.zeros(2), np.eye(2)), 0.3)(Seen(points, points), pairs)
+    ours = Closest(Projection(np.zeros(2), np.eye(2)), 0.3)(Seen(points, points, None), pairs)
     assert ours.item() == pytest.approx(dense.closest(points[:4], points[4:], 3, 0.3))
 
 

@@ -1,9 +1,13 @@
+import re
 import shutil
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from kbf_jax.api.compare import compare
+from kbf_jax.api.fit import fit
 
 QUIET = [
     "--disable-gpu",
@@ -50,3 +54,33 @@ def test_hostile_labels_stay_text_in_a_real_browser(browser, tables, draws, host
     assert "\u202e" not in text
     assert all(label in saved.plots["The measurements"] for label in hostile[2:4])
     assert page.pdf().startswith(b"%PDF")
+
+
+@pytest.fixture(scope="module")
+def crowded(tables):
+    """A system, known sets, and a mixed trace with gaps: all that can lengthen a statement."""
+    names = [
+        f"{'a long name of a layer ' * 3}{block}:{'element' * 5} {j}" for block in "AB" for j in range(3)
+    ]
+    population, known, trace = (
+        each.assign(**np.exp(4 + each[names] / 3))
+        for each in tables([f"{'window ' * 20}{j}" for j in range(13)], names, size=3)
+    )
+    trace = trace[:16].assign(source="jacket " * 30, **{names[0]: "<500"})
+    return (
+        fit(population, model="mvkd"),
+        pd.concat([known, known[-1:].assign(source=known["source"][0])]),
+        trace,
+    )
+
+
+@pytest.mark.parametrize("sets", [1, 12, 13])
+def test_the_statement_fits_on_two_pages(browser, crowded, report, sets):
+    system, known, trace = crowded
+    known = known[known["source"].isin(known["source"].unique()[:sets])]
+    info = {f"entry {j}": "word " * 150 for j in range(14)}
+    saved = report(system.compare(known, trace, case_info=info, interval_test=True))
+    page = browser.new_page()
+    page.set_content(saved.source.partition('<header class="annex">')[0])
+    assert len(re.findall(rb"/Type ?/Page\b", page.pdf(prefer_css_page_size=True))) == 2
+    assert "Entry 13" in saved.text.partition("Annex")[2]

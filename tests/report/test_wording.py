@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from kbf_jax.errors import InputError
+from kbf_jax.report import wording
 from kbf_jax.report.wording import (
     DEFAULT_SCALE,
     VerbalScale,
@@ -153,3 +154,21 @@ def test_a_faulty_scale_is_named(tmp_path, text, message):
 def test_wording_is_light_to_import():
     code = "import sys, kbf_jax.report.wording; print({'jax', 'matplotlib', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("factor", [0.5, 0.7, 1, 1.6, 2])
+@pytest.mark.parametrize("bound", ["", "upper"])
+def test_a_factor_near_one_supports_neither_proposition_on_any_scale(factor, bound):
+    own = wording.VerbalScale("own", (wording.Band(10, "limited support"), wording.Band(None, "support")))
+    sentences = {wording.finding(np.log10(x), "profile", own, bound) for x in (factor, 1 / factor)}
+    assert len(sentences) == 1
+    assert sentences.pop().endswith("They support neither proposition.")
+    assert "at " not in wording.format_reported(np.log10(factor), bound)
+
+
+def test_a_value_at_its_bound_is_at_least_so_strong():
+    assert wording.format_reported(np.log10(300), "upper") == "at least 300"
+    assert wording.format_reported(-np.log10(80), "lower") == "at most 1/80"
+    for log10_bf, bound in ((np.log10(300), "upper"), (-np.log10(300), "lower")):
+        assert "are at least 300 times as probable" in wording.finding(log10_bf, "profile", bound=bound)
+        assert "are about 300 times as probable" in wording.finding(log10_bf, "profile")
