@@ -111,7 +111,8 @@ def main() -> None:
     for column in board.columns[:-2]:
         ratio = board[column] / board["expert"]
         print(
-            f"{column} over the expert's: {np.exp(np.log(ratio).mean()):.3f} (geometric mean), {ratio.max():.2f} at worst"
+            f"{column} over the expert's: {np.exp(np.log(ratio).mean()):.3f} (geometric mean), "
+            f"{ratio.max():.2f} at worst"
         )
     lists = {
         path.parent.name: list_row(path.parent)

@@ -27,6 +27,10 @@ class Recipe:
         "A feature is scaled by at least this share of its range, or one that is almost always the same would "
         "swamp every distance.",
     )
+    least_power_scale: float = _setting(
+        0.2,
+        "The same after a feature's power. Features that are seldom detected then make fewer sets look remote.",
+    )
     least_relative_scale: float = _setting(
         1e-5, "A feature is scaled by at least this share of its mean, since finer variation is rounding."
     )

@@ -26,9 +26,9 @@ def within_covariance(sources: Sources, recipe: Any) -> np.ndarray:
     return (1 - recipe.batch_share) * usual + recipe.batch_share * np.mean(of_halves, axis=0)
 
 
-def standardised(step: View, sources: Sources, recipe: Any) -> View:
+def standardised(step: View, sources: Sources, least: float) -> View:
     x = step(np.vstack(sources))
-    scale = np.maximum(x.std(0), recipe.least_scale * np.ptp(x, axis=0))
+    scale = np.maximum(x.std(0), least * np.ptp(x, axis=0))
     return lambda values: (step(values) - x.mean(0)) / scale
 
 
@@ -53,7 +53,7 @@ def power(sources: Sources, recipe: Any) -> View:
         ]
         return np.column_stack(columns)
 
-    return standardised(step, sources, recipe)
+    return standardised(step, sources, recipe.least_power_scale)
 
 
 def power_rank(sources: Sources, recipe: Any) -> View:
@@ -264,7 +264,7 @@ def members(
 ) -> dict[str, float]:
     """The evidence of every member that the model may have, by its name."""
     views: dict[str, View] = {
-        "distances": standardised(signed_root if spectra else np.asarray, sources, recipe)
+        "distances": standardised(signed_root if spectra else np.asarray, sources, recipe.least_scale)
     }
     if spectra:
         views["slopes"] = weighted_slopes(sources, recipe)

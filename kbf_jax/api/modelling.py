@@ -26,7 +26,8 @@ from kbf_jax.system.fitted import Fitted
 from kbf_jax.system.fitting import fit_system
 from kbf_jax.system.population import prepare_for_a_system
 from kbf_jax.system.rehearsals import rehearse
-from kbf_jax.validation.case_types import CaseType
+from kbf_jax.validation.case_types import TOGETHER, CaseType
+from kbf_jax.validation.folds import MIN_SOURCES
 from kbf_jax.validation.interface import Method
 
 PriorsLike = Priors | Mapping[str, float] | None
@@ -155,6 +156,12 @@ def _on_its_own_scores(data: Dataset) -> tuple[Objects, list[str]]:
     ]
 
 
+def _repeats_a_session(population: Objects) -> bool:
+    """Whether enough of its sources have two objects in one sitting."""
+    repeated = np.bincount(population.sitting)[population.sitting] > 1
+    return len(np.unique(population.source[repeated])) >= MIN_SOURCES
+
+
 def _on_the_fit(fitted: Fitted) -> list[str]:
     notes = [
         f"In {block.name}: " * bool(block.name) + note
@@ -162,6 +169,13 @@ def _on_the_fit(fitted: Fitted) -> list[str]:
         for note in (block.choice, *block.whole.fit.notes)
         if note
     ]
+    if any(each.standing.sessions == TOGETHER for each in fitted.types) and not _repeats_a_session(
+        fitted.population
+    ):
+        notes.append(
+            "Too few sources were measured twice in one session. For sets that share a session, true matches from two "
+            "sessions stood in, which differ more."
+        )
     if fitted.subgroup:
         use = (
             "adds to the variation within a source"

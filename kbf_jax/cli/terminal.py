@@ -130,8 +130,9 @@ def _pairs(result: Comparison, scale: VerbalScale) -> None:
     elif len(notes):
         say(f"results.csv has notes on {len(notes):,} of the pairs.")
     if result.interval_test:
+        count = result.interval_test.disagrees.sum()
         say(
-            f"The interval test disagrees with the factor for {result.interval_test.disagrees.sum():,} of the pairs."
+            f"The interval test disagrees with the factor for {f'{count:,}' if count else 'none'} of the pairs."
         )
 
 

@@ -1,7 +1,7 @@
 """Steps that come before a kernel or a model. Each is fitted on reference objects, and maps every object alone."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -122,7 +122,12 @@ def rank(reference: Objects, recipe: Recipe) -> Transform:
 def power(reference: Objects, recipe: Recipe) -> Transform:
     """The power of each feature that evens out its noise, then `standardise`."""
     box_cox = BoxCox.fit(reference, recipe)
-    return Chain((box_cox, _standardise(box_cox(reference.values), recipe)))
+    return Chain(
+        (
+            box_cox,
+            _standardise(box_cox(reference.values), replace(recipe, least_scale=recipe.least_power_scale)),
+        )
+    )
 
 
 def power_rank(reference: Objects, recipe: Recipe) -> Transform:

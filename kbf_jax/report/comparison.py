@@ -56,7 +56,7 @@ def comparison(result: Comparison, scale: VerbalScale) -> Context:
         return context
     given = log10_bf[~withheld]
     return context | {
-        "heat_map": pair_map(result, log10_bf, "Reported factor", factors=True),
+        "heat_map": len(table) > MOST_STATED and pair_map(result, log10_bf, "Reported factor", factors=True),
         "rows": leading(table, np.nan_to_num(log10_bf)),
         "band_counts": [
             np.bincount(scale.band(given[side]), minlength=len(scale.bands))

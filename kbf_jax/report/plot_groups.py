@@ -10,7 +10,7 @@ from kbf_jax.report.wording import shorten
 from kbf_jax.system.grouping import Grouping, Groups
 
 _MOST_LABELS, _MOST_PARTNERS = 30, 4
-_MARKERS = "oDs^"
+_MARKERS, _STAGGER = "oDs^", 0.2
 _LEAF_SPACING = 10  # as SciPy lays a dendrogram out
 
 
@@ -21,7 +21,8 @@ def groups(grouping: Grouping, of_sets: Groups, number: int, rows: pd.DataFrame)
     figure, (tree, factors) = panels(2, height=2.75, left=0.6, bottom=0.8, gap=0.8)
     _tree(tree, grouping, of_sets, np.flatnonzero(of_sets.owner == number))
     partners = rows[other].unique()[:_MOST_PARTNERS]
-    for marker, partner in zip(_MARKERS, partners, strict=False):
+    for number, (marker, partner) in enumerate(zip(_MARKERS, partners, strict=False)):
+        offset = _STAGGER * (number - (len(partners) - 1) / 2)
         own = rows[rows[other] == partner]
         factors.scatter(
             own["log10_bf"],
@@ -40,9 +41,10 @@ def groups(grouping: Grouping, of_sets: Groups, number: int, rows: pd.DataFrame)
     factors.set_yticks(np.unique(np.linspace(1, count, min(count, 12)).round().astype(int)))
     in_factors(factors.xaxis)
     figure.legend(loc="lower center", ncols=_MOST_PARTNERS, borderaxespad=0)
+    named = "" if (name := rows[role].iloc[0]) == role else f" “{shorten(name)}”"
     return Picture(
         embed(figure),
-        f"The {role} set “{shorten(rows[role].iloc[0])}”. Left: objects are joined, the closest first, at their mean "
+        f"The {role} set{named}. Left: objects are joined, the closest first, at their mean "
         "distance; the usual pair from one source is 1 apart. What joins only above the dashed line is kept apart. "
         "Right: a group without a mark has no factor.",
     )

@@ -47,16 +47,16 @@ def rehearse(system: Fitted) -> Fitted:
     if not plain:
         return system
     kinds: dict[str, tuple[str, Callable[[Objects, Objects], Sets]]] = {
-        MIXED_TRACE: (f"The trace mixes {_MIXED_SOURCES} sources", _mixed_trace)
+        MIXED_TRACE: (f"a trace that mixes {_MIXED_SOURCES} sources", _mixed_trace)
     }
     if system.validated[0].case_type.sizes[0] > 1:
-        kinds[ODD_KNOWN] = "The known set holds one object of another source", _odd_known
+        kinds[ODD_KNOWN] = "a known set that holds one object of another source", _odd_known
     features = _separate_features(system)
     if len(features) > 1:
         limits = np.quantile(system.population.values, _CENSORED_QUANTILE, axis=0)
-        kinds[GAPS] = "The trace lacks a fifth of the features", partial(_with_gaps, features=features)
+        kinds[GAPS] = "a trace that lacks a fifth of the features", partial(_with_gaps, features=features)
         kinds[OTHER_LIMITS] = (
-            "In a third of its features, the trace has a limit at the population's lower quartile",
+            "a trace with limits at the population's lower quartile, in a third of the features",
             partial(_with_limits, features=features, limits=limits),
         )
     rehearsals = []
@@ -171,4 +171,4 @@ def _search(system: Fitted, plain: dict[Held, tuple[Objects, Objects]]) -> Rehea
         "probability_of_the_first": float(np.concatenate(top).mean()),
         "first_is_true": float(np.concatenate(right).mean()),
     }
-    return Rehearsal(SEARCH, "A search, with the true source absent half of the time", figures)
+    return Rehearsal(SEARCH, "a database that lacks the true source half of the time", figures)

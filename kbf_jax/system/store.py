@@ -25,7 +25,7 @@ from kbf_jax import __version__
 from kbf_jax.errors import InputError
 from kbf_jax.records import field_names, fields_of
 
-FORMAT, FORMAT_VERSION = "kbf_jax system", 1
+FORMAT, FORMAT_VERSION = "kbf_jax system", 2
 MOST_BYTES = 2**33
 
 _MANIFEST, _TREE = "manifest.json", "system.json"
@@ -200,7 +200,7 @@ def _require_known_format(manifest: Any, path: Path) -> None:
     if manifest["format_version"] != FORMAT_VERSION:
         raise InputError(
             f"{path} is in format {manifest['format_version']}, but kbf_jax {__version__} reads format "
-            f"{FORMAT_VERSION}. Open it with a newer release."
+            f"{FORMAT_VERSION}. Open it with the version that wrote it, or fit it again."
         )
 
 
