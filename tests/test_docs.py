@@ -19,12 +19,18 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.M | re.S)
 
 
-def run_shell_examples(page):
-    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
-        if line.startswith("kbf "):
-            assert main(shlex.split(line)[1:]) == 0, line
-        else:
-            subprocess.run(line, shell=True, check=True)
+def run_examples(page):
+    """Its shell and Python blocks, in their order."""
+    names = {"__name__": "example"}
+    for language, code in re.findall(r"^```(sh|python)\n(.*?)^```", PAGES[page], re.M | re.S):
+        if language == "python":
+            exec(code, names)
+            continue
+        for line in code.replace("\\\n", "").splitlines():
+            if line.startswith("kbf "):
+                assert main(shlex.split(line)[1:]) == 0, line
+            else:
+                subprocess.run(line, shell=True, check=True)
 
 
 @pytest.fixture
@@ -38,8 +44,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if p != "tutorial.md" and blocks(p, "(?:sh|python)")])
 def test_examples_run(page, folder):
-    run_shell_examples(page)
-    exec("".join(blocks(page, "python")), {"__name__": "example"})
+    run_examples(page)
 
 
 def test_the_config_examples_run(folder, monkeypatch):
@@ -58,8 +63,10 @@ def test_the_tutorial_gives_the_summary_that_it_shows(real_data, tmp_path, monke
     shutil.copytree(
         real_data / "originals/glass-nfi", "data/originals/glass-nfi", copy_function=shutil.copyfile
     )
-    run_shell_examples("tutorial.md")
-    assert blocks("tutorial.md", "text")[1].split("\n")[0] in capsys.readouterr().out
+    Path("case.toml").write_text(blocks("tutorial.md", "toml")[0], encoding="utf-8")
+    run_examples("tutorial.md")
+    printed = " ".join(capsys.readouterr().out.split())
+    assert " ".join(blocks("tutorial.md", "text")[1].split()) in printed
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def groups(grouping: Grouping, of_sets: Groups, number: int, rows: pd.DataFrame)
         own = rows[rows[other] == partner]
         factors.scatter(
             own["log10_bf"],
-            own["group"],
+            own["group"] + offset,
             30,
             _colours(own["group"] - 1),
             marker=marker,
