@@ -24,6 +24,7 @@ from kbf_jax.objects import Objects
 from kbf_jax.system.case import Outcome, weigh
 from kbf_jax.system.contents import ForOneRunError
 from kbf_jax.system.grid import require_modest_grid
+from kbf_jax.system.weighing import Manner
 from kbf_jax.validation.interface import Method
 
 
@@ -98,24 +99,24 @@ class WeighedCase:
     bases: list[int]
 
     @classmethod
-    def of(cls, system: System, data: Dataset, role: str, seed: int | None, device: str) -> "WeighedCase":
-        """The table of that role has the known sets. Without a seed, the method's own factor is not computed."""
+    def of(cls, system: System, data: Dataset, role: str, manner: Manner, device: str) -> "WeighedCase":
+        """The table of that role has the known sets."""
         try:
-            return cls._of(system, data, role, seed, device)
+            return cls._of(system, data, role, manner, device)
         except ForOneRunError:
             if system.refit is None:
                 raise
-            return cls._of(system.refit(data), data, role, seed, device)
+            return cls._of(system.refit(data), data, role, manner, device)
 
     @classmethod
-    def _of(cls, system: System, data: Dataset, role: str, seed: int | None, device: str) -> "WeighedCase":
+    def _of(cls, system: System, data: Dataset, role: str, manner: Manner, device: str) -> "WeighedCase":
         fitted, objects = system.fitted, data.objects
         sets = {each: data.tables[each] for each in (role, "trace")}
         if fitted.population.scores is not None:
             sets, objects = on_population_scores(sets, objects, fitted.schema, fitted.population.scores)
         known, trace = sets.values()
         with computing(device, needs_jax=fitted.needs_jax, pairs=len(known.sizes) * len(trace.sizes)) as used:
-            outcome = weigh(fitted, known, trace, seed)
+            outcome = weigh(fitted, known, trace, manner)
         bases = [number for number in pd.unique(outcome.sets.basis).tolist() if number >= 0]
         validated = [fitted.validated[number] for number in bases]
         sources = min((len(each.rivals.source) for each in fitted.blocks[0].validated[:1]), default=0)

@@ -11,6 +11,7 @@ from kbf_jax.io.load import load
 from kbf_jax.objects import Objects
 from kbf_jax.system.case import weigh
 from kbf_jax.system.fitted import Fitted
+from kbf_jax.system.weighing import Manner
 from kbf_jax.validation.case_types import stand_ins
 
 _MOST_SOURCES = 60  # whose sets both systems weigh
@@ -64,8 +65,8 @@ def _moves(old: Fitted, new: Fitted) -> dict[str, float]:
         "trace": new.population.take(splits.trace.ravel()),
     }
     as_old = _as_read_by(old, sets, new)
-    before = weigh(old, as_old["known"], as_old["trace"], seed=None).sets.reported
-    after = weigh(new, sets["known"], sets["trace"], seed=None).sets.reported
+    before = weigh(old, as_old["known"], as_old["trace"], Manner()).sets.reported
+    after = weigh(new, sets["known"], sets["trace"], Manner()).sets.reported
     same, moved = (
         np.eye(len(splits.source), dtype=bool).ravel(),
         np.abs(np.nan_to_num(after) - np.nan_to_num(before)),

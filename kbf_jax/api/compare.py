@@ -34,6 +34,7 @@ from kbf_jax.settings import check_seed, settings_from
 from kbf_jax.system.case import Outcome
 from kbf_jax.system.contents import Validated
 from kbf_jax.system.joint import Joint
+from kbf_jax.system.weighing import Manner
 from kbf_jax.validation.interface import Method
 
 if TYPE_CHECKING:
@@ -187,7 +188,7 @@ def weigh_case(
     system: System, data: Dataset, sampler: Sampler, seed: int, device: str, criterion: IntervalTest | None
 ) -> Comparison:
     """Weigh tables that have been read."""
-    case = WeighedCase.of(system, data, "known", seed, device)
+    case = WeighedCase.of(system, data, "known", Manner(seed), device)
     system, fitted = case.system, case.system.fitted
     known, trace = case.data.tables["known"], case.data.tables["trace"]
     columns, tested = {"model": fitted.model, **factor_columns(case.outcome.sets)}, None

@@ -23,6 +23,7 @@ from kbf_jax.system.contents import Validated
 from kbf_jax.system.fitted import Fitted
 from kbf_jax.system.joint import Joint
 from kbf_jax.system.ranking import Ranking
+from kbf_jax.system.weighing import Manner
 from kbf_jax.validation.interface import Method
 
 _FURTHER_COLUMNS = ("log10_bf_calibrated", "bound_reached", "withheld", "guard", "notes")
@@ -76,7 +77,11 @@ def search(
     sources = data.tables["population" if database is None else "database"]
     data = replace(data, tables=data.tables | {"database": sources})
     case = WeighedCase.of(
-        saved or fit_for(data, "database", asked, read, device), data, "database", None, device
+        saved or fit_for(data, "database", asked, read, device),
+        data,
+        "database",
+        Manner(for_ranking=True),
+        device,
     )
     system = case.system
     return Search(

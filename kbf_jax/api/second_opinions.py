@@ -22,6 +22,7 @@ from kbf_jax.system.fitted import Fitted
 from kbf_jax.system.fitting import fit_system
 from kbf_jax.system.grid import Tile, tiles
 from kbf_jax.system.population import Population, Prepared
+from kbf_jax.system.weighing import Manner
 from kbf_jax.validation.interface import Method, Pairs
 
 if TYPE_CHECKING:
@@ -135,7 +136,7 @@ class SecondOpinions:
                 population = Population(system.population, system.roster, blocks, gaps, system.grouping, [])
                 only, _ = types_met(population, self.known, self.trace)
                 system = fit_system(population, system.schema, [method], system.recipe, lambda _: only)
-            weighed = weigh(system, self.known, self.trace, self.seed).sets
+            weighed = weigh(system, self.known, self.trace, Manner(self.seed)).sets
         except KbfError as error:
             return {"model": method.name, "error": str(error)}
         basis = weighed.basis.item()

@@ -24,6 +24,7 @@ from kbf_jax.methods import MODELS
 from kbf_jax.objects import Objects
 from kbf_jax.settings import check_seed, settings_from
 from kbf_jax.system.grid import never_validated
+from kbf_jax.system.weighing import Manner
 from kbf_jax.validation.case_types import USUAL_SIZES, Standing
 from kbf_jax.validation.folds import MIN_SOURCES, require_population
 from kbf_jax.validation.interface import Method
@@ -149,7 +150,7 @@ def _truth(known: Objects, trace: Objects) -> Truth:
 
 
 def _outside(system: System, data: Dataset, truth: Truth, device: str, notes: list[str]) -> Performance:
-    weighed = WeighedCase.of(system, data, "known", None, device).outcome.sets
+    weighed = WeighedCase.of(system, data, "known", Manner(), device).outcome.sets
     reported, calibrated = weighed.reported, weighed.calibrated
     if (unweighed := np.isnan(calibrated)).any():
         notes.append(

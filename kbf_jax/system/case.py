@@ -17,9 +17,8 @@ from kbf_jax.system.mixtures import over_known_groups, over_trace_groups, set_as
 from kbf_jax.system.population import Population
 from kbf_jax.system.validating import Judged
 from kbf_jax.system.weighed import Weighed, bound_reached
-from kbf_jax.system.weighing import weigh_block
+from kbf_jax.system.weighing import Manner, weigh_block
 from kbf_jax.validation.case_types import CaseType
-from kbf_jax.validation.folds import Held
 
 NOT_IN_BOTH = "The block was not measured in both sets."
 NO_SHARED_BLOCK = "The two sets have no block in common."
@@ -38,12 +37,12 @@ class Outcome(NamedTuple):
     leading: np.ndarray  # and the row of `by_group` that counts most
 
 
-def weigh(system: Fitted, known: Objects, trace: Objects, seed: int | None, held: Held = ()) -> Outcome:
-    """Every known set against every trace set. `seed` and `held` are as in `weigh_block`."""
+def weigh(system: Fitted, known: Objects, trace: Objects, manner: Manner) -> Outcome:
+    """Every known set against every trace set."""
     require_modest_grid(known, trace)
     system = system.with_scores(known.scores)
     known_groups, trace_groups = system.grouping(known, "known"), system.grouping(trace, "trace")
-    by_block = list(_by_block(system, known_groups.objects, trace_groups.objects, seed, held))
+    by_block = list(_by_block(system, known_groups.objects, trace_groups.objects, manner))
     by_group = by_block[0] if len(by_block) == 1 else _over_blocks(system, by_block)
     require_distinct_sets(by_group.reason)
     by_known_group, leading = over_trace_groups(by_group, trace_groups)
@@ -79,19 +78,17 @@ def measured_in(sets: Objects) -> tuple[Objects, np.ndarray]:
     )
 
 
-def _by_block(
-    system: Fitted, known: Objects, trace: Objects, seed: int | None, held: Held
-) -> Iterator[Weighed]:
+def _by_block(system: Fitted, known: Objects, trace: Objects, manner: Manner) -> Iterator[Weighed]:
     total = len(known.sizes) * len(trace.sizes)
     for block, *sides in zip(system.blocks, *map(system.roster.split, (known, trace)), strict=True):
         (own_known, rows), (own_trace, columns) = map(measured_in, sides)
         if len(rows) * len(columns) == total:
-            yield weigh_block(block, own_known, own_trace, seed, held)
+            yield weigh_block(block, own_known, own_trace, manner)
             continue
         weighed = Weighed.nothing(total, len(block.members), NOT_IN_BOTH)
         if len(rows) and len(columns):
             places = np.add.outer(rows * len(trace.sizes), columns).ravel()
-            weighed.put(places, weigh_block(block, own_known, own_trace, seed, held))
+            weighed.put(places, weigh_block(block, own_known, own_trace, manner))
         yield weighed
 
 

@@ -17,6 +17,7 @@ from kbf_jax.schema import FEATURES
 from kbf_jax.system.case import weigh
 from kbf_jax.system.fitted import Fitted, Rehearsal
 from kbf_jax.system.ranking import Ranking
+from kbf_jax.system.weighing import Manner
 from kbf_jax.validation.folds import Held
 from kbf_jax.validation.metrics import cross_entropy
 
@@ -63,7 +64,8 @@ def rehearse(system: Fitted) -> Fitted:
     for kind, (description, make) in track(list(kinds.items()), "Rehearsing whole cases"):
         made = {held: make(*sets) for held, sets in plain.items()}
         reported = [
-            weigh(system, known, trace, None, held).sets.reported for held, (known, trace, _) in made.items()
+            weigh(system, known, trace, Manner(held=held)).sets.reported
+            for held, (known, trace, _) in made.items()
         ]
         same = np.concatenate([truth.ravel() for *_, truth in made.values()])
         rehearsals.append(Rehearsal(kind, description, _figures(np.concatenate(reported), same)))
@@ -151,7 +153,7 @@ def _search(system: Fitted, plain: dict[Held, tuple[Objects, Objects]]) -> Rehea
     """Each trace is searched for twice: with its source in the database, and with another in that one's place."""
     first, top, right, sizes = [], [], [], []
     for held, (known, trace) in plain.items():
-        weighed, count = weigh(system, known, trace, None, held).sets, len(known.sizes)
+        weighed, count = weigh(system, known, trace, Manner(held=held)).sets, len(known.sizes)
         for present in (0, 1):
             own = np.arange(count)[:, None]
             database = (own + present + 1 + np.arange(count - 1)) % count

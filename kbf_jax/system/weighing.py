@@ -1,5 +1,7 @@
 """Weigh sets, each of one source, in one block. Nothing here fits anything."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kbf_jax import progress
@@ -26,18 +28,19 @@ TOO_MANY_HOLDERS = (
 )
 
 
-def weigh_block(
-    block: FittedBlock, known: Objects, trace: Objects, seed: int | None, held: Held = ()
-) -> Weighed:
-    """The factors of every known set with every trace set, the trace set running fastest.
+class Manner(NamedTuple):
+    """How sets are to be weighed."""
 
-    Args:
-        seed: for the method's own factor, which is a diagnostic. With None it is not computed.
-        held: folds that are left out for every pair. By default, those that hold a pair's sets.
-    """
+    seed: int | None = None  # for the method's own factor, a diagnostic. With None it is not computed
+    held: Held = ()  # folds that are left out for every pair; by default, those that hold a pair's sets
+    for_ranking: bool = False  # whether the known sets will be ranked against each other
+
+
+def weigh_block(block: FittedBlock, known: Objects, trace: Objects, manner: Manner) -> Weighed:
+    """The factors of every known set with every trace set, the trace set running fastest."""
 
     def left_out(holders: frozenset[int]) -> frozenset[int]:
-        return frozenset(held or [int(block.folds.fold[source]) for source in holders])
+        return frozenset(manner.held or [int(block.folds.fold[source]) for source in holders])
 
     sides = block.gaps.completed(known), block.gaps.completed(trace)
     of_known, of_trace = notes_on(sides[0], "known"), notes_on(sides[1], "trace")
@@ -48,7 +51,10 @@ def weigh_block(
             notes = tile.notes
             if lost_share.any():
                 notes = notes + of_known[tile.place // len(of_trace)] + of_trace[tile.place % len(of_trace)]
-            parts.append((tile.place, _weigh_tile(block, tile, lost_share, seed)._replace(notes=notes)))
+            weighed = _weigh_tile(block, tile, lost_share, manner.seed)
+            if manner.for_ranking and tile.left_out:
+                _level_with_the_whole_fit(weighed, block, tile, lost_share)
+            parts.append((tile.place, weighed._replace(notes=notes)))
         return parts
 
     total, done = len(of_known) * len(of_trace), 0
@@ -89,6 +95,23 @@ def _weigh_tile(block: FittedBlock, tile: Tile, lost_share: np.ndarray, seed: in
         basis = block.position_of(case_type)
         readings.append(_weigh_pairs(block, basis, held, reference, ways, lost_share, raw))
     return readings[0] if len(readings) == 1 else _weaker(*readings)
+
+
+def _level_with_the_whole_fit(
+    weighed: Weighed, block: FittedBlock, tile: Tile, lost_share: np.ndarray
+) -> None:
+    """Lower the support of a fit that lacks some sources to that of the whole fit.
+
+    A trace looks rarer to a fit that lacks its nearest source. That source would then outrank its equals from
+    outside the population, which are weighed by the whole fit.
+    """
+    supported = np.flatnonzero(weighed.reported > 0)
+    if len(supported):
+        whole = _weigh_tile(
+            block, tile.take(supported)._replace(left_out=frozenset()), lost_share[supported], None
+        )
+        weaker = (whole.reported >= 0) & (whole.calibrated < weighed.calibrated[supported])
+        weighed.put(supported[weaker], whole.take(weaker))
 
 
 def _weigh_pairs(
