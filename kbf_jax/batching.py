@@ -1,6 +1,7 @@
 """Work on batches: in NumPy, or in a few fixed shapes so that new data reuses compiled code."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -9,13 +10,25 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from kbf_jax.device import on_gpu
+from kbf_jax.device import on_gpu, on_this_device
 
 GPU_FACTOR = 16  # how much larger a GPU's chunks are
 _MOST_THREADS = 4  # more wait for the interpreter, and each holds its own arrays
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+class _Worker(threading.local):
+    """Whether this thread is one of `in_threads`, and so must start none of its own."""
+
+    is_one = False
+
+    def become_one(self) -> None:
+        self.is_one = True
+
+
+_worker = _Worker()
 
 
 def bucket(n: int, least: int = 1) -> int:
@@ -58,13 +71,13 @@ def compiled(function: Callable[..., Any], static: tuple[int, ...] = ()) -> Call
 
 
 def in_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """`map`, on all the processor's cores. It is for NumPy's work on a CPU, which lets other threads run."""
-    if len(items) < 2 or on_gpu():
+    """`map`, on several cores, for NumPy's work and compiled code, which let other threads run."""
+    if len(items) < 2 or _worker.is_one:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), initializer=_worker.become_one)
     try:
-        yield from pool.map(function, items)
+        yield from pool.map(on_this_device(function), items)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -82,7 +95,7 @@ def in_chunks(function: Callable[[Any], Any], batch: Any, size: int) -> Any:
     for start in range(0, total, size):
         rows = np.minimum(np.arange(start, start + size), total - 1)
         parts.append(function(select(batch, rows)))
-    return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:total], *parts)
+    return select(stacked(parts), slice(total))
 
 
 def select(batch: Any, rows: Any) -> Any:
@@ -90,6 +103,20 @@ def select(batch: Any, rows: Any) -> Any:
     import jax
 
     return jax.tree.map(lambda leaf: leaf[rows], batch)
+
+
+def as_batch(items: Sequence[Any]) -> Any:
+    """Pytrees as one, whose leaves have a new first axis."""
+    import jax
+
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *items)
+
+
+def stacked(batches: Sequence[Any]) -> Any:
+    """Join pytrees along the first axis of every leaf."""
+    import jax
+
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *batches)
 
 
 def log_sum_exp(terms: Any) -> Any:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -16,7 +17,12 @@ from kbf_jax.errors import DeviceError, InputError
 if TYPE_CHECKING:
     import jax
 
-_WORTH_A_GPU = 1_000_000  # pairs; below that, importing JAX and compiling take longer than NumPy does
+# A GPU takes some 20 seconds more to start and to compile, so it pays only for work that takes a CPU longer.
+POSTERIORS_WORTH_A_GPU = 1000  # of 4,000 draws each
+COSTLY_PAIRS_WORTH_A_GPU = 100_000  # of a score model, each of which is two optimisations
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _chosen: ContextVar[jax.Device | None] = ContextVar("device", default=None)
 
@@ -32,7 +38,7 @@ def find_device(name: str) -> jax.Device:
             if name == "gpu":
                 raise DeviceError(
                     "A GPU was asked for, but JAX finds none. Use the device cpu or, on a machine with an "
-                    "NVIDIA card, install kbf_jax with its cuda extra."
+                    "NVIDIA card, install kbf_jax with its cuda extra, or cuda13 for CUDA 13."
                 ) from error
     return jax.devices("cpu")[0]
 
@@ -43,25 +49,38 @@ def use_device(name: str = "auto") -> Iterator[jax.Device]:
 
     Inside another such block, `auto` keeps that block's device.
     """
-    import jax
 
     device = (name == "auto" and _chosen.get()) or find_device(name)
+    with _on(device), one_thread("scipy.linalg"):
+        yield device
+
+
+@contextmanager
+def _on(device: jax.Device) -> Iterator[None]:
+    import jax
+
     token = _chosen.set(device)
     try:
-        with jax.enable_x64(True), jax.default_device(device), one_thread("scipy.linalg"):
-            yield device
+        with jax.enable_x64(True), jax.default_device(device):
+            yield
     finally:
         _chosen.reset(token)
 
 
-@contextmanager
-def computing(name: str, *, needs_jax: bool, pairs: int = 0) -> Iterator[str]:
-    """Like `use_device`, for work that can also run in NumPy. It yields the device's kind.
+def on_this_device(function: Callable[[T], R]) -> Callable[[T], R]:
+    """The function, for another thread, which would not inherit the enclosing block's device and precision."""
+    device = _chosen.get()
+    return function if device is None else lambda item: _on(device)(function)(item)
 
-    Under `auto`, work on fewer pairs than would fill a GPU stays on the CPU.
+
+@contextmanager
+def computing(name: str, *, needs_jax: bool = True, worth_a_gpu: bool = False) -> Iterator[str]:
+    """Like `use_device`, for the package's own work, which may need NumPy alone. It yields the device's kind.
+
+    Under `auto`, work stays on the CPU unless the caller knows it to be large enough for a GPU.
     """
     inside_a_block = _chosen.get() is not None
-    if _checked(name) == "auto" and not inside_a_block and pairs < _WORTH_A_GPU:
+    if _checked(name) == "auto" and not inside_a_block and not worth_a_gpu:
         name = "cpu"
     if name != "cpu" or needs_jax or inside_a_block:
         with use_device(name) as device:
@@ -69,6 +88,11 @@ def computing(name: str, *, needs_jax: bool, pairs: int = 0) -> Iterator[str]:
     else:
         with one_thread("numpy"):
             yield "cpu"
+
+
+def share_the_gpu() -> None:
+    """Have this process take a GPU's memory as it needs it. By default JAX claims three quarters at once."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 def on_gpu() -> bool:

@@ -12,7 +12,7 @@ from kbf_jax.api.fit import System, as_system
 from kbf_jax.api.frozen import Frozen
 from kbf_jax.api.modelling import Modelling, PriorsLike, RecipeLike, load_for_a_fit
 from kbf_jax.api.notes import on_gaps, on_validation
-from kbf_jax.device import computing
+from kbf_jax.device import COSTLY_PAIRS_WORTH_A_GPU, computing
 from kbf_jax.errors import InputError
 from kbf_jax.io.against import on_population_scores
 from kbf_jax.io.load import Dataset, ScoresLike, TableLike, load
@@ -115,7 +115,10 @@ class WeighedCase:
         if fitted.population.scores is not None:
             sets, objects = on_population_scores(sets, objects, fitted.schema, fitted.population.scores)
         known, trace = sets.values()
-        with computing(device, needs_jax=fitted.needs_jax, pairs=len(known.sizes) * len(trace.sizes)) as used:
+        is_large = (
+            fitted.blocks[0].method.costly and len(known.sizes) * len(trace.sizes) >= COSTLY_PAIRS_WORTH_A_GPU
+        )
+        with computing(device, needs_jax=fitted.needs_jax, worth_a_gpu=is_large) as used:
             outcome = weigh(fitted, known, trace, manner)
         bases = [number for number in pd.unique(outcome.sets.basis).tolist() if number >= 0]
         validated = [fitted.validated[number] for number in bases]

@@ -1,4 +1,4 @@
-"""The published score models, each as a case of the general one."""
+"""The named score models, each as a case of the general one."""
 
 import jax.numpy as jnp
 from jax import Array
@@ -30,6 +30,45 @@ def population(putative: Array, theta: Array, sigma: Array, variance: Array) -> 
         var_w=2 * b * putative,
         var_g=b * with_putative,
     )
+
+
+def specific_source(
+    putative: Array, theta: Array, spread: Array, variance: Array, kappa: ArrayLike, within_share: ArrayLike
+) -> Parameters:
+    """(9.8) with κ, W and G set free. The putative source's own b and w are part of θ_kP and θ_kk.
+
+    Args:
+        putative: (J,) true for the group of the putative source k.
+        theta, spread: (4,) the mean and the standard deviation of the scores kk, kP, PP and PP'.
+        variance: (5,) of the effects a, b, d, g and e.
+        within_share: the share of W in the variance of a score within a random source.
+    """
+    a, b, d, g, e = variance
+    var_z, w = specific_source_variances(variance, kappa, within_share)
+    sigma, with_putative = spread / jnp.sqrt(var_z), putative[:, None] | putative
+    return Parameters(
+        theta_within=jnp.where(putative, theta[0], theta[2]),
+        sigma_within=jnp.where(putative, sigma[0], sigma[2]),
+        theta_between=jnp.where(with_putative, theta[1], theta[3]),
+        sigma_between=jnp.where(with_putative, sigma[1], sigma[3]),
+        var_a=a,
+        var_d=d,
+        var_e=e,
+        kappa=kappa,
+        var_b=b * ~putative,
+        var_w=w * ~putative,
+        var_g=jnp.full(with_putative.shape, g),
+    )
+
+
+def specific_source_variances(
+    variance: Array, kappa: ArrayLike, within_share: ArrayLike
+) -> tuple[Array, Array]:
+    """The variance of z in the comparisons kk, kP, PP and PP'; and W."""
+    a, b, d, g, e = variance
+    within_k, with_k = 2 * a + 2 * kappa**2 * d + e, 2 * a + b + 4 * d + g + e
+    within = (within_k + kappa**2 * b) / (1 - within_share)
+    return jnp.array([within_k, with_k, within, with_k + b]), within * within_share
 
 
 def common_source(groups: int, theta: Array, sigma: Array, variance: Array) -> Parameters:

@@ -1,1 +1,1 @@
-"""The NumPyro distribution, NUTS, marginal likelihoods and convergence checks."""
+"""The NumPyro distribution, sampling, marginal likelihoods, and checks of convergence and of fit."""

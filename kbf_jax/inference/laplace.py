@@ -37,6 +37,29 @@ def find_modes(target: Target, data: Any, start: np.ndarray) -> Mode:
         data: a pytree of NumPy arrays whose first axis is the batch.
         start: (B, d) unconstrained starting points.
     """
+    mode, found = _climb(target, data, start)
+    if not found.all():
+        raise _no_maximum(f"{(~found).sum()} of {len(found)} posteriors")
+    return mode
+
+
+def highest_mode(target: Target, data: Any, starts: np.ndarray) -> np.ndarray:
+    """(d,) the maximum with the most mass among those that (S, d) starts lead to. `data` is a batch of one."""
+    mode, found = _climb(target, select(data, np.zeros(len(starts), int)), starts)
+    if not found.any():
+        raise _no_maximum("the population's posterior")
+    return mode.position[np.where(found, mode.log_marginal, -np.inf).argmax()]
+
+
+def _no_maximum(what: str) -> ConvergenceError:
+    return ConvergenceError(
+        f"No maximum was found for {what}, so there is no Bayes factor. The scores may be nearly constant, or far "
+        "from normal: try another kernel or model."
+    )
+
+
+def _climb(target: Target, data: Any, start: np.ndarray) -> tuple[Mode, np.ndarray]:
+    """Where each search ended, and whether that is a maximum."""
     batch, d = start.shape
     position, proposal = start.copy(), start.copy()
     value, radius = np.full(batch, np.inf), np.full(batch, 4.0)
@@ -71,11 +94,9 @@ def find_modes(target: Target, data: Any, start: np.ndarray) -> Mode:
         proposal = position + step * np.minimum(1, radius / length)[:, None]
         active = np.setdiff1d(active, moved[settled])
         if not len(active):
-            return Mode(position, root, -value + d / 2 * np.log(2 * np.pi) + np.linalg.slogdet(root)[1])
-    raise ConvergenceError(
-        f"No maximum was found for {len(active)} of {batch} posteriors, so there is no Bayes factor. The scores "
-        "may be nearly constant, or far from normal: try another kernel or model."
-    )
+            break
+    log_marginal = -value + d / 2 * np.log(2 * np.pi) + np.linalg.slogdet(root)[1]
+    return Mode(position, root, log_marginal), ~np.isin(np.arange(batch), active)
 
 
 def importance_sample(target: Target, data: Any, mode: Mode, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -27,7 +27,7 @@ class Target(NamedTuple):
     model: Callable[[Any], None]
     sites: tuple[tuple[str, tuple[int, ...]], ...]
 
-    def unflatten(self, position: Array) -> dict[str, Array]:
+    def unflatten(self, position: Any) -> dict[str, Any]:
         values, start = {}, 0
         for name, shape in self.sites:
             values[name] = position[start : start + math.prod(shape)].reshape(shape)

@@ -13,9 +13,10 @@ METHODS = {
     "mvkd": "kbf_jax.methods.mvkd:Mvkd",
     "score-lr": "kbf_jax.methods.score_lr:ScoreLr",
     "population": "kbf_jax.methods.population:Population",
+    "specific-source": "kbf_jax.methods.specific_source:SpecificSource",
     "common-source": "kbf_jax.methods.common_source:CommonSource",
 }
-"""Each is imported when it is asked for, since the last two bring NumPyro with them."""
+"""Each is imported when it is asked for, since the last three bring NumPyro with them."""
 MODELS = ("auto", *METHODS)
 
 

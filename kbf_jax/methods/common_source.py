@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 
+import jax.numpy as jnp
 import numpy as np
 import numpyro
+from jax import Array
 
 from kbf_jax.core import published
+from kbf_jax.core.design import Parameters
 from kbf_jax.core.likelihood import log_likelihood
 from kbf_jax.core.statistics import Statistics
+from kbf_jax.inference.predictive import Types
 from kbf_jax.inference.target import Target
 from kbf_jax.methods.score_model import ScoreData, ScoreModel, sample_shares_and_scales
 
@@ -15,11 +19,10 @@ from kbf_jax.methods.score_model import ScoreData, ScoreModel, sample_shares_and
 def common_source_model(data: ScoreData) -> None:
     """Every source is random. It records `theta` and `sigma` within and between sources."""
     share, theta, sigma = sample_shares_and_scales(data.priors, 5)
-    numpyro.deterministic("theta", theta)
-    numpyro.deterministic("sigma", sigma)
-    b, g, a, d, e = share / np.array([2, 1, 2, 4, 1])
-    parameters = published.common_source(len(data.putative), theta, sigma, (a, b, d, g, e))  # type: ignore[arg-type]
-    numpyro.factor("scores", log_likelihood(data.statistics, parameters))
+    sites = {"theta": theta, "sigma": sigma, "share": share}
+    for name, value in sites.items():
+        numpyro.deterministic(name, value)
+    numpyro.factor("scores", log_likelihood(data.statistics, CommonSource.parameters(data.putative, sites)))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,16 @@ class CommonSource(ScoreModel):
     comparisons = ("within", "between")
     effects = ("b", "g", "a", "d", "e")
     target = Target(common_source_model, (("shares", (4,)), ("location", (2,)), ("error_variance", (2,))))
+
+    @staticmethod
+    def parameters(putative: Array, sites: dict[str, Array]) -> Parameters:
+        b, g, a, d, e = sites["share"] / np.array([2, 1, 2, 4, 1])
+        return published.common_source(
+            len(putative), sites["theta"], sites["sigma"], jnp.array([a, b, d, g, e])
+        )
+
+    def types(self, putative: np.ndarray) -> Types:
+        return Types.within_and_between(len(putative))
 
     def start(self, statistics: Statistics, base: np.ndarray) -> np.ndarray:
         return np.tile(base, (len(statistics.count), 1))

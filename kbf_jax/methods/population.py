@@ -1,36 +1,45 @@
 """The dissertation's population model (Part IV): did the trace come from this specific source?"""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+from jax import Array
 
 from kbf_jax.core import published
+from kbf_jax.core.design import Parameters
 from kbf_jax.core.likelihood import log_likelihood
 from kbf_jax.core.statistics import Statistics
+from kbf_jax.inference.predictive import Types
+from kbf_jax.inference.priors import Priors
 from kbf_jax.inference.target import Target
 from kbf_jax.methods.score_model import ScoreData, ScoreModel, sample_shares_and_scales
 
 
 def population_model(data: ScoreData) -> None:
-    """Equation (9.8) with its priors. It records `theta` and `sigma` for kk, kP, PP and PP'.
+    """Equation (9.8) with its priors. It records `theta` and `sigma` for kk, kP, PP and PP'."""
+    share, theta, sigma = sample_shares_and_scales(data.priors, 4)
+    own_theta, ratio = sample_putative_source(data.priors, theta, sigma)
+    sites = {
+        "theta": numpyro.deterministic("theta", jnp.append(own_theta, theta)),
+        "sigma": numpyro.deterministic("sigma", jnp.append(sigma * jnp.sqrt(ratio), sigma)),
+        "share": numpyro.deterministic("share", share),
+    }
+    numpyro.factor("scores", log_likelihood(data.statistics, Population.parameters(data.putative, sites)))  # type: ignore[arg-type]
 
-    One or two known objects say almost nothing of θ_kk and σ_kk, so the putative source's parameters are
-    centred on those of a random source.
+
+def sample_putative_source(priors: Priors, theta: Array, sigma: Array) -> tuple[Array, Array]:
+    """Sample θ_kk and θ_kP, and the ratios of their σ² to those of PP and PP'.
+
+    One or two known objects say almost nothing of them, so they are centred on those of a random source.
     """
-    priors = data.priors
-    share, theta, sigma = sample_shares_and_scales(priors, 4)
     own_theta = numpyro.sample("putative_location", dist.Normal(theta, priors.putative_theta_sd * sigma))
     shape = priors.putative_sigma_shape
-    ratio = numpyro.sample("putative_ratio", dist.InverseGamma(shape, shape), sample_shape=(2,))
-    theta = numpyro.deterministic("theta", jnp.append(own_theta, theta))
-    sigma = numpyro.deterministic("sigma", jnp.append(sigma * jnp.sqrt(ratio), sigma))
-    b, a, d, e = share / np.array([2, 2, 4, 1])
-    parameters = published.population(data.putative, theta, sigma, (a, b, d, e))  # type: ignore[arg-type]
-    numpyro.factor("scores", log_likelihood(data.statistics, parameters))
+    return own_theta, numpyro.sample("putative_ratio", dist.InverseGamma(shape, shape), sample_shape=(2,))  # type: ignore[return-value]
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,8 @@ class Population(ScoreModel):
     name = "population"
     symmetric = False
     comparisons = ("kk", "kP", "PP", "PP'")
-    effects = ("b", "a", "d", "e")  # in this order the simplex's coordinates are nearly independent
+    # In this order the simplex's coordinates are nearly independent.
+    effects: ClassVar[tuple[str, ...]] = ("b", "a", "d", "e")
     target = Target(
         population_model,
         (
@@ -51,6 +61,14 @@ class Population(ScoreModel):
             ("putative_ratio", (2,)),
         ),
     )
+
+    @staticmethod
+    def parameters(putative: Array, sites: dict[str, Array]) -> Parameters:
+        b, a, d, e = sites["share"] / np.array([2, 2, 4, 1])
+        return published.population(putative, sites["theta"], sites["sigma"], jnp.array([a, b, d, e]))
+
+    def types(self, putative: np.ndarray) -> Types:
+        return Types(self.comparisons, np.where(putative, 0, 2), np.where(putative[:, None] | putative, 1, 3))
 
     def start(self, statistics: Statistics, base: np.ndarray) -> np.ndarray:
         """The putative source's means and spreads are set off from the population's as the data are."""
@@ -71,14 +89,20 @@ class Population(ScoreModel):
             return np.log((k / typical + 6) / (df + 6)) * (typical > 1e-12)
 
         with_population = _mean(count * s.mean_between[:, -2, :-2], count)
-        start[:, 7] = base[3] + offset(
+        place = self.target.unflatten(np.arange(len(base)))
+        (within_at, between_at), own_at, ratio_at = (
+            place[name] for name in ("location", "putative_location", "putative_ratio")
+        )
+        start[:, own_at[0]] = base[within_at] + offset(
             s.mean_within[:, -2], s.size[:, -2] > 1, s.mean_within[:, :-2], count * (n > 1)
         )
-        start[:, 8] = base[4] + offset(with_population, own, s.mean_between[:, :-2, :-2], blocks)
+        start[:, own_at[1]] = base[between_at] + offset(
+            with_population, own, s.mean_between[:, :-2, :-2], blocks
+        )
         within = s.residual_within + s.y_scatter[:, :, 0, 0]
         df = s.count * np.maximum(s.size * (s.size - 1) / 2 - 1, 0)
-        start[:, 9] = log_ratio(within[:, -2], df[:, -2], within[:, :-2], df[:, :-2])
-        start[:, 10] = log_ratio(
+        start[:, ratio_at[0]] = log_ratio(within[:, -2], df[:, -2], within[:, :-2], df[:, :-2])
+        start[:, ratio_at[1]] = log_ratio(
             s.residual_between[:, -2].sum(1),
             (s.size[:, -2] - 1) * (count * (n - 1)).sum(1),
             s.residual_between[:, :-2, :-2],

@@ -1,7 +1,9 @@
 """What the specific-source and common-source score models share: factors and posteriors from statistics."""
 
 from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 import jax
@@ -12,13 +14,18 @@ import xarray as xr
 from jax import Array
 
 from kbf_jax import progress
-from kbf_jax.batching import select
+from kbf_jax.batching import select, stacked
+from kbf_jax.core.design import Parameters
 from kbf_jax.core.statistics import Statistics
-from kbf_jax.inference.laplace import Mode, find_modes, importance_sample
-from kbf_jax.inference.nuts import sample_posterior
+from kbf_jax.inference.chains import Batch
+from kbf_jax.inference.laplace import Mode, find_modes, highest_mode, importance_sample
+from kbf_jax.inference.predictive import Layout, Types, observed_squares
 from kbf_jax.inference.priors import Priors
 from kbf_jax.inference.sampler import Sampler
+from kbf_jax.inference.sampling import sample_together
 from kbf_jax.inference.target import Target
+from kbf_jax.inference.trees import Labels, Sampled, score_model_tree
+from kbf_jax.methods.rough import means_and_variances, rough_shares
 from kbf_jax.methods.scored import default_kernel
 from kbf_jax.methods.streaming import ScoredPopulation
 from kbf_jax.objects import Objects
@@ -31,6 +38,11 @@ class ScoreData(NamedTuple):
     statistics: Statistics
     putative: Array | np.ndarray  # (J,) true for the putative source's group
     priors: Priors = Priors()
+
+    def without_the_trace(self) -> "ScoreData":
+        """A batch without its last group. An empty group changes no density, but costs time."""
+        statistics = jax.tree.map(lambda x: x[:, *[slice(-1)] * (x.ndim - 1)], self.statistics)
+        return self._replace(statistics=statistics, putative=self.putative[:, :-1])
 
 
 def sample_shares_and_scales(priors: Priors, effects: int) -> tuple[Array, Array, Array]:
@@ -58,6 +70,9 @@ class ScoreModel(Method):
     target: ClassVar[Target]
     comparisons: ClassVar[tuple[str, ...]]
     effects: ClassVar[tuple[str, ...]]
+    recorded: ClassVar[tuple[str, ...]] = ("theta", "sigma", "share")  # the sites that a posterior holds
+    samples_the_error: ClassVar[tuple[bool, bool]] = (True, True)
+    """Within and between sources, whether the site `error_variance` is σ² E, and not σ²."""
 
     def fit(self, population: Objects, whole: Objects) -> "ScoreModelFit":
         recipe = self.recipe
@@ -72,13 +87,19 @@ class ScoreModel(Method):
         return ScoreModelFit(self, scored, for_panel, base, len(sizes) < len(np.unique(whole.sizes)))
 
     def mode_alone(self, scored: ScoredPopulation, panel: np.ndarray) -> np.ndarray:
-        """The mode given the population alone, from equal shares, the scores' own spread, and their means."""
+        """The mode given the population alone. There can be several, so the search has several starts."""
         statistics = scored.alone(panel)
-        s, rough = select(statistics, 0), {name: np.zeros(shape) for name, shape in self.target.sites}
-        rough["location"][0] = np.average(s.mean_within, weights=s.count * (s.size > 1))
-        rough["error_variance"] -= 2
-        start = self.start(statistics, np.concatenate(list(rough.values())))
-        return find_modes(self.target, self.data(statistics), start).position[0]
+        s = select(statistics, 0)
+        starts = [self.start(statistics, self._rough(s, shares)) for shares in rough_shares(s, self.effects)]
+        return highest_mode(self.target, self.data(statistics), np.concatenate(starts))
+
+    def _rough(self, s: Statistics, shares: np.ndarray) -> np.ndarray:
+        """(d,) a point with those shares, and the scores' own means and spreads."""
+        rough = {name: np.zeros(shape) for name, shape in self.target.sites}
+        rough["shares"] = np.asarray(dist.biject_to(dist.constraints.simplex).inv(shares))
+        rough["location"], variance = means_and_variances(s)
+        rough["error_variance"] = np.log(variance * np.where(self.samples_the_error, shares[-1], 1))
+        return np.concatenate(list(rough.values()), axis=None)
 
     def data(self, statistics: Statistics) -> ScoreData:
         """The model's argument for a batch of statistics, whose last group but one is the putative source."""
@@ -87,6 +108,15 @@ class ScoreModel(Method):
         return ScoreData(
             statistics, *jax.tree.map(lambda x: np.broadcast_to(x, (batch, *np.shape(x))), shared)
         )
+
+    @staticmethod
+    @abstractmethod
+    def parameters(putative: Array, sites: dict[str, Array]) -> Parameters:
+        """The general model's, from the recorded sites."""
+
+    @abstractmethod
+    def types(self, putative: np.ndarray) -> Types:
+        """The type of comparison within each group, and between each two."""
 
     @abstractmethod
     def start(self, statistics: Statistics, base: np.ndarray) -> np.ndarray:
@@ -141,25 +171,41 @@ class ScoreModelFit(Fit):
         return Raw(log_marginal[::2] - log_marginal[1::2], np.hypot(error[::2], error[1::2]))
 
     def posterior(self, pair: Pairs, sampler: Sampler, seed: int) -> xr.DataTree:
-        method, scored = self.method, self.scored
+        return self.posteriors([pair], [], sampler, seed)
+
+    def posteriors(
+        self, pairs: Sequence[Pairs], known: Sequence[str], sampler: Sampler, seed: int
+    ) -> xr.DataTree:
         progress.report("Finding the posterior's mode")
-        data, mode = select(self.modes(pair, np.array([method.posterior_labels(*pair.sizes)])), 0)
+        method, scored = self.method, self.scored
+        arranged = [(each, np.array([method.posterior_labels(*each.sizes)])) for each in pairs]
+        statistics = stacked([scored.with_cases(*each, scored.panel(None)) for each in arranged])
+        data, mode = self._modes(statistics, method.mode_alone(scored, scored.panel(None)))
+        if not data.statistics.count[:, -1].any():
+            data = data.without_the_trace()
+        count = len(mode.position)
+        batch = Batch(data, mode.position, mode.root, np.full(count, seed), np.arange(count))
+        draws = sample_together(method.target, method.recorded, batch, sampler, known)
 
-        def report(sites: dict[str, np.ndarray]) -> xr.Dataset:
-            by_comparison = ("chain", "draw", "comparison")
-            return xr.Dataset(
-                {
-                    "theta": (by_comparison, scored.centre + scored.scale * sites["theta"]),
-                    "sigma": (by_comparison, scored.scale * sites["sigma"]),
-                    "share": (("chain", "draw", "effect"), sites["shares"]),
-                },
-                {"comparison": list(method.comparisons), "effect": list(method.effects)},
-                {"model": method.name},
-            ).sortby("effect")
-
-        return sample_posterior(
-            method.target, data, mode.position, mode.root, report=report, sampler=sampler, seed=seed
+        sampled = [
+            Sampled(own, Layout(s.count, s.size), observed_squares(s), scored.centre, scored.scale)
+            for own, s in zip(draws, (select(data.statistics, i) for i in range(count)), strict=True)
+        ]
+        putative = np.asarray(data.putative[0])
+        labels = Labels(method.name, method.comparisons, method.effects, method.types(putative))
+        return score_model_tree(
+            sampled, labels, partial(_for_draws, method.parameters, putative), seed, known
         )
+
+    def log10_marginal(self, pair: Pairs, seed: int) -> tuple[float, float]:
+        """The density of the scores among the population and the known set, in the kernel's units; and its error."""
+        (known, trace), scored = pair.sizes, self.scored
+        data, mode = self.modes(pair, np.array([[0] * known + [-1] * trace]))
+        (log_marginal,), (error,) = importance_sample(self.method.target, data, mode, seed)
+        objects = len(scored.objects) + known
+        return (log_marginal - objects * (objects - 1) / 2 * np.log(scored.scale)) / np.log(
+            10
+        ), error / np.log(10)
 
     def modes(self, pairs: Pairs, labels: np.ndarray) -> tuple[ScoreData, Mode]:
         """The data and the mode with the whole population, for each pair under each arrangement of its objects."""
@@ -171,6 +217,11 @@ class ScoreModelFit(Fit):
     def _modes(self, statistics: Statistics, base: np.ndarray) -> tuple[ScoreData, Mode]:
         data = self.method.data(statistics)
         return data, find_modes(self.method.target, data, self.method.start(statistics, base))
+
+
+@partial(jax.jit, static_argnums=0)
+def _for_draws(parameters: Callable[..., Parameters], putative: Array, sites: dict[str, Array]) -> Parameters:
+    return jax.vmap(partial(parameters, putative))(sites)
 
 
 def _at_most(sizes: np.ndarray, groups: int) -> np.ndarray:

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from kbf_jax.batching import bucket, in_chunks, pad, select
+from kbf_jax.batching import bucket, in_chunks, pad, select, stacked
 from kbf_jax.core.case import Contact, add_case
 from kbf_jax.core.design import Design
 from kbf_jax.core.panel import typical_panel
@@ -103,7 +103,7 @@ class ScoredPopulation:
             contact = self._contact(rows, objects, width)
             order = np.divmod(np.arange(len(objects) * len(label)), len(label))
             parts.append(in_chunks(partial(arranged, contact), order, batch))
-        return jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
+        return stacked(parts)
 
     def _contact(self, rows: np.ndarray, objects: np.ndarray, width: int) -> Contact:
         """A batch, for (P, n) sets of prepared rows. Each object is scored once, however many pairs it is in."""

@@ -97,7 +97,7 @@ def _check_method(method: Mapping[str, Any]) -> None:
 
         _build(Priors, method["priors"], "priors").checked()
     if "sampler" in method:
-        from kbf_jax.inference.nuts import Sampler
+        from kbf_jax.inference.sampler import Sampler
 
         _build(Sampler, method["sampler"], "sampler")
 

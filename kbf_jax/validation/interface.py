@@ -144,6 +144,12 @@ class Fit(ABC):
         """The posterior of the method's parameters for a single pair, if it has one."""
         return None
 
+    def posteriors(
+        self, pairs: Sequence[Pairs], known: Sequence[str], sampler: Sampler, seed: int
+    ) -> xr.DataTree | None:
+        """One for each of the pairs, whose known sets have those names. By default, the first pair's alone."""
+        return self.posterior(pairs[0].only(0), sampler, seed)
+
 
 @dataclass(frozen=True)
 class Method(ABC):

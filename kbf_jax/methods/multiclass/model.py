@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
@@ -17,12 +18,18 @@ from jax import Array
 from numpyro.distributions import constraints
 from numpyro.infer.util import log_density
 
-from kbf_jax.batching import bucket, pad
-from kbf_jax.core import eigen
-from kbf_jax.inference.nuts import sample_posterior
+from kbf_jax.batching import as_batch, bucket, pad
+from kbf_jax.core import eigen, published
+from kbf_jax.core.design import Parameters
+from kbf_jax.inference.chains import Batch
+from kbf_jax.inference.predictive import Layout, Squares, Types
 from kbf_jax.inference.priors import Priors
 from kbf_jax.inference.sampler import Sampler
+from kbf_jax.inference.sampling import Draws, sample_together
 from kbf_jax.inference.target import Target
+from kbf_jax.inference.trees import Labels, Sampled, score_model_tree
+
+RECORDED = ("theta", "sigma", "share")  # the sites that a posterior holds
 
 
 class ClassData(NamedTuple):
@@ -112,36 +119,47 @@ def class_posterior(
     sampler: Sampler,
     seed: int,
 ) -> xr.DataTree:
-    """Draws of every θ and σ, and of the variance shares, by NUTS.
+    """Draws of every θ and σ, and of the variance shares.
 
     Args:
         start: near the mode, as `whitened_start` gives it.
         units: the centre and the scale by which the scores were standardised.
     """
-    first, second = np.triu_indices(len(names))
-    df = block_sizes(data.size)[first, second] - 1 + 2 * data.priors.putative_sigma_shape
+    df = block_sizes(data.size)[np.triu_indices(len(names))] - 1 + 2 * data.priors.putative_sigma_shape
     root = np.concatenate([[2 / (data.size.sum() - len(names))], 1 / (2 * df), np.ones(len(df))]) ** 0.5
+    batch = as_batch([Batch(data, start, root, seed, 0)])
+    (draws,) = sample_together(whitened_target(len(names)), RECORDED, batch, sampler)
+    return class_tree(data, draws, names, units, seed)
 
-    def report(sites: dict[str, np.ndarray]) -> xr.Dataset:
-        by_comparison = ("chain", "draw", "comparison")
-        shares = np.stack([1 - sites["error_share"], sites["error_share"]], -1)
-        return xr.Dataset(
-            {
-                "theta": (by_comparison, units[0] + units[1] * sites["theta"]),
-                "sigma": (by_comparison, units[1] * np.sqrt(sites["variance"])),
-                "share": (("chain", "draw", "effect"), shares),
-            },
-            {
-                "comparison": [
-                    " | ".join(sorted([names[i], names[h]])) for i, h in zip(first, second, strict=True)
-                ],
-                "effect": ["a", "e"],
-            },
-            {"model": "multiclass"},
-        ).sortby("comparison")
 
-    target = whitened_target(len(names))
-    return sample_posterior(target, data, start, root, report=report, sampler=sampler, seed=seed)
+def class_tree(
+    data: ClassData, draws: Draws, names: list[str], units: tuple[float, float], seed: int
+) -> xr.DataTree:
+    """Those draws in ArviZ's layout. The check of fit pools the blocks within classes, and those between."""
+    pairs = zip(*np.triu_indices(len(names)), strict=True)
+    comparisons = [" | ".join(sorted([names[i], names[h]])) for i, h in pairs]
+    labels = Labels("multiclass", comparisons, ("a", "e"), Types.within_and_between(len(names)))
+    sampled = Sampled(draws, Layout(np.ones(len(names)), data.size), _observed_squares(data), *units)
+    tree = score_model_tree([sampled], labels, _parameters, seed)
+    tree["posterior"] = tree["posterior"].to_dataset().sortby("comparison")
+    return tree
+
+
+@jax.jit
+@jax.vmap
+def _parameters(sites: dict[str, Array]) -> Parameters:
+    return published.multiclass(_symmetric(sites["theta"]), _symmetric(sites["sigma"]), sites["share"][1])
+
+
+def _observed_squares(data: ClassData) -> Squares:
+    """Every block has its own θ, so the block means leave nothing to check."""
+    classes = len(data.size)
+    own, member = np.eye(classes), np.eye(classes + 1)[data.label, :classes]
+    terms = data.size - 2 * own
+    objects = member.T @ data.rows**2 / np.where(terms > 0, terms, np.inf)
+    residual = (data.square - objects - objects.T * (1 - own)) / (2 - own)
+    strata = np.array([residual, objects, np.zeros_like(own)])
+    return Squares(np.diagonal(strata, axis1=1, axis2=2), strata * (1 - own))
 
 
 def _whitened_model(data: ClassData) -> None:
@@ -173,8 +191,9 @@ def _whitened_model(data: ClassData) -> None:
     with numpyro.handlers.block():
         log_joint = log_density(multiclass_model, (data,), {}, sites)[0]
     numpyro.factor("joint", log_joint + jacobian)
-    for name, value in sites.items():
-        numpyro.deterministic(name, value)
+    numpyro.deterministic("theta", sites["theta"])
+    numpyro.deterministic("sigma", jnp.sqrt(sites["variance"]))
+    numpyro.deterministic("share", jnp.array([1 - share, share]))
 
 
 def _symmetric(blocks: Array) -> Array:
