@@ -1,7 +1,8 @@
 """Table 3.8 and Tables 9.9 to 9.14: do the posteriors find the θ and σ that made the scores?"""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,21 +14,47 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.distance import squareform
 
 from experiments.shared import means, panels, scored_objects
-from kbf_jax import ConvergenceError, InputError, Priors, Sampler, diagnose
+from kbf_jax import InputError, Sampler, diagnose
+from kbf_jax.batching import as_batch, stacked
 from kbf_jax.core import published
 from kbf_jax.core.design import Design, Parameters, simulate
+from kbf_jax.inference.chains import Batch
+from kbf_jax.inference.laplace import find_modes
+from kbf_jax.inference.sampling import Draws, sample_each
 from kbf_jax.kernels.external import Precomputed
-from kbf_jax.methods.multiclass.fit import ClassFit
+from kbf_jax.methods.multiclass import model as multiclass
 from kbf_jax.methods.population import Population
-from kbf_jax.runner.outcome import Outcome
+from kbf_jax.methods.score_model import ScoreModelFit
+from kbf_jax.methods.specific_source import SpecificSource
+from kbf_jax.runner.outcome import Outcome, together
 from kbf_jax.settings import settings_from
 from kbf_jax.validation.interface import Pairs
 from models import original_samplers
 
+EXACT, ORIGINAL = "exact", "original"
+_REPETITIONS_OF_THE_ORIGINAL = 20  # its sampler is slow, and takes one data set at a time
 
+
+class Simulated(NamedTuple):
+    """One data set, ready to be sampled."""
+
+    scores: np.ndarray
+    units: tuple[float, float]  # the centre and the scale by which they were standardised
+    tree: Callable[[Draws], xr.DataTree]
+    original: Callable[..., xr.DataTree] | None  # the dissertation's sampler, on these scores
+
+
+class Truth(NamedTuple):
+    values: dict[str, np.ndarray]  # of theta and sigma
+    names: Sequence[str]
+    comparison: np.ndarray  # each score's type, as a position in `names`
+
+
+@together
 def two_classes(
-    seed: int,
-    repetition: int,
+    seed: list[int],
+    repetition: list[int],
+    traces: list[bool],
     origin: str,
     controls: int,
     mean: list[float],
@@ -35,7 +62,7 @@ def two_classes(
     variance_between: float,
     error_share: float,
     sampler: dict[str, Any] | None = None,
-) -> Outcome:
+) -> list[Outcome]:
     """Table 3.8.
 
     Args:
@@ -43,65 +70,98 @@ def two_classes(
         mean, variance: of the objects of each class. They set θ and σ for both origins.
         variance_between, error_share: σ₁₂² and E, for `scores` only.
     """
+    if origin not in ("objects", "scores"):
+        raise InputError(f"The origin must be 'objects' or 'scores', not {origin!r}.")
     source, mu, var = np.repeat([0, 1], controls), np.array(mean), np.array(variance)
     theta, spread = np.outer(mu, mu), np.outer(mu**2 + var, mu**2 + var) - np.outer(mu, mu) ** 2
-    if origin == "objects":
-        x = np.random.default_rng(seed).normal(mu[source], np.sqrt(var[source]))
-        scores = np.outer(x, x)
-    elif origin == "scores":
+    if origin == "scores":
         spread[0, 1] = spread[1, 0] = variance_between
-        parameters = published.multiclass(jnp.asarray(theta), jnp.sqrt(spread), error_share)
-        scores = _simulate(seed, Design.of(source, np.arange(2)), parameters)
-    else:
-        raise InputError(f"The origin must be 'objects' or 'scores', not {origin!r}.")
+    parameters = published.multiclass(jnp.asarray(theta), jnp.sqrt(spread), error_share)
 
-    settings, upper = settings_from(Sampler, sampler), np.triu_indices(2)
-    fit = ClassFit(scored_objects(scores, source), Precomputed(), Priors())
-    posteriors = {
-        "NUTS": _unless_it_fails(lambda: fit.posterior(settings, seed)),
-        "original": original_samplers.sample_classes(scores, source, **_same_length(settings), seed=seed),
-    }
-    truth = {"theta": theta[upper], "sigma": np.sqrt(spread[upper])}
-    return _outcome(posteriors, truth, ["11", "12", "22"], scores, source[:, None] + source, repetition)
+    data_sets, data = [], []
+    for own in seed:
+        x = np.random.default_rng(own).normal(mu[source], np.sqrt(var[source]))
+        scores = (
+            np.outer(x, x) if origin == "objects" else _simulate(own, Design.of(source, [0, 1]), parameters)
+        )
+        distinct = squareform(scores, checks=False)
+        units = distinct.mean(), distinct.std()
+        data.append(multiclass.ClassData.of((scores - units[0]) / units[1], source))
+        tree = partial(multiclass.class_tree, data[-1], names=["1", "2"], units=units, seed=own)
+        data_sets.append(
+            Simulated(scores, units, tree, partial(original_samplers.sample_classes, scores, source))
+        )
+
+    target = multiclass.whitened_target(2)
+    starts = np.array([multiclass.whitened_start(np.zeros(()), own.pooled**-0.5) for own in data])
+    mode = find_modes(target, as_batch(data), starts)
+    batch = Batch(as_batch(data), mode.position, mode.root, np.array(seed), np.zeros(len(seed), int))
+    upper = np.triu_indices(2)
+    truth = Truth(
+        {"theta": theta[upper], "sigma": np.sqrt(spread[upper])}, ["11", "12", "22"], source[:, None] + source
+    )
+    settings = _settings(sampler)
+    draws = sample_each(target, multiclass.RECORDED, batch, settings)
+    return list(map(partial(_outcome, truth, settings), data_sets, draws, seed, repetition, traces))
 
 
+@together
 def population(
-    seed: int,
-    repetition: int,
+    seed: list[int],
+    repetition: list[int],
+    traces: list[bool],
     sources: int,
     controls: int,
     theta: list[float],
     sigma: list[float],
     shares: list[float],
+    kappa: float | None = None,
+    within_share: float | None = None,
     sampler: dict[str, Any] | None = None,
-) -> Outcome:
-    """Tables 9.9 to 9.14, on scores drawn from (9.8).
+) -> list[Outcome]:
+    """Tables 9.9 to 9.14, on scores drawn from (9.8); or, with `kappa`, from the specific-source model.
 
     Args:
         theta, sigma: for the comparisons kk, kP, PP and PP'.
-        shares: 2A, 2B, 4D and E, which sum to 1.
+        shares: 2A, 2B, 4D and E, which sum to 1; or 2A, 2B, 4D, G and E.
     """
     if not np.isclose(sum(shares), 1):
         raise InputError(f"The shares must sum to 1, not {sum(shares):g}.")
     source = np.repeat(np.arange(sources + 1), controls)
     design, known = Design.of(source, np.arange(sources + 1) == 0), source == 0
-    variances = np.divide(shares, [2, 2, 4, 1])
-    parameters = published.population(*map(jnp.asarray, (design.role == 1, theta, sigma, variances)))
-    scores = _simulate(seed, design, parameters)
+    method = (Population if kappa is None else SpecificSource)(Precomputed())
+    share = dict(zip(sorted(method.effects, key="abdge".index), shares, strict=True))
+    sites = {"theta": theta, "sigma": sigma, "share": [share[effect] for effect in method.effects]}
+    sites |= {} if kappa is None else {"kappa": kappa, "within_share": within_share}  # type: ignore[dict-item]
+    parameters = method.parameters(
+        design.role == 1, {name: jnp.array(value) for name, value in sites.items()}
+    )
 
-    objects, settings = scored_objects(scores, source), settings_from(Sampler, sampler)
-    fit = Population(Precomputed()).fit(objects.take(~known), objects.take(~known))
-    # The posterior is given the controls alone, so any object can fill the trace's place.
-    pair = Pairs.one(objects.values[known], objects.values[-1:])
-    posteriors = {
-        "NUTS": _unless_it_fails(lambda: fit.posterior(pair, settings, seed)),
-        "original": original_samplers.sample_population(
-            scores, source, 0, **_same_length(settings), seed=seed
-        ),
-    }
+    data_sets, batches = [], []
+    for own in seed:
+        scores = _simulate(own, design, parameters)
+        objects = scored_objects(scores, source)
+        fit = method.fit(objects.take(~known), objects.take(~known))
+        # The posterior is given the controls alone, so any object can fill the trace's place.
+        batches.append(fit.to_sample([Pairs.one(objects.values[known], objects.values[-1:])], own))
+        original = partial(original_samplers.sample_population, scores, source, 0) if kappa is None else None
+        units = fit.scored.centre, fit.scored.scale
+        data_sets.append(Simulated(scores, units, partial(_tree_of, fit, batches[-1]), original))
+
     comparison = 2 * ~(known[:, None] | known) + (source[:, None] != source)
-    truth = {"theta": np.array(theta), "sigma": np.array(sigma)}
-    return _outcome(posteriors, truth, Population.comparisons, scores, comparison, repetition)
+    truth = Truth({"theta": np.array(theta), "sigma": np.array(sigma)}, method.comparisons, comparison)
+    settings = _settings(sampler)
+    draws = sample_each(method.target, method.recorded, stacked(batches), settings)
+    return list(map(partial(_outcome, truth, settings), data_sets, draws, seed, repetition, traces))
+
+
+def _tree_of(fit: ScoreModelFit, batch: Batch, draws: Draws) -> xr.DataTree:
+    return fit.tree(batch, [draws])
+
+
+def _settings(sampler: dict[str, Any] | None) -> Sampler:
+    """A repetition's result must not depend on whether it is alone in its call."""
+    return settings_from(Sampler, {"algorithm": "hmc"} | (sampler or {}))
 
 
 def _simulate(seed: int, design: Design, parameters: Parameters) -> np.ndarray:
@@ -110,50 +170,37 @@ def _simulate(seed: int, design: Design, parameters: Parameters) -> np.ndarray:
     return squareform(np.asarray(simulate(key, design, parameters)))
 
 
-def _same_length(sampler: Sampler) -> dict[str, Any]:
-    return {"chains": sampler.chains, "warmup": sampler.warmup, "draws": sampler.draws}
-
-
-def _unless_it_fails(sample: Callable[[], xr.DataTree]) -> xr.DataTree | None:
-    try:
-        return sample()
-    except ConvergenceError:
-        return None
-
-
 def _outcome(
-    posteriors: dict[str, xr.DataTree | None],
-    truth: dict[str, np.ndarray],
-    names: Sequence[str],
-    scores: np.ndarray,
-    comparison: np.ndarray,
-    repetition: int,
+    truth: Truth, sampler: Sampler, simulated: Simulated, draws: Draws, seed: int, repetition: int, keep: bool
 ) -> Outcome:
-    """A row for each sampler and parameter. A sampler that gave no posterior has covered nothing.
+    """A row for each sampler and parameter. Draws of ours that failed their checks have covered nothing."""
+    (centre, scale), trees = simulated.units, {}
+    posteriors = {
+        EXACT: {"theta": centre + scale * draws.sites["theta"], "sigma": scale * draws.sites["sigma"]}
+    }
+    checks = {EXACT: {"failed": bool(draws.problems), "retried": draws.attempts > 1}}
+    if keep:
+        trees[EXACT] = simulated.tree(draws)
+    if simulated.original and repetition <= _REPETITIONS_OF_THE_ORIGINAL:
+        tree = simulated.original(
+            chains=sampler.chains, warmup=sampler.warmup, draws=sampler.draws, seed=seed
+        )
+        posteriors[ORIGINAL] = {kind: tree["posterior"][kind].to_numpy() for kind in truth.values}
+        checks[ORIGINAL], trees[ORIGINAL] = {"failed": bool(diagnose(tree).problems), "retried": False}, tree
 
-    Args:
-        comparison: each score's type, as a position in `names`.
-    """
-    traces = {sampler: tree for sampler, tree in posteriors.items() if tree is not None}
-    upper, rows = np.triu_indices(len(scores), 1), []
-    observed = pd.Series(scores[upper]).groupby(comparison[upper]).agg(theta="mean", sigma="std")
-    for sampler, tree in posteriors.items():
-        # NUTS returns only a posterior that has passed these checks. Stuck chains have an infinite R-hat.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            failed = tree is None or (sampler != "NUTS" and bool(diagnose(tree).problems))
-        retried = tree is not None and tree["posterior"].attrs.get("attempts", 1) > 1
-        for kind, values in truth.items():
-            for i, (name, true) in enumerate(zip(names, values, strict=True)):
-                row = {"method": sampler, "kind": kind, "comparison": name, "truth": true}
-                row |= {"sample": observed[kind][i], "failed": failed, "retried": retried}
+    scores, kinds = (squareform(x, checks=False) for x in (simulated.scores, truth.comparison))
+    rows = []
+    for method, posterior in posteriors.items():
+        for kind, statistic in (("theta", np.mean), ("sigma", partial(np.std, ddof=1))):
+            for i, (name, true) in enumerate(zip(truth.names, truth.values[kind], strict=True)):
+                row = {"method": method, "kind": kind, "comparison": name, "truth": true}
+                row |= {"sample": statistic(scores[kinds == i]), **checks[method]}  # type: ignore[operator]
+                usable = method == ORIGINAL or not draws.problems
                 rows.append(
-                    row | ({"covered": False} if tree is None else _estimates(_draws(tree, kind, i), true))
+                    row
+                    | (_estimates(posterior[kind][..., i].ravel(), true) if usable else {"covered": False})
                 )
-    return Outcome(rows, {"posteriors": _posteriors(traces, truth, names)} if repetition == 1 else {}, traces)
-
-
-def _draws(tree: xr.DataTree, kind: str, position: int) -> np.ndarray:
-    return tree["posterior"][kind].to_numpy()[..., position].ravel()
+    return Outcome(rows, {"posteriors": _posteriors(posteriors, truth)} if repetition == 1 else {}, trees)
 
 
 def _density(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -176,13 +223,14 @@ def _estimates(draws: np.ndarray, true: float) -> dict[str, Any]:
     }
 
 
-def _posteriors(traces: dict[str, xr.DataTree], truth: dict[str, np.ndarray], names: Sequence[str]) -> Figure:
+def _posteriors(posteriors: dict[str, dict[str, np.ndarray]], truth: Truth) -> Figure:
     """Figures 9.7 to 9.12, for one data set."""
-    figure, axes = panels(len(truth), len(names), 2.0, 1.6)
-    for row, (kind, values) in zip(axes, truth.items(), strict=True):
+    names = truth.names
+    figure, axes = panels(len(truth.values), len(names), 2.0, 1.6)
+    for row, (kind, values) in zip(axes, truth.values.items(), strict=True):
         for i, ax in enumerate(row):
-            for sampler, tree in traces.items():
-                ax.plot(*_density(_draws(tree, kind, i)), label=sampler)
+            for sampler, posterior in posteriors.items():
+                ax.plot(*_density(posterior[kind][..., i].ravel()), label=sampler)
             ax.axvline(values[i], color="black", linewidth=0.8, label="truth")
             ax.set(xlabel=f"{'θ' if kind == 'theta' else 'σ'} {names[i]}", yticks=[])
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3)

@@ -44,6 +44,31 @@ def population(source: np.ndarray, putative: int = 0) -> Structure:
     return Structure(comparison, np.stack([objects @ objects.T, source_effect, t @ t.T, np.eye(len(within))]))
 
 
+def specific_source(source: np.ndarray, kappa: float, putative: int = 0) -> Structure:
+    """(9.8) with κ, W and G free. Types: kk, kP, PP, PP'. Effects: a, b, d, g, w, e.
+
+    The putative source has no b and no w. For `sigma`, see `scales_for`.
+    """
+    objects, sources, blocks, within = _incidence(source)
+    has_k, is_random = sources[:, putative] > 0, np.arange(sources.shape[1]) != putative
+    weighted = np.where(within, kappa, 1)[:, None] * sources
+    matrices = [
+        objects,
+        weighted * is_random,
+        _interaction(weighted, objects),
+        blocks * ~within[:, None],
+        sources * is_random * within[:, None],
+    ]
+    comparison = np.where(has_k, 0, 2) + ~within
+    return Structure(comparison, np.stack([*(x @ x.T for x in matrices), np.eye(len(within))]))
+
+
+def scales_for(structure: Structure, spread: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """The `sigma` of `score_distribution` that gives each type of score that standard deviation."""
+    of_each_score = np.diag(np.tensordot(variance, structure.products, 1))
+    return spread / np.sqrt([of_each_score[structure.comparison == kind][0] for kind in range(len(spread))])
+
+
 def common_source(source: np.ndarray) -> Structure:
     """Armstrong's model (§2.3.1). Types: within, between. Effects: a, b, d, g, e."""
     objects, sources, blocks, within = _incidence(source)

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import arviz
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +10,6 @@ import xarray as xr
 
 import kbf_jax
 from kbf_jax.cli import main
-from kbf_jax.inference.diagnostics import arviz
 from tests.synthetic import case
 
 FILES = "--population population.csv --known known.csv --trace trace.csv"
@@ -42,7 +42,7 @@ def test_compare_equals_python_and_its_posterior_can_be_diagnosed(capsys, tmp_pa
     np.testing.assert_allclose(table.select_dtypes(float), expected.table.select_dtypes(float), atol=1e-9)
     assert record["priors"]["theta_sd"] == 20
     with xr.open_datatree("out/posterior.nc") as tree:
-        assert arviz().rhat(tree["posterior"].to_dataset())["sigma"].sel(comparison="PP'") < 1.01
+        assert arviz.rhat(tree["posterior"].to_dataset())["sigma"].sel(comparison="PP'") < 1.01
 
     assert kbf("diagnose out/posterior.nc") == 0
     assert "theta[kk]" in capsys.readouterr().out

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 import kbf_jax
-from kbf_jax import batching
+from kbf_jax import batching, device
 from kbf_jax.api.demo import simulate_paint
 from kbf_jax.device import find_device
+from kbf_jax.inference import sampling
 from kbf_jax.kernels import pairwise
 from kbf_jax.methods import MODELS
 from tests.synthetic import case, split
@@ -58,6 +59,23 @@ def test_the_gpus_compiled_path_changes_nothing(job, monkeypatch):
         monkeypatch.setattr(module, "on_gpu", lambda: True)
     with kbf_jax.use_device("cpu"):
         assert_agree(JOBS[job]("cpu"), expected)
+
+
+def test_the_gpus_batches_of_posteriors_change_nothing(monkeypatch):
+    def draws():
+        return kbf_jax.compare(*TABLES, model="population", device="cpu").posterior["posterior"]["sigma"]
+
+    expected = draws()
+    monkeypatch.setattr(sampling, "on_gpu", lambda: True)
+    np.testing.assert_allclose(draws().mean("draw"), expected.mean("draw"), rtol=1e-3)
+
+
+@pytest.mark.parametrize(("large", "asked"), [(False, "cpu"), (True, "auto")])
+def test_only_large_work_looks_for_a_gpu(large, asked, monkeypatch):
+    names = []
+    monkeypatch.setattr(device, "find_device", lambda name: names.append(name) or find_device("cpu"))
+    with device.computing("auto", worth_a_gpu=large):
+        assert names == [asked]
 
 
 @pytest.mark.skipif(HAS_GPU, reason="there is a GPU")

@@ -19,7 +19,7 @@ from kbf_jax.api.modelling import PriorsLike, ReadLike, RecipeLike
 from kbf_jax.api.result import Result, recorded
 from kbf_jax.api.second_opinions import SecondOpinions
 from kbf_jax.api.tables import blocks_table, factor_columns, groups_table, members_table, pair_table
-from kbf_jax.errors import InputError, KbfError
+from kbf_jax.errors import ConvergenceError, InputError, KbfError
 from kbf_jax.inference.sampler import Sampler
 from kbf_jax.io.case_info import CaseInfoLike, read_case_info
 from kbf_jax.io.comparisons import ComparisonsLike
@@ -51,7 +51,8 @@ class Comparison(Result):
         outcome: all the factors, by group and by block.
         interval_test: its result, if it was asked for.
         alternatives: with `posterior=True`, for a single case under `auto`: every model's value and Cllr.
-        second_opinions: on the first pair; None with `posterior=False`, or if that pair could not be weighed.
+        score_models: with `posterior=True`: the score models' marginal likelihoods, for the first known set.
+        second_opinions: None with `posterior=False`, or if the first trace set could not be weighed.
     """
 
     system: System = field(repr=False)
@@ -59,6 +60,7 @@ class Comparison(Result):
     outcome: Outcome = field(repr=False)
     interval_test: IntervalResult | None = field(default=None, repr=False)
     alternatives: pd.DataFrame | None = field(default=None, repr=False)
+    score_models: pd.DataFrame | None = field(default=None, repr=False)
     second_opinions: SecondOpinions | None = field(default=None, repr=False)
 
     @property
@@ -99,7 +101,10 @@ class Comparison(Result):
 
     @property
     def posterior(self) -> xr.DataTree | None:
-        """The first pair's. It is sampled when it is first asked for, unless `posterior` was False."""
+        """With several known sets, one for each, along the dimension `known`.
+
+        It is sampled when it is first asked for, unless `posterior` was False.
+        """
         if self.draws is None and self.second_opinions is not None:
             return self.second_opinions.posterior
         return self.draws
@@ -152,11 +157,12 @@ def compare(  # type: ignore[misc]
         relevant: such as "type=float": the subgroup of the population that says what is rare.
         interval_test: True for that test beside the factor, or its `deviations` and `least_relative_deviation`.
         case_info: a TOML file or a mapping, whose entries open the report's statement.
-        seed: for NUTS and importance sampling. The reported value does not depend on it.
+        seed: for the posterior and importance sampling. The reported value does not depend on it.
         device: `cpu`, `gpu` or `auto`.
         read: how to read the tables.
-        posterior: True samples the first pair's posterior now and, for a single case under `auto`, gives every
-            model's value. By default only the two score models sample now. False never samples.
+        posterior: True samples each known set's posterior now, and compares the score models; for a single case
+            under `auto` it also gives every model's value. By default only a score model samples now. False never
+            samples.
     """
     if comparisons is not None:
         if system is None:
@@ -209,27 +215,26 @@ def weigh_case(
         bases=[fitted.validated[number] for number in case.bases],
         outcome=case.outcome,
         interval_test=tested,
-        second_opinions=SecondOpinions.on_the_first_pair(
-            fitted, known, trace, case.outcome, sampler, seed, device
-        ),
+        second_opinions=SecondOpinions.of(fitted, known, trace, case.outcome, sampler, seed, device),
     )
 
 
 def _with_second_opinions(result: Comparison, every_model: bool) -> Comparison:
-    """Sample now. A failure is an error only if the posterior is that of the model which gave the value."""
-    opinions, first, notes = result.second_opinions, result.table.iloc[0], list(result.notes)
+    """Sample now. A failure to converge is an error only if it is of the model which gave the value."""
+    opinions, notes = result.second_opinions, list(result.notes)
     if opinions is None:
         return result
     if every_model and len(result.table) == 1 and result.settings["model"] == "auto":
         result = replace(result, alternatives=opinions.alternatives)
     if opinions.block.name:
         notes.append(f"The posterior is that of the block {opinions.block.name}.")
-    if len(result.table) > 1:
-        notes.append(f"The posterior is that of the first pair: {first['known']} and {first['trace']}.")
+    if len(opinions.trace.sizes) > 1:
+        notes.append(f"The posterior is for the first trace set, {opinions.trace.names[0]}.")
     try:
-        return replace(result, draws=opinions.posterior, notes=notes)
+        result = replace(result, draws=opinions.posterior, notes=notes)
+        return replace(result, score_models=opinions.score_models) if every_model else result
     except KbfError as error:
-        if opinions.block.method.costly:
+        if opinions.block.method.costly and isinstance(error, ConvergenceError):
             raise
-        failure = f"The population model has no posterior; the reported value does not use it. {error}"
+        failure = f"There is no posterior; the reported value does not use it. {error}"
         return replace(result, second_opinions=None, notes=[*result.notes, failure])

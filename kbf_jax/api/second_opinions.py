@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from kbf_jax.device import computing
-from kbf_jax.errors import KbfError
+from kbf_jax.device import POSTERIORS_WORTH_A_GPU, computing
+from kbf_jax.errors import InputError, KbfError
 from kbf_jax.inference.sampler import Sampler
 from kbf_jax.methods import METHODS, method_named
 from kbf_jax.methods.scored import CaseScores, case_scores, default_kernel
@@ -23,29 +24,33 @@ from kbf_jax.system.fitting import fit_system
 from kbf_jax.system.grid import Tile, tiles
 from kbf_jax.system.population import Population, Prepared
 from kbf_jax.system.weighing import Manner
+from kbf_jax.validation.folds import MIN_SOURCES
 from kbf_jax.validation.interface import Method, Pairs
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_POSTERIOR_MODEL = "population"
+_POSTERIOR_MODEL = "specific-source"
+_SCORE_MODELS = ("population", "specific-source", "common-source")
+_MARGINAL_COLUMNS = ("model", "log10_marginal", "log10_marginal_error", "error")
+_MOST_DRAWS = 10_000_000  # over all the posteriors of a run; they then take about 1.5 GB
 
 
 @dataclass(frozen=True, eq=False)
 class SecondOpinions:
-    """On one pair of sets. The posterior and the scores are those of its leading groups, in one block."""
+    """On each known set with the first trace set. Posteriors and scores are those of leading groups, in one block."""
 
     system: Fitted
     known: Objects
     trace: Objects
-    block: FittedBlock
-    groups: tuple[Objects, Objects]
+    outcome: Outcome
+    place: int  # of that block: the first that could weigh any of those pairs
     sampler: Sampler
     seed: int
     device: str
 
     @classmethod
-    def on_the_first_pair(
+    def of(
         cls,
         system: Fitted,
         known: Objects,
@@ -55,74 +60,129 @@ class SecondOpinions:
         seed: int,
         device: str,
     ) -> SecondOpinions | None:
-        """None if no block could weigh it."""
-        row, system = int(outcome.leading[0]), system.with_scores(known.scores)
-        weighed = [j for j, own in enumerate(outcome.by_block) if own.basis[row] >= 0]
-        if not weighed:
-            return None
-        of_known, of_trace = (
-            groups.objects.take(groups.objects.rows[number]).in_blocks()[weighed[0]]
-            for groups, number in zip(
-                (outcome.known, outcome.trace), divmod(row, len(outcome.trace.owner)), strict=True
-            )
-        )
-        sets = known.take(known.rows[0]), trace.take(trace.rows[0])
-        return cls(system, *sets, system.blocks[weighed[0]], (of_known, of_trace), sampler, seed, device)
+        """None if no block could weigh any of those pairs."""
+        leading = outcome.leading[:: len(trace.sizes)]
+        for place, own in enumerate(outcome.by_block):
+            if (own.basis[leading] >= 0).any():
+                return cls(
+                    system.with_scores(known.scores), known, trace, outcome, place, sampler, seed, device
+                )
+        return None
+
+    @property
+    def block(self) -> FittedBlock:
+        return self.system.blocks[self.place]
 
     @cached_property
     def posterior(self) -> xr.DataTree:
-        """That of the system's model if it has one, and otherwise the population model's."""
-        with computing(self.device, needs_jax=True):
-            draws = None if self._tile.left_out else self._sample(self.block.whole)
-            for method in (self.block.method, self._method(_POSTERIOR_MODEL)):
-                if draws is None and (method.name == _POSTERIOR_MODEL or self._tile.left_out):
-                    columns = self.block.whole.columns
-                    draws = self._sample(
-                        Reference.of(method, self._others, narrowed(self._others, columns), columns)
-                    )
+        """That of the system's model if it has one, and otherwise the specific-source model's."""
+        names = [self.known.names[number] for number in self._tiles]
+        if (total := len(names) * self.sampler.chains * self.sampler.draws) > _MOST_DRAWS:
+            raise InputError(
+                f"The posteriors of {len(names):,} known sets would have {total:,} draws, and the limit is "
+                f"{_MOST_DRAWS:,}. Split the known sets, or ask for fewer draws or for no posterior."
+            )
+        with computing(self.device, worth_a_gpu=len(names) >= POSTERIORS_WORTH_A_GPU):
+            for reference in self._candidates():
+                pairs = [self._pairs(reference, tile) for tile in self._tiles.values()]
+                if (draws := reference.fit.posteriors(pairs, names, self.sampler, self.seed)) is not None:
+                    break
         assert draws is not None
-        draws["posterior"].attrs |= {"known": self.known.names[0], "trace": self.trace.names[0]}
+        draws["posterior"].attrs["trace"] = self.trace.names[0]
+        if "known" not in draws["posterior"].dims:
+            draws["posterior"].attrs["known"] = names[0]
         return draws
 
     @cached_property
     def scores(self) -> CaseScores:
-        """Samples of the population's and the pair's kernel scores."""
+        """Samples of the population's and the first pair's kernel scores."""
         block, whole = self.block, self.block.whole
         population = narrowed(whole.effects.removed_from(self._others), whole.columns)
         with computing(self.device, needs_jax=block.method.needs_jax):
             scorer = (block.method.kernel or default_kernel(block.recipe)).fitted(population)
-            return case_scores(scorer, population, self._pair(whole), block.recipe)
+            return case_scores(scorer, population, self._first_pair(whole), block.recipe)
+
+    @cached_property
+    def score_models(self) -> pd.DataFrame:
+        """Each score model's marginal likelihood of the scores among the population and the first known set."""
+        with computing(self.device):
+            table = pd.DataFrame(map(self._marginal_likelihood, _SCORE_MODELS), columns=_MARGINAL_COLUMNS)
+        table["log10_behind_best"] = table["log10_marginal"].max() - table["log10_marginal"]
+        return table
 
     @cached_property
     def alternatives(self) -> pd.DataFrame:
         """Every model's value and held-out Cllr."""
         methods = [self._method(name) for name in METHODS]
-        with computing(self.device, needs_jax=True):
+        with computing(self.device):
             table = pd.DataFrame(
                 self._value(each) for each in methods if not each.obstacle(self.system.population)
             )
         return table.assign(chosen=table["model"] == self.system.model)
 
     @cached_property
-    def _tile(self) -> Tile:
-        known, trace = (self.block.gaps.completed(measured_in(side)[0]) for side in self.groups)
-        tile = next(tiles(known.objects, trace.objects, self.block.screen))
-        return next(filled(tile, known, trace, self.block.gaps))[0]
+    def _tiles(self) -> dict[int, Tile]:
+        """For the number of each known set that the block could weigh, its pair."""
+        outcome, gaps = self.outcome, self.block.gaps
+        leading = outcome.leading[:: len(self.trace.sizes)]
+        found = {}
+        for number in np.flatnonzero(outcome.by_block[self.place].basis[leading] >= 0).tolist():
+            groups = divmod(leading[number], len(outcome.trace.owner))
+            known, trace = (
+                gaps.completed(
+                    measured_in(self.system.roster.split(own.take(own.rows[group]))[self.place])[0]
+                )
+                for own, group in zip((outcome.known.objects, outcome.trace.objects), groups, strict=True)
+            )
+            tile = next(tiles(known.objects, trace.objects, self.block.screen))
+            found[number] = next(filled(tile, known, trace, gaps))[0]
+        return found
 
     @cached_property
     def _others(self) -> Objects:
-        """The population, less any source that holds one of the sets."""
-        return self.block.population.without(np.array(sorted(self._tile.left_out), int))
+        """The population, less every source that holds one of the sets."""
+        population = self.block.population
+        left_out = sorted(frozenset[int]().union(*(tile.left_out for tile in self._tiles.values())))
+        if len(population.sizes) - len(left_out) < MIN_SOURCES:
+            raise InputError(
+                "The known sets stand in the population, and too few of its sources are left without them. Ask for "
+                "the posteriors of fewer sets."
+            )
+        return population.without(np.array(left_out, int)) if left_out else population
+
+    def _candidates(self) -> Iterator[Reference]:
+        """Fits that have seen none of the sets: the system's own model, and then the one that has a posterior."""
+        yield self._fitted(self.block.method)
+        yield self._fitted(self._method(_POSTERIOR_MODEL))
+
+    def _fitted(self, method: Method) -> Reference:
+        block = self.block
+        if method.name == block.method.name and self._others is block.population:
+            return block.whole
+        return Reference.of(
+            method, self._others, narrowed(self._others, block.whole.columns), block.whole.columns
+        )
 
     def _method(self, name: str) -> Method:
         own = self.block.method
         return method_named(name, own.kernel, own.priors, self.system.recipe)
 
-    def _pair(self, reference: Reference) -> Pairs:
-        return reference.seen(self._tile.given.without_effects(reference.effects, self._tile.standing))
+    def _pairs(self, reference: Reference, tile: Tile) -> Pairs:
+        return reference.seen(tile.given.without_effects(reference.effects, tile.standing))
 
-    def _sample(self, reference: Reference) -> xr.DataTree | None:
-        return reference.fit.posterior(self._pair(reference), self.sampler, self.seed)
+    def _first_pair(self, reference: Reference) -> Pairs:
+        return self._pairs(reference, next(iter(self._tiles.values())))
+
+    def _marginal_likelihood(self, model: str) -> dict[str, Any]:
+        from kbf_jax.methods.score_model import ScoreModelFit
+
+        try:
+            reference = self._fitted(self._method(model))
+            assert isinstance(reference.fit, ScoreModelFit)
+            value, error = reference.fit.log10_marginal(self._first_pair(reference), self.seed)
+        except KbfError as failure:
+            return {"model": model, "error": str(failure)}
+        return {"model": model, "log10_marginal": value, "log10_marginal_error": error, "error": ""}
 
     def _value(self, method: Method) -> dict[str, Any]:
         """One that fails shows why, and no number."""

@@ -126,7 +126,7 @@ def build_parser() -> argparse.ArgumentParser:
         test.add_argument("--alpha", type=float, default=0.05, help="the level of the test (default: 0.05)")
         _modelling(test, seeded=test is two_stage)
 
-    diagnose = command("diagnose", "check a posterior, and draw its trace, rank and posterior plots")
+    diagnose = command("diagnose", "check a posterior, and draw its trace, rank, posterior and fit plots")
     diagnose.add_argument("posterior", type=Path, help="a posterior.nc")
     diagnose.add_argument(
         "--out", type=Path, metavar="DIR", help="for the plots (default: diagnostics, beside it)"

@@ -356,3 +356,11 @@ def diagnosis(checks: Diagnosis) -> None:
         say(f"These are the {len(summary)} of {len(checks.summary):,} parameters with the highest R-hat.")
     passed = f"Passed: R-hat at most {checks.r_hat_limit:.3f}, ESS at least {checks.ess_limit:.0f}, no divergences."
     say("FAILED: " + "; ".join(checks.problems) if checks.problems else passed, "bold")
+    if checks.fit is not None:
+        shares = checks.fit["misfit"].groupby(["stratum", "type"], sort=False).agg(["sum", "size"])
+        misfits = [
+            f"{stratum} of {kind}" + f" ({failed} of {sets} known sets)" * (sets > 1)
+            for (stratum, kind), failed, sets in shares[shares["sum"] > 0].itertuples()
+        ]
+        far = f"These mean squares are far from the model's: {'; '.join(misfits)}."
+        say(f"Fit: {far if misfits else 'no mean square is far from what the model predicts.'}")

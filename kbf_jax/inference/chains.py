@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from math import ceil, pi
+from math import ceil
 from typing import Any, NamedTuple
 
 import jax
@@ -16,7 +16,8 @@ HMC, NUTS = "HMC", "NUTS"
 
 _START = 2.0  # chains start within this many deviations of the centre
 _FIRST_STEP = 0.3  # of NUTS, which then adapts it
-_QUARTER_TURN = pi / 2  # after which a standard normal's position is independent of the one before
+# After π / 2 a standard normal's position is independent of the last. A share near 0 has a long tail, and needs more.
+_TRAJECTORY = 1.95
 _STEPS, _UP_TO_DIMENSIONS = 4, 16  # beyond that, HMC's steps must shrink as the fourth root of the dimension
 
 
@@ -83,7 +84,7 @@ def _chain(
     else:
         steps = ceil(_STEPS * max(dimensions / _UP_TO_DIMENSIONS, 1) ** 0.25)
         fixed = {"adapt_step_size": False, "adapt_mass_matrix": False, "trajectory_length": None}
-        state = init(start, 0, step_size=_QUARTER_TURN / steps, num_steps=steps, rng_key=key, **fixed)
+        state = init(start, 0, step_size=_TRAJECTORY / steps, num_steps=steps, rng_key=key, **fixed)
 
     def step(state: Any, _: None) -> tuple[Any, tuple[Array, dict[str, Array]]]:
         state = advance(state)

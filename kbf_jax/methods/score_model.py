@@ -22,7 +22,7 @@ from kbf_jax.inference.laplace import Mode, find_modes, highest_mode, importance
 from kbf_jax.inference.predictive import Layout, Types, observed_squares
 from kbf_jax.inference.priors import Priors
 from kbf_jax.inference.sampler import Sampler
-from kbf_jax.inference.sampling import sample_together
+from kbf_jax.inference.sampling import Draws, sample_together
 from kbf_jax.inference.target import Target
 from kbf_jax.inference.trees import Labels, Sampled, score_model_tree
 from kbf_jax.methods.rough import means_and_variances, rough_shares
@@ -176,26 +176,43 @@ class ScoreModelFit(Fit):
     def posteriors(
         self, pairs: Sequence[Pairs], known: Sequence[str], sampler: Sampler, seed: int
     ) -> xr.DataTree:
+        batch = self.to_sample(pairs, seed)
+        draws = sample_together(self.method.target, self.method.recorded, batch, sampler, known)
+        return self.tree(batch, draws, known)
+
+    def to_sample(self, pairs: Sequence[Pairs], seed: int) -> Batch:
+        """The posteriors of single pairs, each whitened at its mode."""
         progress.report("Finding the posterior's mode")
-        method, scored = self.method, self.scored
-        arranged = [(each, np.array([method.posterior_labels(*each.sizes)])) for each in pairs]
-        statistics = stacked([scored.with_cases(*each, scored.panel(None)) for each in arranged])
-        data, mode = self._modes(statistics, method.mode_alone(scored, scored.panel(None)))
+        base = self.method.mode_alone(self.scored, self.scored.panel(None))
+        data, mode = self._modes(self._to_condition_on(pairs), base)
         if not data.statistics.count[:, -1].any():
             data = data.without_the_trace()
-        count = len(mode.position)
-        batch = Batch(data, mode.position, mode.root, np.full(count, seed), np.arange(count))
-        draws = sample_together(method.target, method.recorded, batch, sampler, known)
+        return Batch(data, mode.position, mode.root, np.full(len(pairs), seed), np.arange(len(pairs)))
 
+    def tree(self, batch: Batch, draws: Sequence[Draws], known: Sequence[str] = ()) -> xr.DataTree:
+        """Their draws in ArviZ's layout."""
+        method, scored, putative = self.method, self.scored, batch.data.putative[0]
+        statistics = (select(batch.data.statistics, number) for number in range(len(draws)))
         sampled = [
             Sampled(own, Layout(s.count, s.size), observed_squares(s), scored.centre, scored.scale)
-            for own, s in zip(draws, (select(data.statistics, i) for i in range(count)), strict=True)
+            for own, s in zip(draws, statistics, strict=True)
         ]
-        putative = np.asarray(data.putative[0])
         labels = Labels(method.name, method.comparisons, method.effects, method.types(putative))
-        return score_model_tree(
-            sampled, labels, partial(_for_draws, method.parameters, putative), seed, known
-        )
+        parameters = partial(_for_draws, method.parameters, putative)
+        return score_model_tree(sampled, labels, parameters, int(batch.seed[0]), known)
+
+    def _to_condition_on(self, pairs: Sequence[Pairs]) -> Statistics:
+        """A batch, in the order of the single pairs. Those of one size are scored together."""
+        parts, order = [], []
+        for sizes in {pair.sizes for pair in pairs}:
+            numbers = [number for number, pair in enumerate(pairs) if pair.sizes == sizes]
+            objects = np.array([pairs[number].values[pairs[number].objects[0]] for number in numbers])
+            each = np.arange(len(numbers))
+            together = Pairs.of(objects[:, : sizes[0]], objects[:, sizes[0] :], each, each)
+            labels = np.array([self.method.posterior_labels(*sizes)])
+            parts.append(self.scored.with_cases(together, labels, self.scored.panel(None)))
+            order += numbers
+        return select(stacked(parts), np.argsort(order))
 
     def log10_marginal(self, pair: Pairs, seed: int) -> tuple[float, float]:
         """The density of the scores among the population and the known set, in the kernel's units; and its error."""

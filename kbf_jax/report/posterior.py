@@ -8,20 +8,21 @@ import pandas as pd
 import xarray as xr
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 from scipy.stats import rankdata
 
 from kbf_jax import __version__
 from kbf_jax.errors import InputError
-from kbf_jax.inference.diagnostics import FORMAT_VERSION, Diagnosis, diagnose, flatten
+from kbf_jax.inference.diagnostics import FORMAT_VERSION, KNOWN, MISFIT_RATIO, Diagnosis, diagnose, flatten
 from kbf_jax.io.store import PathLike
 from kbf_jax.methods.scored import CaseScores
 from kbf_jax.report.figures import BLUE, INK, ORANGE, PALETTE, embed, legend, panels, style, write_png
+from kbf_jax.report.plot_fit import fit_figure
 from kbf_jax.report.wording import shorten
 
 MOST_PLOTTED = 12
 _MOST_PARAMETERS = 24
-_MISFIT = 2  # how many times the observed spread σ may be before the report points it out
 _RANK_BINS, _LABEL = 20, 27
 _TITLES = {"theta": "θ: mean score", "sigma": "σ: spread of scores", "share": "Share of the variance"}
 
@@ -65,15 +66,15 @@ def worst(diagnosis: Diagnosis, most: int) -> np.ndarray:
 
 
 def write_diagnostics(tree: xr.DataTree, folder: PathLike, diagnosis: Diagnosis | None = None) -> list[Path]:
-    """Write trace.png, rank.png and posterior.png, for the parameters that mix worst if there are many.
+    """Write trace.png, rank.png and posterior.png, for the parameters that mix worst if there are many; and fit.png.
 
     Args:
         diagnosis: that of `tree`, if it is already at hand.
     """
-    names, draws = flatten(tree)
+    (names, draws), diagnosis = flatten(tree), diagnosis or diagnose(tree)
     shown, heading = np.arange(len(names)), ""
     if len(names) > MOST_PLOTTED:
-        shown = worst(diagnosis or diagnose(tree), MOST_PLOTTED)
+        shown = worst(diagnosis, MOST_PLOTTED)
         heading = f": the {MOST_PLOTTED} of {len(names):,} parameters that mix worst"
     columns, paths = min(len(shown), 3), []
     rows = -(-len(shown) // columns)
@@ -88,16 +89,22 @@ def write_diagnostics(tree: xr.DataTree, folder: PathLike, diagnosis: Diagnosis 
             )
             figure.suptitle(title + heading, y=1 - 0.12 / figure.get_figheight(), size=10)
             for axes, j in zip(every, shown, strict=False):
-                draw(axes, draws[:, :, j])
+                draw(axes, draws[j])
                 axes.set_title(shorten(_drawable(names[j]), 44))
             for axes in every[len(shown) :]:
                 axes.remove()
-            try:
-                Path(folder).mkdir(parents=True, exist_ok=True)
-                paths.append(write_png(figure, Path(folder) / f"{kind}.png"))
-            except OSError as error:
-                raise InputError(f"The plots cannot be written in {folder}: {error.strerror}.") from error
+            paths.append(_write(figure, folder, kind))
+        if diagnosis.fit is not None:
+            paths.append(_write(fit_figure(diagnosis.fit, width=10), folder, "fit"))
     return paths
+
+
+def _write(figure: Figure, folder: PathLike, name: str) -> Path:
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        return write_png(figure, Path(folder) / f"{name}.png")
+    except OSError as error:
+        raise InputError(f"The plots cannot be written in {folder}: {error.strerror}.") from error
 
 
 def _drawable(label: str) -> str:
@@ -176,12 +183,13 @@ def observed_in(scores: CaseScores) -> pd.Series:
 
 
 def section(tree: xr.DataTree, observed: pd.Series | None = None) -> dict[str, Any]:
-    """What a report shows of a posterior."""
+    """What a report shows of a posterior; of several, the first."""
+    several = tree["posterior"].sizes.get(KNOWN, 0)
+    tree = tree.isel({KNOWN: 0}) if several else tree
     observed = pd.Series(dtype=float) if observed is None else observed
     diagnosis, draws = diagnose(tree), tree["posterior"]
     summary = diagnosis.summary.assign(observed=observed.reindex(diagnosis.summary.index).to_numpy())
-    spreads = summary[summary.index.str.startswith("sigma") & (summary["observed"] > 0)]
-    inflated = spreads[spreads["q05"] > _MISFIT * spreads["observed"]]
+    fit = diagnosis.fit
     return {
         "model": draws.attrs.get("model"),
         "chains": draws.sizes["chain"],
@@ -191,5 +199,11 @@ def section(tree: xr.DataTree, observed: pd.Series | None = None) -> dict[str, A
         "diagnosis": diagnosis,
         "rows": list(summary.iloc[worst(diagnosis, _MOST_PARAMETERS)].itertuples()),
         "observed": bool(len(observed)),
-        "inflation": (inflated["mean"] / inflated["observed"]).max() if len(inflated) else None,
+        "several": several,
+        "known": draws[KNOWN].item() if several else draws.attrs.get(KNOWN),
+        "fit_image": fit is not None and embed(fit_figure(fit)),
+        "misfits": []
+        if fit is None
+        else [f"{stratum} of {kind}" for stratum, kind in fit.index[fit["misfit"]]],
+        "misfit_ratio": MISFIT_RATIO,
     }

@@ -25,7 +25,7 @@ from kbf_jax.report.wording import DEFAULT_SCALE, VerbalScale
 from kbf_jax.system.store import stored_checksum
 
 REPORT, POSTERIOR, ALTERNATIVES = "report.html", "posterior.nc", "alternatives.csv"
-CHANGES = "changes.csv"
+CHANGES, SCORE_MODELS = "changes.csv", "score_models.csv"
 
 
 def save(
@@ -83,8 +83,9 @@ def _save_case(result: Comparison | WeighedList, folder: Path) -> dict[str, Any]
         inputs = write_list(result.scores, result.system.fitted.columns, folder)
     else:
         inputs = write_inputs(result.data.tables, result.data.objects, result.system.fitted.schema, folder)
-        if result.alternatives is not None:
-            write_table(result.alternatives, folder / ALTERNATIVES)
+        for name, opinion in ((ALTERNATIVES, result.alternatives), (SCORE_MODELS, result.score_models)):
+            if opinion is not None:
+                write_table(opinion, folder / name)
     return {
         "members": dict(result.system.fitted.members),
         "weighed_inputs": {path.relative_to(folder).as_posix(): sha256(path) for path in inputs},

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 Rows: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame
 Record = dict[str, str | int | float | bool | None]
 
+_TOGETHER = "runs_together"
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -35,6 +37,19 @@ class Outcome:
     rows: Rows = ()
     figures: Mapping[str, Figure] = field(default_factory=dict)
     traces: Mapping[str, DataTree] = field(default_factory=dict)
+
+
+def together(study: Callable[..., list[Any]]) -> Callable[..., list[Any]]:
+    """Mark a study that runs many repetitions in one call.
+
+    Its `seed`, `repetition` and `traces` are lists, and it returns a list with each repetition's result.
+    """
+    vars(study)[_TOGETHER] = True
+    return study
+
+
+def runs_together(study: Callable[..., Any]) -> bool:
+    return getattr(study, _TOGETHER, False)
 
 
 def records(rows: Rows) -> list[Record]:

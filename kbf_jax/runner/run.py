@@ -94,8 +94,6 @@ def _complete(folder: RunFolder, units: Sequence[Unit], config: Config, inputs: 
     progress.report(step, done, len(units))
     if not pending:
         return
-    # Sweep the whole grid before repeating it, so that a point that cannot work fails early.
-    pending.sort(key=lambda unit: unit.repetition)
     with performing(pending, config) as finished:
         for count, unit in enumerate(finished, start=done + 1):
             inputs.require_unchanged()

@@ -2,15 +2,17 @@
 
 import copy
 import re
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from kbf_jax import progress
-from kbf_jax.errors import KbfError
+from kbf_jax.device import share_the_gpu, use_device
+from kbf_jax.errors import InputError, KbfError
 from kbf_jax.runner.config import Config, Keep
 from kbf_jax.runner.grid import Point
-from kbf_jax.runner.outcome import Outcome, Record, netcdf, png, records, release
+from kbf_jax.runner.outcome import Outcome, Record, netcdf, png, records, release, runs_together
 from kbf_jax.runner.study import Study
 
 
@@ -63,17 +65,17 @@ class Finished:
     files: dict[str, bytes]
 
 
-def perform(unit: Unit, quiet: bool) -> Finished:
-    """Run a unit. It writes nothing: a cluster's workers may not see the output folder."""
-    from kbf_jax.device import use_device
-
+def perform(units: Sequence[Unit], device: str, quiet: bool) -> list[Finished]:
+    """Run a unit, or several of one grid point together. It writes nothing: workers may not see the output folder."""
+    share_the_gpu()
+    where = str(units[0]) + f" or the {len(units) - 1} after it" * (len(units) > 1)
     try:
-        with use_device(unit.config.device), progress.listening(None) if quiet else nullcontext():
-            return _call(unit)
+        with use_device(device), progress.listening(None) if quiet else nullcontext():
+            return [_finished(unit, returned) for unit, returned in zip(units, _call(units), strict=True)]
     except KbfError as error:
-        raise type(error)(f"In {unit}: {error}") from error
+        raise type(error)(f"In {where}: {error}") from error
     except Exception as error:
-        error.add_note(f"The study failed in {unit}.")
+        error.add_note(f"The study failed in {where}.")
         raise
 
 
@@ -82,20 +84,31 @@ def file_name(text: str) -> str:
     return re.sub(r"[^\w=.+-]+", "-", text).strip("-.")
 
 
-def _call(unit: Unit) -> Finished:
-    config = unit.config
-    offer = {
-        "seed": unit.seed,
-        "repetition": unit.repetition,
-        "device": config.device,
-        "traces": unit.keeps(config.traces),
+def _call(units: Sequence[Unit]) -> list[Any]:
+    """What the study returns for each."""
+    first, config = units[0], units[0].config
+    own: dict[str, list[Any]] = {
+        "seed": [unit.seed for unit in units],
+        "repetition": [unit.repetition for unit in units],
+        "traces": [unit.keeps(config.traces) for unit in units],
     }
-    # A study that changes its arguments must not affect the next unit in this process.
-    arguments = copy.deepcopy(unit.arguments) | {name: offer[name] for name in unit.offered}
-    with unit.study.importable():
-        returned = unit.study.function()(**arguments)
-    outcome = returned if isinstance(returned, Outcome) else Outcome(returned)
+    with first.study.importable():
+        function = first.study.function()
+        offer = {name: values if runs_together(function) else values[0] for name, values in own.items()}
+        offer["device"] = config.device
+        # A study that changes its arguments must not affect the next unit in this process.
+        returned = function(**copy.deepcopy(first.arguments) | {name: offer[name] for name in first.offered})
+    if not runs_together(function):
+        return [returned]
+    if not isinstance(returned, list) or len(returned) != len(units):
+        raise InputError(
+            f"A study that runs together must return a list of {len(units)} results, one for each seed."
+        )
+    return returned
 
+
+def _finished(unit: Unit, returned: Any) -> Finished:
+    config, outcome = unit.config, returned if isinstance(returned, Outcome) else Outcome(returned)
     files = {}
     for name, figure in outcome.figures.items():
         if unit.keeps(config.figures):

@@ -147,8 +147,8 @@ class Fit(ABC):
     def posteriors(
         self, pairs: Sequence[Pairs], known: Sequence[str], sampler: Sampler, seed: int
     ) -> xr.DataTree | None:
-        """One for each of the pairs, whose known sets have those names. By default, the first pair's alone."""
-        return self.posterior(pairs[0].only(0), sampler, seed)
+        """One for each of several single pairs, whose known sets have those names. By default, the first's alone."""
+        return self.posterior(pairs[0], sampler, seed)
 
 
 @dataclass(frozen=True)

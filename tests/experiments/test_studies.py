@@ -103,15 +103,20 @@ def test_each_population_block_has_unit_variance(tiny):
 
 @pytest.mark.parametrize(
     ("name", "changes", "parameters"),
-    [("table-3.8", {"controls": [8]}, 12), ("tables-9.9-9.14", {"sources": [5], "controls": [6]}, 8)],
+    [
+        ("table-3.8", {"controls": [8]}, 6),
+        ("table-3.8-objects", {"controls": [8]}, 6),
+        ("tables-9.9-9.14", {"sources": [5], "controls": [6]}, 8),
+        ("specific-source-recovery", {"sources": [10], "controls": [3]}, 8),
+    ],
 )
-def test_nuts_recovers_the_parameters(tiny, name, changes, parameters):
+def test_the_posteriors_recover_the_parameters(tiny, name, changes, parameters):
     results = tiny(name, **changes)
-    assert results["method"].value_counts().to_dict() == {"NUTS": parameters, "original": parameters}
-    nuts = results[(results["method"] == "NUTS") & (results.get("origin", "scores") == "scores")]
-    assert not nuts["failed"].any()
-    assert (abs(nuts["posterior_median"] - nuts["truth"]) < 1.5 * (nuts["high"] - nuts["low"])).all()
-    assert (nuts["high"] - nuts["low"] < 2 * nuts["truth"]).all()
+    assert set(results["method"].value_counts()) == {parameters}
+    exact = results[results["method"] == "exact"]
+    assert not exact["failed"].any()
+    assert (abs(exact["posterior_median"] - exact["truth"]) < 1.5 * (exact["high"] - exact["low"])).all()
+    assert (exact["high"] - exact["low"] < 2 * exact["truth"]).all()
 
 
 @pytest.mark.parametrize(("name", "least"), [("table-4.1", 0.7), ("table-7.1", 0.5)])

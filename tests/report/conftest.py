@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 from kbf_jax.api.compare import compare
-from kbf_jax.inference.diagnostics import to_tree
+from kbf_jax.inference.trees import to_tree
 from kbf_jax.report.save import save
 
 HOSTILE = [
@@ -75,8 +75,9 @@ def draws():
             "sigma": (dims, sigma * rng.lognormal(0, 0.05, shape)),
             "share": (("chain", "draw", "effect"), rng.dirichlet([5, 5], shape[:2])),
         }
+        stats = xr.Dataset({"diverging": (dims[:2], np.zeros(shape[:2], bool))})
         posterior = xr.Dataset(variables, {"comparison": list(comparisons), "effect": ["a", "e"]})
-        return to_tree(posterior, {"diverging": np.zeros(shape[:2], bool)}, model=model)
+        return to_tree(posterior, {"model": model}, sample_stats=stats)
 
     return make
 

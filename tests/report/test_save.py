@@ -1,12 +1,12 @@
 from dataclasses import replace
 
+import arviz
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
 
 from kbf_jax.errors import InputError
-from kbf_jax.inference.diagnostics import arviz
 from kbf_jax.io.store import read_results
 from kbf_jax.report.save import save
 
@@ -31,7 +31,7 @@ def test_the_folder_holds_the_whole_run(case, draws, report, tmp_path):
     assert (record["command"], record["command_line"]) == ("compare", "kbf compare --seed 0")
     assert (record["notes"], record["verbal_scale"]["name"]) == (case.notes, "ours")
     assert pd.read_csv(page.folder / "alternatives.csv")["model"].tolist() == ["mvkd", "population"]
-    reopened = arviz().from_netcdf(page.folder / "posterior.nc")
+    reopened = arviz.from_netcdf(page.folder / "posterior.nc")
     np.testing.assert_array_equal(reopened.posterior["theta"], result.posterior["posterior"]["theta"])
     for words in (
         "kbf compare --seed 0",

@@ -1,0 +1,120 @@
+import arviz
+import numpy as np
+import pandas as pd
+import pytest
+from numpyro.infer.util import log_density
+from scipy import stats
+
+import kbf_jax
+from kbf_jax import Priors
+from kbf_jax.cli import main
+from kbf_jax.core.design import Design
+from kbf_jax.core.statistics import statistics
+from kbf_jax.kernels import LogDistance
+from kbf_jax.methods.score_model import ScoreData
+from kbf_jax.methods.specific_source import specific_source_model
+from models import dense
+from tests.synthetic import as_scores, case
+
+POPULATION, KNOWN, TRACE = case(cases=3)
+
+
+def test_the_numpyro_model_is_the_dense_model_with_the_documented_priors(float64):
+    source, p = np.array([0, 0, 0, 1, 1, 1, 1, 2, 2, 3]), Priors(0.2, 3.0, 2.0, 0.5, 1.2, 0.7, 4.0)
+    design, scores = Design.of(source, [1, 0, 0, 0]), np.random.default_rng(0).normal(size=45)
+    theta, spread, ratio = np.array([0.5, -0.2, 0.3, 0.1]), np.array([0.7, 1.1]), np.array([1.4, 0.8])
+    a, b, d, g, e, coupling, within_share = 0.05, 0.1, 0.05, 0.3, 0.2, -0.6, 0.25
+    sites = {
+        "shares": np.array([2 * b, g, 2 * a, 4 * d, e]),
+        "location": theta[2:],
+        "error_variance": spread**2 * [1, e],
+        "putative_location": theta[:2],
+        "putative_ratio": ratio,
+        "coupling": coupling,
+        "within_share": within_share,
+    }
+    data = ScoreData(statistics(scores, design), design.role == 1, p)
+    ours, recorded = log_density(specific_source_model, (data,), {}, sites)
+
+    kappa = coupling * np.sqrt((2 * a + e) / (b + 2 * d))
+    w = (2 * a + e + kappa**2 * (b + 2 * d)) * within_share / (1 - within_share)
+    structure, variance = dense.specific_source(source, kappa), np.array([a, b, d, g, w, e])
+    sigma = np.asarray(recorded["sigma"]["value"])
+    scale = dense.scales_for(structure, sigma, variance)
+    np.testing.assert_allclose([*sigma[2:], *(scale[:2] / scale[2:]) ** 2], [*spread, *ratio])
+    expected = (
+        dense.score_distribution(structure, theta, scale, variance).log_prob(scores)
+        + stats.dirichlet.logpdf(sites["shares"], [1.2] * 5)
+        + stats.norm.logpdf(theta, [0.3, 0.1, 0.2, 0.2], [0.7 * 0.7, 0.7 * 1.1, 3, 3]).sum()
+        + stats.invgamma.logpdf(spread**2, 2, scale=0.5).sum()
+        - np.log(e)
+        + stats.invgamma.logpdf(ratio, 4, scale=4).sum()
+        + stats.norm.logpdf(coupling)
+        + stats.beta.logpdf(within_share, 1.2, 1.2)
+    )
+    assert ours == pytest.approx(float(expected))
+
+
+@pytest.fixture(scope="module")
+def result():
+    known = KNOWN.drop(KNOWN.index[-1])  # so that the sets differ in size
+    return kbf_jax.compare(POPULATION, known, TRACE, kernel=LogDistance(), posterior=True)
+
+
+def test_the_posterior_describes_the_scores_of_every_known_set(result):
+    posterior, scores = result.posterior["posterior"], result.second_opinions.scores
+    assert posterior.attrs["model"] == "specific-source"
+    assert posterior["known"].values.tolist() == list(KNOWN["source"].unique())
+    spreads = posterior["sigma"].sel(comparison=["PP", "PP'"]).mean(["chain", "draw"])
+    np.testing.assert_allclose(spreads, [[scores.within.std(), scores.between.std()]] * 3, rtol=0.15)
+
+    population, known = (result.data.tables[role] for role in ("population", "known"))
+    scorer = LogDistance().fitted(population)
+    across = [
+        scorer.matrix(scorer.prepare(known.values[own]), scorer.prepare(population.values))
+        for own in known.rows
+    ]
+    theta = posterior["theta"].sel(comparison="kP").mean(["chain", "draw"])
+    np.testing.assert_allclose(theta, [each.mean() for each in across], atol=0.05)
+    assert not kbf_jax.diagnose(result.posterior).problems
+
+
+def test_the_checks_of_fit_tell_it_from_the_population_model(result):
+    of_random_sources = (slice(None), slice(None), ["PP", "PP'"])
+    assert not kbf_jax.diagnose(result.posterior).fit.loc[of_random_sources, "misfit"].any()
+    tied = kbf_jax.compare(POPULATION, KNOWN[:3], TRACE[:2], model="population", kernel=LogDistance())
+    assert kbf_jax.diagnose(tied.posterior).fit.loc[("block means", "PP"), "misfit"]
+    behind = result.score_models.set_index("model")["log10_behind_best"]
+    assert behind["population"] > 100 + behind["specific-source"]
+
+
+def test_they_are_saved_for_arviz_and_drawn(result, tmp_path):
+    folder = kbf_jax.save(result, tmp_path / "case")
+    opened = arviz.from_netcdf(folder / "posterior.nc")
+    assert opened["posterior_predictive"]["mean_square"].dims == ("chain", "draw", "known", "stratum", "type")
+    assert opened["observed_data"]["mean_square"].shape == (3, 3, 4)
+    assert len(pd.read_csv(folder / "score_models.csv")) == 3
+    assert main(["diagnose", str(folder)]) == 0
+    assert (folder / "diagnostics/fit.png").is_file()
+
+
+def test_too_many_draws_are_refused_before_any_is_made(result):
+    many = result.system.compare(KNOWN, TRACE, sampler={"draws": 1_000_000})
+    with pytest.raises(kbf_jax.InputError, match="the limit is 10,000,000"):
+        _ = many.posterior
+
+
+@pytest.mark.parametrize("model", ["auto", "population", "common-source"])
+def test_a_matcher_that_scores_every_non_mate_0_has_a_posterior(model):
+    tables = POPULATION, KNOWN[:3], TRACE[:2]
+    labels = pd.concat(tables)["source"].to_numpy()
+
+    def matcher(x):
+        return np.where(labels[:, None] == labels, 100 - 10 * np.linalg.norm(x[:, None] - x, axis=2), 0)
+
+    scores, named = as_scores(matcher, *tables)
+    result = kbf_jax.compare(*named, scores=scores, model=model)
+    theta = result.posterior["posterior"]["theta"].mean(["chain", "draw"])
+    assert theta[-1] == pytest.approx(0, abs=0.01)
+    assert theta[-2] == pytest.approx(result.second_opinions.scores.within.mean(), rel=0.05)
+    assert result.log10_bf > 0.5
