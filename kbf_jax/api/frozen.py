@@ -1,6 +1,5 @@
 """What every kind of system has: a name, a citation, and a file."""
 
-import tempfile
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from kbf_jax import __version__
 from kbf_jax.api.result import Result
 from kbf_jax.errors import InputError
+from kbf_jax.io.output import whole_file
 from kbf_jax.io.store import PathLike
 from kbf_jax.system import store
 
@@ -68,8 +68,6 @@ class Frozen(Result, ABC):
             "inputs": self.data.inputs,
         }
         members = store.pack({"fitted": fitted, **record})
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as staging:
-            store.write(members, Path(staging) / SYSTEM)
-            (Path(staging) / SYSTEM).replace(path)
+        with whole_file(path) as partial:
+            store.write(members, partial)
         return path

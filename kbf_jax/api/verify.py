@@ -17,7 +17,8 @@ from kbf_jax.errors import InputError
 from kbf_jax.inference.sampler import Sampler
 from kbf_jax.io.case_files import read_inputs, read_list
 from kbf_jax.io.load import Dataset
-from kbf_jax.io.store import MANIFEST, RESULTS, PathLike, read_results, read_table, sha256
+from kbf_jax.io.output import MANIFEST
+from kbf_jax.io.store import RESULTS, PathLike, read_results, read_table, sha256
 
 TOLERANCE = 1e-5
 """In log10. Another processor or library rounds differently."""

@@ -2,12 +2,12 @@
 
 import gc
 import io
-import os
 import shlex
 import sys
 from collections.abc import Sequence
 
 from kbf_jax.cli.parser import build_parser
+from kbf_jax.compile_cache import keeping_compiled_code
 from kbf_jax.errors import KbfError
 
 
@@ -32,22 +32,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error("compare needs --known and --trace, or --comparisons")
     arguments.command_line = shlex.join(["kbf", *argv])
     try:
-        _keep_compiled_code()
-        from kbf_jax.cli import commands
+        with keeping_compiled_code():
+            from kbf_jax.cli import commands
 
-        return getattr(commands, arguments.command.replace("-", "_"))(arguments) or 0
+            return getattr(commands, arguments.command.replace("-", "_"))(arguments) or 0
     except (KbfError, OSError) as error:
         print(f"kbf: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("kbf: interrupted. Earlier results are untouched.", file=sys.stderr)
         return 130
-
-
-def _keep_compiled_code() -> None:
-    """Turn on JAX's cache, through the environment so that workers inherit it and users can overrule it."""
-    from platformdirs import user_cache_path
-
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("kbf_jax") / "compiled"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES", "-1")

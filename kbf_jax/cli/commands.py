@@ -11,7 +11,8 @@ import kbf_jax
 from kbf_jax.cli import terminal
 from kbf_jax.errors import InputError
 from kbf_jax.io.options import ReadOptions
-from kbf_jax.io.store import check_output, output_folder, write_table
+from kbf_jax.io.output import check_output, output_folder
+from kbf_jax.io.store import write_table
 from kbf_jax.report.wording import DEFAULT_SCALE, VerbalScale
 
 

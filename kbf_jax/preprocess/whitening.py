@@ -114,6 +114,8 @@ def two_level(rows: np.ndarray, reference: Objects, recipe: Recipe) -> TwoLevel:
     if not k or np.abs(contrasts).max() <= 1e-12 * np.abs(rows - centre).max():
         raise InputError(
             "The objects of each reference source are identical, so their variation cannot be learnt."
+            + " They have the same scores with all the others. Give the scores as a list, with --comparisons."
+            * (reference.scores is not None)
         )
     within = _shrunk(contrasts.T @ contrasts, k / (len(rows) - len(relevant)), recipe)
     of_means = _shrunk((means - centre).T @ (means - centre) / max(sources - 1, 1), k / sources, recipe)

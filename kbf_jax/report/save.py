@@ -11,11 +11,11 @@ from kbf_jax.api.lists import WeighedList
 from kbf_jax.api.result import Result
 from kbf_jax.errors import InputError
 from kbf_jax.io.case_files import write_inputs, write_list
+from kbf_jax.io.output import output_folder
 from kbf_jax.io.store import (
     RECORD,
     RESULTS,
     PathLike,
-    output_folder,
     sha256,
     write_record,
     write_table,

@@ -1,7 +1,6 @@
 """The output folder: whose results it holds, and which units are finished."""
 
 import json
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import pandas as pd
 
 import kbf_jax
 from kbf_jax.errors import InputError
+from kbf_jax.io.output import holds_anything, whole_file
 from kbf_jax.io.store import write_table
 from kbf_jax.runner.config import Config, flatten
 from kbf_jax.runner.grid import canonical
@@ -60,13 +60,10 @@ class RunFolder:
     """A folder that holds the results of one config only. Only the main process writes to it."""
 
     def __init__(self, path: Path, identity: Mapping[str, str]) -> None:
-        """Claim a folder that is new, empty, or holds a run with this fingerprint."""
+        """Take a folder that is empty, or holds a run with this fingerprint. The caller has claimed it."""
         self.path = path
-        try:
-            self._check(identity)
-            self.write(FINGERPRINT, json.dumps(identity, indent=1).encode())
-        except OSError as error:
-            raise InputError(f"Cannot use {path} as the output folder: {error.strerror}.") from error
+        self._check(identity)
+        self.write(FINGERPRINT, json.dumps(identity, indent=1).encode())
 
     def finished(self) -> set[str]:
         """The keys of the stored units."""
@@ -88,25 +85,18 @@ class RunFolder:
 
     def write(self, name: str, content: bytes) -> None:
         """Write a file that, however the process ends, is either whole or absent."""
-        path = self.path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with _partial(path).open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        _partial(path).replace(path)
+        with whole_file(self.path / name) as partial:
+            partial.write_bytes(content)
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:
         """Write a CSV file, whole or not at all."""
-        path = self.path / name
-        write_table(table, _partial(path))
-        _partial(path).replace(path)
+        with whole_file(self.path / name) as partial:
+            write_table(table, partial)
 
     def _check(self, identity: Mapping[str, str]) -> None:
         stored = self._stored_fingerprint()
         if stored is None:
-            leftover = _partial(self.path / FINGERPRINT)
-            if self.path.exists() and any(entry != leftover for entry in self.path.iterdir()):
+            if holds_anything(self.path):
                 raise InputError(f"{self.path} holds other files. Choose a new or empty output folder.")
             return
         changed = [name for name in {**identity, **stored} if identity.get(name) != stored.get(name)]
@@ -127,10 +117,6 @@ class RunFolder:
 
 def _stamp(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
-
-
-def _partial(path: Path) -> Path:
-    return path.with_name(f".{path.name}.partial")
 
 
 def _listed(names: Sequence[str], most: int = 5) -> str:

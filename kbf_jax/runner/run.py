@@ -8,6 +8,7 @@ import pandas as pd
 
 from kbf_jax import progress
 from kbf_jax.errors import InputError
+from kbf_jax.io.output import claimed, writing
 from kbf_jax.io.store import write_record
 from kbf_jax.runner import builtin
 from kbf_jax.runner.arguments import Signature, study_arguments
@@ -53,14 +54,14 @@ def run(
     ]
 
     inputs = Inputs(dict(_data_paths(plan)), out)
-    folder = RunFolder(out, fingerprint(resolved, study, inputs))
-    _record(folder, resolved, path, inputs)
-    _complete(folder, units, resolved, inputs)
-
-    swept = list(plan[0][0].values)
-    results = results_table(((unit, folder.rows(unit.key)) for unit in units), swept)
-    folder.write_table("results.csv", results)
-    _summarise(folder, results, swept, resolved, study)
+    identity, swept = fingerprint(resolved, study, inputs), list(plan[0][0].values)
+    with claimed(out):
+        folder = RunFolder(out, identity)
+        _record(folder, resolved, path, inputs)
+        _complete(folder, units, resolved, inputs)
+        results = results_table(((unit, folder.rows(unit.key)) for unit in units), swept)
+        folder.write_table("results.csv", results)
+        _summarise(folder, results, swept, resolved, study)
     return results
 
 
@@ -83,7 +84,8 @@ def _record(folder: RunFolder, config: Config, path: Path, inputs: Inputs) -> No
         "seed": config.seed,
         "data": {name: str(found) for name, found in inputs.files.items()},
     }
-    write_record(folder.path, record)
+    with writing(folder.path):
+        write_record(folder.path, record)
 
 
 def _complete(folder: RunFolder, units: Sequence[Unit], config: Config, inputs: Inputs) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kbf_jax import progress
+from kbf_jax.compile_cache import replacing_damaged_entries
 from kbf_jax.device import share_the_gpu, use_device
 from kbf_jax.errors import InputError, KbfError
 from kbf_jax.runner.config import Config, Keep
@@ -70,7 +71,11 @@ def perform(units: Sequence[Unit], device: str, quiet: bool) -> list[Finished]:
     share_the_gpu()
     where = str(units[0]) + f" or the {len(units) - 1} after it" * (len(units) > 1)
     try:
-        with use_device(device), progress.listening(None) if quiet else nullcontext():
+        with (
+            use_device(device),
+            replacing_damaged_entries(),
+            progress.listening(None) if quiet else nullcontext(),
+        ):
             return [_finished(unit, returned) for unit, returned in zip(units, _call(units), strict=True)]
     except KbfError as error:
         raise type(error)(f"In {where}: {error}") from error

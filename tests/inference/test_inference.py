@@ -98,6 +98,7 @@ def test_posteriors_that_are_saved_together_have_one_length():
     y = np.arange(5.0, 11)
     mode = find_modes(COUNTS, y, np.zeros((6, 1)))
     few = Sampler(draws=150, warmup=150)
+    mode.root[0] *= 30
     given = COUNTS, ("rate",), batch(y, mode.position, mode.root), few
     assert {each.length for each in sample_each(*given)} == {150, 600}
     assert {each.length for each in sample_together(*given)} == {600}

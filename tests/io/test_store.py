@@ -1,4 +1,7 @@
+import errno
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +10,8 @@ import pytest
 
 from kbf_jax import __version__
 from kbf_jax.errors import InputError
-from kbf_jax.io.store import MANIFEST, check_output, output_folder, read_results, write_record, write_table
+from kbf_jax.io.output import MANIFEST, check_output, output_folder, whole_file
+from kbf_jax.io.store import read_results, write_record, write_table
 
 ORDINARY = ["007", "NA", "Müller", "a, b", 'a "b"', "-1", "'t Hart", "two\rlines"]
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "'=1"]
@@ -76,6 +80,46 @@ def test_an_interrupt_between_moves_puts_everything_back(tmp_path, monkeypatch, 
     with pytest.raises(KeyboardInterrupt):
         run(tmp_path, {"a": "2", "c": "2"})
     assert content(tmp_path) == {"a": "1", "b": "1"}
+
+
+def test_a_second_run_into_one_folder_is_refused(tmp_path):
+    with output_folder(tmp_path) as staging:
+        (staging / "a").write_text("1")
+        with pytest.raises(InputError, match="Another run is writing to"):
+            run(tmp_path, {"a": "2"})
+    assert content(tmp_path) == {"a": "1"}
+
+
+@pytest.mark.parametrize(("moves", "kept"), [(0, "1"), (3, "1"), (5, "1"), (6, "2")])
+def test_a_killed_run_is_cleared_away_and_loses_nothing(tmp_path, moves, kept):
+    run(tmp_path, {"a": "1", "b": "1"})
+    killed = f"""
+import os, pathlib, shutil
+from kbf_jax.io.output import output_folder
+left, replace = iter(range({moves}, -1, -1)), pathlib.Path.replace
+pathlib.Path.replace = lambda source, target: replace(source, target) if next(left) else os._exit(9)
+shutil.rmtree = lambda *_, **__: os._exit(9)
+with output_folder({str(tmp_path)!r}, True) as staging:
+    for name in "ab":
+        (staging / name).write_text("2")
+"""
+    assert subprocess.run([sys.executable, "-c", killed], check=False).returncode == 9
+    with pytest.raises(KeyboardInterrupt), output_folder(tmp_path, True):
+        raise KeyboardInterrupt
+    assert content(tmp_path) == {"a": kept, "b": kept}
+
+
+def test_results_are_staged_with_the_folders_usual_permissions(tmp_path):
+    (tmp_path / "usual").mkdir()
+    with output_folder(tmp_path / "out") as staging:
+        assert staging.parent.stat().st_mode == (tmp_path / "usual").stat().st_mode
+
+
+@pytest.mark.parametrize("opened", [output_folder, whole_file])
+def test_a_failed_write_names_the_path(tmp_path, opened):
+    with pytest.raises(InputError, match=r"Cannot write to .*here: No space left"), opened(tmp_path / "here"):
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert not content(tmp_path)
 
 
 def test_labels_stay_text_and_numbers_stay_exact(tmp_path):

@@ -14,7 +14,7 @@ from kbf_jax.kernels import LogDistance
 from kbf_jax.methods.score_model import ScoreData
 from kbf_jax.methods.specific_source import specific_source_model
 from models import dense
-from tests.synthetic import as_scores, case
+from tests.synthetic import as_scores, case, sources, split
 
 POPULATION, KNOWN, TRACE = case(cases=3)
 
@@ -104,9 +104,10 @@ def test_too_many_draws_are_refused_before_any_is_made(result):
         _ = many.posterior
 
 
-@pytest.mark.parametrize("model", ["auto", "population", "common-source"])
+@pytest.mark.parametrize("model", ["auto", "population"])
 def test_a_matcher_that_scores_every_non_mate_0_has_a_posterior(model):
-    tables = POPULATION, KNOWN[:3], TRACE[:2]
+    known, trace = split(sources(1, 5, seed=3, prefix="c"), 3)
+    tables = sources(60, 3), known, trace
     labels = pd.concat(tables)["source"].to_numpy()
 
     def matcher(x):

@@ -30,6 +30,34 @@ def names(folder):
     return sorted(path.name for path in folder.iterdir())
 
 
+TOGETHER = """
+from kbf_jax.runner.outcome import together
+
+@together
+def draw(seed, repetition, size):
+    return [{"own_seed": own, "number": number, "with": len(seed)} for own, number in zip(seed, repetition)]
+"""
+
+
+def test_a_study_may_run_its_repetitions_together(project, out):
+    config = project("[grid]\nsize = [2, 8]", TOGETHER)
+    run(config, out, repetitions=2)
+    results = run(config, out, repetitions=5)
+    assert results["with"].tolist() == [2, 2, 3, 3, 3] * 2
+    assert (results[["own_seed", "number"]].to_numpy() == results[["seed", "repetition"]].to_numpy()).all()
+
+
+def test_a_second_run_into_the_folder_is_refused(project, out):
+    nested = f"""
+        from kbf_jax import run
+
+        def draw(seed):
+            run({str(out.parent / "config.toml")!r}, {str(out)!r})
+    """
+    with pytest.raises(InputError, match="Another run is writing to"):
+        run(project(study=nested), out)
+
+
 def test_a_sweep_gives_tidy_results_and_their_standard_errors(project, out):
     seen = []
     with progress.listening(lambda step, done, total: seen.append((done, total))):
