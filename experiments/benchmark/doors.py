@@ -17,6 +17,7 @@ class Feature(NamedTuple):
     cases: int | None = None  # the first so many known and trace sets; None for all
     model: str | None = None
     saved: bool = False  # whether it is given a saved system, in place of the population
+    posterior: bool = False
 
 
 FEATURES = {
@@ -33,6 +34,8 @@ FEATURES = {
     "grid-paint": Feature("compare", "paint-ftir"),
     "population-case": Feature("compare", "glass-nfi", 1, "population"),
     "population-grid": Feature("compare", "paint-ftir", 60, "population"),
+    "posterior-case": Feature("compare", "glass-nfi", 1, saved=True, posterior=True),
+    "posterior-grid": Feature("compare", "glass-nfi", saved=True, posterior=True),
     "mvkd-case": Feature("compare", "glass-nfi", 1, "mvkd"),
     "mvkd-grid": Feature("compare", "glass-nfi", None, "mvkd"),
     "classify-5": Feature("classify", "paint-ftir", 5),
@@ -53,9 +56,8 @@ def through_both(name: str, device: str, scratch: Path, baseline: Path | None) -
     if feature.data and feature.data not in data_sets():
         return {}
     scratch.mkdir()
-    options = (
-        _inputs(feature, scratch) | ({"model": feature.model} if feature.model else {}) | {"device": device}
-    )
+    options: dict[str, Any] = _inputs(feature, scratch) | {"device": device}
+    options |= {name: value for name in ("model", "posterior") if (value := getattr(feature, name))}
     figures = {}
     if baseline and feature.command != "fit":
         runs = [child(_command(feature, options, scratch), scratch / "baseline", baseline) for _ in range(2)]
@@ -72,8 +74,8 @@ def through_both(name: str, device: str, scratch: Path, baseline: Path | None) -
     return times | {"peak GB": cold.gigabytes} | figures
 
 
-def _command(feature: Feature, options: dict[str, str], scratch: Path) -> list[str]:
-    flags = [part for key, value in options.items() for part in (f"--{key}", value)]
+def _command(feature: Feature, options: dict[str, Any], scratch: Path) -> list[str]:
+    flags = [part for key, value in options.items() for part in (f"--{key}", value) if part is not True]
     return ["-m", "kbf_jax", feature.command, *flags, "--out", str(scratch / "out"), "--overwrite"]
 
 

@@ -1,7 +1,11 @@
 """The fast paths beside their baselines. Each job returns its figures by name."""
 
+import tempfile
+import time
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -20,6 +24,7 @@ from kbf_jax.kernels import LogDistance, Precomputed, Spectral
 from kbf_jax.methods.multiclass.classifier import Classifier
 from kbf_jax.methods.mvkd import KernelDensity
 from kbf_jax.methods.population import Population
+from kbf_jax.methods.specific_source import SpecificSource
 from kbf_jax.objects import Objects
 from kbf_jax.validation.interface import Pairs
 from models import dense, original_samplers
@@ -74,6 +79,40 @@ def draws_population() -> dict[str, float]:
         lambda: original_samplers.sample_population(scores, source, 0, draws=5000),
         dense.population(source),
     )
+
+
+def many_posteriors() -> dict[str, float]:
+    """Effective draws a second for all of glass-nfi's known sets in one call, and for one NUTS fit at a time.
+
+    Both are once compiled, and include the modes, the checks of convergence and of fit, and the saving.
+    """
+    population, known, trace = tables("glass-nfi")
+    pairs = [Pairs.one(known.values[rows], trace.values[:1]) for rows in known.rows]
+    figures: dict[str, float] = {}
+    for method in (Population(), SpecificSource()):
+        fit = method.fit(population, population)
+        fit.posteriors(pairs, known.names, Sampler(), 0), fit.posterior(pairs[0], Sampler(), 0)
+        together, took = _effective_draws(partial(fit.posteriors, pairs, known.names, Sampler(), 0))
+        singly = np.sum(
+            [_effective_draws(partial(fit.posterior, pair, Sampler(), 0)) for pair in pairs[:8]], 0
+        )
+        figures |= {
+            f"{method.name}, seconds": took,
+            f"{method.name}, effective draws a second": together / took,
+            f"{method.name}, together / one at a time": together / took / (singly[0] / singly[1]),
+        }
+    return figures
+
+
+def _effective_draws(sample: Callable[[], xr.DataTree]) -> tuple[float, float]:
+    """The sum over the posteriors of the worst parameter's bulk ESS, and the seconds taken."""
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        tree = sample()
+        tree.to_netcdf(Path(folder) / "posterior.nc", engine="h5netcdf")
+        took = time.perf_counter() - start
+    each = [tree.isel(known=i) for i in range(tree["posterior"].sizes.get("known", 0))] or [tree]
+    return sum(diagnose(own).summary["ess_bulk"].min() for own in each), took
 
 
 def draws_classes() -> dict[str, float]:
@@ -144,7 +183,10 @@ def factors() -> dict[str, float]:
     }
 
 
-JOBS = [job.__name__ for job in (gradient, draws_population, draws_classes, mvkd, spectral, factors)]
+JOBS = [
+    job.__name__
+    for job in (gradient, draws_population, many_posteriors, draws_classes, mvkd, spectral, factors)
+]
 
 
 def simulated(r: int, n: int, p: int) -> Objects:
@@ -182,14 +224,14 @@ def _draws(
     ours: Callable[[], xr.DataTree], original: Callable[[], xr.DataTree], structure: dense.Structure
 ) -> dict[str, float]:
     """By the worst parameter's bulk ESS. Dense NUTS is projected: our number of gradients at its cost for one."""
-    tree, time = ours(), seconds(ours, 3)
+    tree, took = ours(), seconds(ours, 3)
     rate, original_rate = (
-        diagnose(t).summary["ess_bulk"].min() / s for t, s in ((tree, time), (original(), seconds(original)))
+        diagnose(t).summary["ess_bulk"].min() / s for t, s in ((tree, took), (original(), seconds(original)))
     )
     gradients = float(tree["sample_stats"]["n_steps"].sum()) * (1 + Sampler.warmup / Sampler.draws)
     return {
-        "seconds for four chains": time,
+        "seconds for four chains": took,
         "effective draws a second": rate,
-        "ours / dense NUTS": gradients * _dense_gradient(structure) / time,
+        "ours / dense NUTS": gradients * _dense_gradient(structure) / took,
         "ours / original sampler": rate / original_rate,
     }
