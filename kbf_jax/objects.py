@@ -13,6 +13,17 @@ _NEIGHBOURS = 10  # an object is paired with this many later ones of its source
 _BY_ROW = ("values", "labels", "sessions", "conditions", "fragments", "limits", "relevant")
 
 
+class Units(NamedTuple):
+    """Of a spectrum's axis and of its values, where its file or its user stated them."""
+
+    axis: str | None = None
+    values: str | None = None
+    from_transmittance: bool = False  # whether the values were converted when they were read
+
+
+UNSTATED = Units()
+
+
 class Block(NamedTuple):
     """A run of columns that is one layer or technique. Its fields are those of `Objects`."""
 
@@ -21,6 +32,7 @@ class Block(NamedTuple):
     features: tuple[str, ...] = ()
     axis: np.ndarray | None = None
     kind: str | None = None
+    units: Units = UNSTATED
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +55,7 @@ class Objects:
             stated. Every other cell is NaN.
         relevant: (n,) where only a subgroup of a population says what is rare, whether each row belongs to it.
         blocks: where the columns fall into layers or techniques, those in their order.
+        units: of a spectrum.
     """
 
     values: np.ndarray
@@ -57,6 +70,7 @@ class Objects:
     limits: np.ndarray | None = None
     relevant: np.ndarray | None = None
     blocks: tuple[Block, ...] = ()
+    units: Units = UNSTATED
 
     def __len__(self) -> int:
         return len(self.values)
@@ -158,15 +172,12 @@ class Objects:
     def in_blocks(self) -> list[Objects]:
         """The objects with the columns of each block in turn. Without blocks, all the columns are one."""
         each, start = [], 0
-        for _, width, features, axis, kind in self.blocks:
+        for _, width, features, axis, kind, units in self.blocks:
             columns, start = slice(start, start + width), start + width
             limits = None if self.limits is None else self.limits[:, columns]
             values = np.ascontiguousarray(self.values[:, columns])
-            each.append(
-                replace(
-                    self, values=values, limits=limits, features=features, axis=axis, kind=kind, blocks=()
-                )
-            )
+            own = replace(self, values=values, limits=limits, blocks=())
+            each.append(replace(own, features=features, axis=axis, kind=kind, units=units))
         return each or [self]
 
     def with_blocks(self, each: Sequence[Objects]) -> Objects:

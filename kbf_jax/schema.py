@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kbf_jax.objects import Block, Objects
+from kbf_jax.objects import UNSTATED, Block, Objects, Units
 
 FEATURES, SPECTRUM, SCORES = "features", "spectrum", "scores"
 
@@ -23,7 +23,7 @@ class Schema:
         kind: `features`, `spectrum` or `scores`.
         width: the number of columns.
         features: their names; empty where they have none.
-        axis: the grid of a spectrum.
+        axis, units: the grid of a spectrum, and the units that were stated for it.
         blocks: the layers or techniques, where there are several. Each then has its own kind.
         objects, sources, mate_score: with a score matrix, the names of the population's objects, the number of each
             one's source, and the mean score within a source.
@@ -34,6 +34,7 @@ class Schema:
     width: int
     features: tuple[str, ...] = ()
     axis: np.ndarray | None = None
+    units: Units = UNSTATED
     blocks: tuple[Block, ...] = ()
     objects: tuple[str, ...] = ()
     sources: tuple[int, ...] = ()

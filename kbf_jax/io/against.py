@@ -24,6 +24,7 @@ def schema_of(
         width=population.values.shape[1],
         features=population.features,
         axis=population.axis,
+        units=population.units,
         blocks=population.blocks,
         objects=tuple(objects),
         source_column=options.source_column,

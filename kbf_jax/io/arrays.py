@@ -11,10 +11,12 @@ import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.io import limits
-from kbf_jax.io.columns import to_part
+from kbf_jax.io.columns import to_parts
 from kbf_jax.io.memory import array_table, label_vector
 from kbf_jax.io.names import fold, is_axis_name, is_count, listed
 from kbf_jax.io.part import Part, Reading
+from kbf_jax.io.units import axis_unit
+from kbf_jax.objects import Units
 
 _LABELS = ("source", "sources", "label", "labels", "y")
 
@@ -23,7 +25,7 @@ def read_variables(path: Path) -> dict[str, np.ndarray]:
     """The arrays of a .npy, .npz or .mat file, by name. Pickled objects are never loaded."""
     try:
         if path.suffix.lower() == ".mat":
-            return _flatten(_read_matlab(path))
+            return _read_matlab(path)
         if not zipfile.is_zipfile(path):
             return {path.stem: np.load(path, mmap_mode="r")}
         with np.load(path) as archive:
@@ -49,11 +51,11 @@ def pick_matrix(path: Path, variables: Mapping[str, np.ndarray], role: str, chos
     return numeric[names[0]]
 
 
-def read_arrays(path: Path, role: str, reading: Reading) -> Part:
+def read_arrays(path: Path, role: str, reading: Reading) -> list[Part]:
     """The objects of an array file."""
     name, options = str(path), reading.options
     variables = read_variables(path)
-    labels = axis = None
+    labels = axis = key = None
     if len(variables) > 1:
         vectors = {
             fold(key): key for key, array in variables.items() if array.size in array.shape or not array.ndim
@@ -66,11 +68,11 @@ def read_arrays(path: Path, role: str, reading: Reading) -> Part:
         if key := next((key for key in vectors.values() if is_axis_name(key)), None):
             axis = array_table(f"{name} ({key})", variables.pop(key).reshape(-1, 1)).numbers([0])[:, 0]
     matrix = pick_matrix(path, variables, role, options.sheet)
-    if unused := [key for key, array in variables.items() if array is not matrix]:
+    if unused := [other for other, array in variables.items() if array is not matrix]:
         reading.notes.append(f"{name}: the variables {listed(unused)} were not used.")
     matrix = np.atleast_2d(matrix)
     if labels is None and axis is None:
-        return to_part(array_table(name, matrix), reading)
+        return to_parts(array_table(name, matrix), reading)
     fits = [
         (labels is None or len(labels) == rows) and (axis is None or len(axis) == columns)
         for rows, columns in (matrix.shape[:2], matrix.shape[1::-1])
@@ -80,28 +82,39 @@ def read_arrays(path: Path, role: str, reading: Reading) -> Part:
     )
     sources = None if labels is None else label_vector(name, labels, len(table))
     if axis is None or is_count(axis):
-        return to_part(table, replace(reading, options=replace(options, layout="rows")), sources)
+        return to_parts(table, replace(reading, options=replace(options, layout="rows")), sources)
     if not len(np.unique(axis)) == len(axis) == table.width:
         raise InputError(
             f"{name}: the axis needs one distinct value for each of the {table.width:,} columns."
         )
     values, below = reading.cells(table, range(table.width))
-    return Part(name, values, sources, axis=axis, limits=below)
+    return [Part(name, values, sources, axis=axis, units=Units(axis_unit(key or "")), limits=below)]
 
 
-def _read_matlab(path: Path) -> dict[str, Any]:
+def _read_matlab(path: Path) -> dict[str, np.ndarray]:
     import h5py
     from pymatreader import read_mat
-    from scipy.io import whosmat
+    from scipy.io import loadmat, whosmat
 
-    shapes = []
-    if h5py.is_hdf5(path):
+    shapes = {}
+    if is_hdf5 := h5py.is_hdf5(path):
         with h5py.File(path) as file:
-            file.visititems(lambda _, item: shapes.append(getattr(item, "shape", None) or ()))
+            file.visititems(lambda name, item: shapes.update({name: getattr(item, "shape", None) or ()}))
     else:
-        shapes = [shape for _, shape, _ in whosmat(path)]
-    limits.check_bytes(str(path), 8 * sum(map(math.prod, shapes)))
-    return read_mat(path)
+        shapes = {name: shape for name, shape, _ in whosmat(path)}
+    limits.check_bytes(str(path), 8 * sum(map(math.prod, shapes.values())))
+    # The library makes a plain vector of a column, as it does of a row, so the stored shapes must say which it is.
+    if is_hdf5:
+        shapes = {name.rpartition("/")[2]: shape[::-1] for name, shape in shapes.items()}
+    elif structs := [name for name, shape in shapes.items() if shape == (1, 1)]:
+        for name, struct in loadmat(path, variable_names=structs).items():
+            fields = struct.dtype.names or () if name in structs else ()
+            shapes |= {field: struct[field].item().shape for field in fields}
+    variables = _flatten(read_mat(path))
+    return {
+        name: x[:, None] if x.ndim == 1 and shapes.get(name) == (len(x), 1) else x
+        for name, x in variables.items()
+    }
 
 
 def _flatten(variables: Mapping[str, Any]) -> dict[str, np.ndarray]:

@@ -11,16 +11,14 @@ import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.io.align import align
-from kbf_jax.io.columns import named_part
-from kbf_jax.io.names import as_point, fold, is_grid, listed
+from kbf_jax.io.conversion import in_one_unit
+from kbf_jax.io.names import SHORTEST_SPECTRUM, as_point, fold, is_grid, listed
 from kbf_jax.io.non_detects import limits_or_none
-from kbf_jax.io.part import Part, Reading
-from kbf_jax.io.spectra import to_absorbance
+from kbf_jax.io.part import Part, Reading, joint_units, named_part
 from kbf_jax.objects import Block
 from kbf_jax.schema import FEATURES, SPECTRUM, Schema
 
 MOST_BLOCKS = 32
-_SHORTEST_SPECTRUM = 16  # fewer numbered columns among named ones are more likely masses or lines
 _TEMPLATE = "the system's population"
 
 Tables = Mapping[str, list[Part]]
@@ -54,7 +52,10 @@ def on_the_same_columns(tables: Tables, reading: Reading, schema: Schema | None)
         of_block = reading if model.axis is not None else _untransformed(reading)
         done = list(chain(*_aligned(having, of_block, fixed).values()))
         placed |= dict(zip(chain(*having.values()), done, strict=True))
-        blocks.append(fixed or Block(name, done[0].values.shape[1], done[0].features, done[0].axis))
+        units = joint_units(done[: len(next(iter(having.values())))])
+        blocks.append(
+            fixed or Block(name, done[0].values.shape[1], done[0].features, done[0].axis, None, units)
+        )
     _require_an_axis_if_cut(blocks, reading)
     return {
         role: [
@@ -67,17 +68,18 @@ def on_the_same_columns(tables: Tables, reading: Reading, schema: Schema | None)
 
 def _aligned(tables: Tables, reading: Reading, fixed: Schema | Block | None) -> dict[str, list[Part]]:
     """The same for the parts of one block."""
-    tables = to_absorbance(tables, reading)
-    template = (
-        [[Part(_TEMPLATE, np.empty((0, fixed.width)), None, fixed.features, fixed.axis)]] if fixed else []
-    )
-    reference, *others = [*template, *tables.values()]
+    template = {}
+    if fixed is not None:
+        template[""] = [
+            Part(_TEMPLATE, np.empty((0, fixed.width)), None, fixed.features, fixed.axis, fixed.units)
+        ]
+    reference, *others = in_one_unit({**template, **tables}, reading).values()
     aligned = iter(align(reference, list(chain(*others)), reading)[len(template) :])
     return {role: list(islice(aligned, len(parts))) for role, parts in tables.items()}
 
 
 def _untransformed(reading: Reading) -> Reading:
-    return replace(reading, options=replace(reading.options, transmittance=False))
+    return replace(reading, options=replace(reading.options, transmittance=False, absorbance=()))
 
 
 def _require_an_axis_if_cut(blocks: Sequence[Block | Part], reading: Reading) -> None:
@@ -95,7 +97,7 @@ def _block_names(part: Part) -> list[str]:
         prefixes = [""] * len(prefixes)
     points = [as_point(name) for name, prefix in zip(part.features, prefixes, strict=True) if not prefix]
     axis = np.array([point for point in points if point is not None])
-    has_spectrum = len(axis) >= _SHORTEST_SPECTRUM and (is_grid(axis) or np.ptp(axis) == len(axis) - 1)
+    has_spectrum = len(axis) >= SHORTEST_SPECTRUM and (is_grid(axis) or np.ptp(axis) == len(axis) - 1)
     names: dict[str, str] = {}
     for feature, prefix in zip(part.features, prefixes, strict=True):
         name = prefix or (SPECTRUM if has_spectrum and as_point(feature) is not None else FEATURES)
@@ -118,9 +120,12 @@ def _pieces(part: Part, names: Sequence[str]) -> dict[str, Part]:
     """A part's columns, by the population's block. It may lack some of them."""
     if part.blocks:
         ends = np.cumsum([block.width for block in part.blocks])
+        whole = replace(part, blocks=())
         return {
-            name: replace(part.columns(np.arange(end - width, end)), features=features, axis=axis, blocks=())
-            for (name, width, features, axis, _), end in zip(part.blocks, ends, strict=True)
+            name: replace(
+                whole.columns(np.arange(end - width, end)), features=features, axis=axis, units=units
+            )
+            for (name, width, features, axis, _, units), end in zip(part.blocks, ends, strict=True)
         }
     known = {fold(name): name for name in names}
     if not part.features and part.axis is not None and SPECTRUM in known:

@@ -1,71 +1,78 @@
-"""From a table's cells to objects: which way it lies, and which columns are labels, features or neither."""
+"""From a table's cells to objects: which columns are labels, features or neither."""
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import takewhile
 
 import numpy as np
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.identifiers import is_identifier
-from kbf_jax.io.names import as_points, fold, is_axis_name, is_count, is_even, is_grid, is_numeral, listed
-from kbf_jax.io.part import Part, Reading
+from kbf_jax.io import by_products, layout, units
+from kbf_jax.io.exports import MOST_POSITIONS, without_an_axis
+from kbf_jax.io.identifiers import is_identifier, is_named_like_one
+from kbf_jax.io.long_tables import as_spectra
+from kbf_jax.io.names import fold, is_numeral, runs_like_an_axis
+from kbf_jax.io.part import Part, Reading, named_part
 from kbf_jax.io.table import Table
+from kbf_jax.objects import Units
 
-_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 CIRCUMSTANCES = ("session", "condition", "fragment")
-_SHORTEST_SPECTRUM = 16
-"""Fewer rows than this are taken for spectra in columns only where the header says so."""
 
 
-def to_part(table: Table, reading: Reading, labels: np.ndarray | None = None) -> Part:
-    """The objects of a table. `labels` stands in for a source column."""
+def to_parts(table: Table, reading: Reading, labels: np.ndarray | None = None) -> list[Part]:
+    """The objects of a table, whichever way it lies. `labels` stands in for a source column."""
     if not len(table) or not table.width:
         raise InputError(f"{table.name} is empty.")
     source = source_column(table, reading) if labels is None else None
-    if labels is None and _lies_in_columns(table, source, reading):
-        return _from_columns(table, source, reading)
+    if labels is None:
+        if source is None and reading.options.layout != "rows" and (spectrum := without_an_axis(table)):
+            return [spectrum]
+        if (axis := layout.axis_column(table, source, reading)) is not None:
+            return layout.from_columns(table, axis, source, reading)
+        table = _without_summaries(table, source, reading)
+    part = as_spectra(_from_rows(table, source, labels, reading), reading)
+    if part.axis is None:
+        return [part]
+    around = units.stated_in(table.about)
+    return [replace(part, units=Units(part.units.axis or around.axis, part.units.values or around.values))]
+
+
+def _without_summaries(table: Table, source: int | None, reading: Reading) -> Table:
+    naming = {j for j, name in enumerate(table.header) if is_named_like_one(name)} | reading.excluded(table)
+    for j in sorted(naming if source is None else naming | {source}):
+        if rows := by_products.summary_rows(table, j):
+            table = table.take(reading.without(table, range(len(table)), rows, "as summaries", table.text(j)))
+    return table
+
+
+def _from_rows(table: Table, source: int | None, labels: np.ndarray | None, reading: Reading) -> Part:
     if source is not None:
-        labels = source_labels(table, source)
-    repeat = find_column(table, reading.options.average_by, reading)
-    circumstances = circumstance_columns(table, source, reading)
-    describing = {j for name in reading.subgroup.columns for j in table.find(name)}
-    columns = feature_columns(table, {source, repeat, *circumstances.values(), *describing}, labels, reading)
-    names = [table.title(j) for j in columns] if table.header else []
-    repeats = None if repeat is None else table.labels(repeat)
+        labels = table.labels(source)
+    beside = circumstance_columns(table, source, reading)
+    if (repeat := find_column(table, reading.options.average_by, reading)) is not None:
+        beside["repeats"] = repeat
+    taken = {source, *beside.values(), *table.find_all(reading.subgroup.columns)}
+    columns = feature_columns(table, taken, labels, reading)
+    errors = {columns[k] for k in by_products.errors_among([*map(table.title, columns)])}
+    errors -= table.find_all(reading.options.keep)
+    columns = reading.without(table, columns, errors, "as errors or limits of the values beside them")
     values, limits = reading.cells(table, columns)
-    part = named_part(Part(table.name, values, labels, repeats=repeats, limits=limits), names)
-    return with_circumstances(part, table, circumstances, reading)
+    part = Part(table.name, values, labels, limits=limits, beside=circumstances(table, beside, reading))
+    return named_part(part, [table.title(j) for j in columns] if table.header else [])
 
 
 def circumstance_columns(table: Table, source: int | None, reading: Reading) -> dict[str, int]:
     """Those of `CIRCUMSTANCES` that the table has, unless the user gave them another part to play."""
     options = reading.options
     claimed = {fold(name) for name in (*options.exclude, *options.keep, options.average_by or "")}
-    found = {name: find_column(table, name, reading) for name in CIRCUMSTANCES if name not in claimed}
+    found = {f"{name}s": find_column(table, name, reading) for name in CIRCUMSTANCES if name not in claimed}
     return {name: j for name, j in found.items() if j is not None and j != source}
 
 
-def with_circumstances(part: Part, table: Table, columns: dict[str, int], reading: Reading) -> Part:
-    """The part with its rows' sessions, conditions and fragments, and whether they are relevant."""
+def circumstances(table: Table, columns: dict[str, int], reading: Reading) -> dict[str, np.ndarray]:
+    """The labels in those columns, and whether each row is relevant: what `Part.beside` holds."""
     reading.subgroup_values |= reading.subgroup.values_in(table)
-    labels: dict[str, Any] = {f"{name}s": table.labels(j) for name, j in columns.items()}
-    return replace(part, relevant=reading.subgroup.rows_of(table), **labels)
-
-
-def named_part(part: Part, names: Sequence[str]) -> Part:
-    """Objects whose features are named by words, by wavenumbers, or merely by their positions."""
-    if twice := [feature for feature, count in Counter(names).items() if count > 1]:
-        raise InputError(
-            f"{part.name} has more than one feature named {listed(twice)}. Rename or remove one."
-        )
-    points = as_points(names)
-    if points is not None and is_count(np.sort(points)):
-        return part.columns(np.argsort(points))
-    return replace(
-        part, features=tuple(names), axis=points if points is not None and is_grid(points) else None
-    )
+    beside, relevant = {name: table.labels(j) for name, j in columns.items()}, reading.subgroup.rows_of(table)
+    return beside if relevant is None else beside | {"relevant": relevant}
 
 
 def find_column(table: Table, name: str | None, reading: Reading) -> int | None:
@@ -84,120 +91,31 @@ def source_column(table: Table, reading: Reading) -> int | None:
     return find_column(table, "source", reading) if chosen is None else chosen
 
 
-def source_labels(table: Table, j: int) -> np.ndarray:
-    """The sources of the rows."""
-    labels = table.labels(j)
-    if len(labels) > 1 and fold(labels[-1]) in _SUMMARIES and labels[-1] not in labels[:-1]:
-        raise InputError(
-            f"{table.where(len(table) - 1, j)}: {labels[-1]!r} looks like a summary of the rows above. "
-            "Remove the row or, if it is a source, rename it."
-        )
-    return labels
-
-
 def feature_columns(
     table: Table, taken: set[int | None], labels: np.ndarray | None, reading: Reading
 ) -> list[int]:
-    """Those that are neither taken, nor excluded, nor ids."""
-    excluded = set()
-    for name in reading.options.exclude:
-        if columns := table.find(name):
-            reading.found.add(name)
-            excluded.update(columns)
-    kept = {j for name in reading.options.keep for j in table.find(name)}
-    features, identifiers = [], []
-    first = [] if table.header and all(table.header) else table.row(0)
-    for j in range(table.width):
-        unnamed = not (table.header and table.header[j])
-        if j in taken or j in excluded or (unnamed and not first[j] and not any(table.text(j))):
-            continue
-        if table.header and j not in kept and is_identifier(table, j, labels):
-            identifiers.append(j)
-        else:
-            features.append(j)
-    for left, why in [(sorted(excluded - taken), "as asked"), (identifiers, "as ids or replicate numbers")]:
-        if left:
-            names = listed([table.title(j) for j in left])
-            reading.notes.append(f"{table.name}: left out column{'s' * (len(left) > 1)} {names}, {why}.")
-    if not features:
+    """Those that are neither taken, nor excluded, nor positions, nor ids."""
+    kept = table.find_all(reading.options.keep)
+    columns = [j for j in range(table.width) if j not in taken and not table.is_empty(j)]
+    columns = reading.without(table, columns, reading.excluded(table), "as asked")
+    if table.header:
+        positions = _positions(table, columns) - kept
+        columns = reading.without(table, columns, positions, "as the time or place of each spectrum")
+        identifiers = [j for j in columns if j not in kept and is_identifier(table, j, labels)]
+        columns = reading.without(table, columns, identifiers, "as ids or replicate numbers")
+    if not columns:
         raise InputError(
             f"{table.name} has no columns of measurements. Check --delimiter; "
             "a table that only names objects needs --scores."
         )
-    return features
+    return columns
 
 
-def _lies_in_columns(table: Table, source: int | None, reading: Reading) -> bool:
-    options = reading.options
-    if source not in (None, 0) or table.width < 2 or options.layout == "rows":
-        return False
-    if options.layout == "columns":
-        across = as_points(table.header[1:])
-        return source is None or across is None or not is_grid(across)
-    if table.header and source is None and is_axis_name(table.header[0]):
-        return True
-    if source == 0 and len(set(table.header)) == len(table.header):
-        return False
-    title = table.title(0)
-    if any(0 in table.find(name) for name in options.exclude + options.keep):
-        return False
-    if (points := _ordered_first_column(table)) is None or not is_grid(points):
-        return False
-    if (not table.header or source == 0 or fold(table.header[0]) in ("", "x")) and is_even(points):
-        return True
-    if table.header and is_identifier(table, 0, None):
-        return False
-    raise InputError(
-        f"{table.name}, column {title!r} runs in order like the axis of a spectrum. Give --layout columns "
-        "if each further column is a spectrum, or --layout rows if each row is an object."
-    )
-
-
-def _ordered_first_column(table: Table) -> np.ndarray | None:
-    """Its distinct values, if it rises or falls. A few faults are let pass, to be reported as an axis's."""
-    if len(table) < _SHORTEST_SPECTRUM or np.mean([is_numeral(cell) for cell in table.text(0)]) < 0.9:
-        return None
-    try:
-        points = table.parse([0])[:, 0]
-    except InputError:  # the other columns may settle the decimal mark
-        points = table.parse(range(table.width))[:, 0]
-    points = points[np.isfinite(points)]
-    steps = np.diff(points)
-    return np.unique(points) if max(np.sum(steps > 0), np.sum(steps < 0)) > 0.9 * len(steps) else None
-
-
-def _from_columns(table: Table, source: int | None, reading: Reading) -> Part:
-    excluded = {j: name for name in reading.options.exclude for j in table.find(name) if j}
-    reading.found.update(excluded.values())
-    if excluded:
-        reading.notes.append(f"{table.name}: left out {listed([*map(table.title, excluded)])}, as asked.")
-    columns = [j for j in range(1, table.width) if j not in excluded]
-    if not columns:
-        raise InputError(f"{table.name} has no column beside its first, so it holds no objects.")
-    names = [table.title(j) for j in columns]
-    # Distinct names are those of chips or scans; only the corner cell can declare them to be sources.
-    labelled = source == 0 or 1 < len(set(names)) < len(names)
-    labels = np.array(names, dtype=object) if labelled else None
-    together = "" if labelled else " The columns of one file are objects of one source."
-    reading.notes.append(f"{table.name}: each column after the first was read as an object.{together}")
-    features = table.text(0)
-    if sum(map(is_numeral, features)) <= len(features) / 2:
-        values, limits = reading.cells(table, columns)
-        part = Part(table.name, values.T, labels, limits=None if limits is None else limits.T)
-        return named_part(part, table.labels(0).tolist())
-    values, limits = reading.cells(table, [0, *columns])
-    axis = values[:, 0] if np.isfinite(values[:, 0]).all() else table.numbers([0])[:, 0]
-    part = Part(table.name, values[:, 1:].T, labels, limits=None if limits is None else limits[:, 1:].T)
-    spectra = part.values
-    order = np.argsort(axis, kind="stable")
-    if len(twice := order[1:][np.diff(axis[order]) == 0]):
-        raise InputError(
-            f"{table.where(int(twice.min()), 0)}: {features[twice.min()]} stands twice on the axis. "
-            "Put each spectrum in a column of its own."
-        )
-    if (spectra == axis).all(axis=1).any():
-        again = columns[int((spectra == axis).all(axis=1).argmax())]
-        raise InputError(
-            f"{table.name}, column {table.title(again)!r} repeats the axis. Keep it in the first column only."
-        )
-    return part.columns(order) if is_count(axis[order]) else replace(part, axis=axis)
+def _positions(table: Table, columns: list[int]) -> set[int]:
+    """The numbers before the spectra of a series or a map. One column that repeats may name sources instead."""
+    before = list(takewhile(lambda j: by_products.is_position(table.header[j]), columns[:MOST_POSITIONS]))
+    if not before or not runs_like_an_axis([table.header[j] for j in columns[len(before) :]]):
+        return set()
+    cells = [table.text(j) for j in before]
+    may_be_sources = len(before) == 1 and not table.header[before[0]] and len(set(cells[0])) < len(table)
+    return set() if may_be_sources or not all(is_numeral(each[0]) for each in cells) else set(before)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -58,7 +59,10 @@ def read_labelled(given: ComparisonsLike, options: ReadOptions, only: str | None
     scores = _scores(table, columns, infinite=only is not None)
     comparisons = Comparisons(scores, tuple(map(table.title, columns)), same, sources)
     if only is None:
-        _require_no_numbering(table.name, comparisons, options)
+        # A list is often sorted by its answers, so a row's number would be a perfect score.
+        for column, values in zip(comparisons.columns, scores.T, strict=True):
+            rows = Objects(values[:, None], np.arange(len(values)), (column,))
+            identifiers.require_no_numbering(table.name, rows, options.keep)
     return _listed(given, table, columns, comparisons, reading)
 
 
@@ -75,8 +79,8 @@ def _table(given: ComparisonsLike, reading: Reading) -> Table:
     if isinstance(given, pd.DataFrame):
         table = frame_table("the table of comparisons", given)
     elif isinstance(given, str | os.PathLike):
-        cells = files.read_cells(Path(given).expanduser(), "comparisons", reading.options)
-        table = split_header(cells, reading.options, reading.notes)
+        cells = files.read_cells(Path(given).expanduser(), "comparisons", reading)
+        table = split_header(cells, replace(reading.options, layout="rows"), reading.notes)
     else:
         raise InputError(f"Comparisons are a file or a data frame, not a {type(given).__name__}.")
     if not len(table):
@@ -134,17 +138,6 @@ def _truth(
             f"{'two sources' if answers[i] else 'one source'}. They must name the sources, not the objects."
         )
     return answers, sources
-
-
-def _require_no_numbering(name: str, comparisons: Comparisons, options: ReadOptions) -> None:
-    """A list is often sorted by its answers, so a row's number would be a perfect score."""
-    kept = set(map(fold, options.keep))
-    for column, values in zip(comparisons.columns, comparisons.scores.T, strict=True):
-        rows = Objects(values[:, None], np.arange(len(values)), (column,))
-        if fold(column) not in kept and (reason := identifiers.numbering(rows).get(0)):
-            raise InputError(
-                identifiers.doubt(f"{name}, column {column!r}", column, f"looks as if it {reason}")
-            )
 
 
 def _listed(

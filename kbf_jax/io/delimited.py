@@ -2,10 +2,8 @@
 
 import csv
 import gzip
-import io
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 
 from kbf_jax.errors import InputError
@@ -14,7 +12,12 @@ from kbf_jax.io.numerals import SEPARATOR
 from kbf_jax.io.options import DELIMITERS, ReadOptions
 from kbf_jax.io.table import TextTable
 
+_ENCODINGS = ["utf-8", "cp1252", "latin-1"]  # the last reads the five bytes that Windows-1252 leaves out
 _SMALL = 2**25
+_LOOK = 2000  # lines, and characters of each, in which to look for the delimiter
+_LEAST_NUMERIC = 100  # characters in lines of numbers, which are then more than a setting
+_ONLY_NUMBERS = re.compile(r"\W*\d[\d.eE+-]*[,;|\s][\d.,;|\seE+-]*\d[\d.,;|\seE+-]*")
+_SPACED_NUMBERS = re.compile(r"(\s*[-+]?\d+(,\d+)?([eE][-+]?\d+)?(\s+|$)){2,}")
 _EXCEL_HINT = re.compile(r'"?sep=([,;|\t])"?\s*$', re.IGNORECASE)
 
 
@@ -31,20 +34,40 @@ def read_bytes(path: Path) -> bytes:
         return file.read()
 
 
-def read_delimited(name: str, data: bytes, options: ReadOptions, max_rows: int | None = None) -> TextTable:
+def decode(name: str, data: bytes, encoding: str | None) -> str:
+    """Text in the encoding named, else in that of its byte-order mark, else in UTF-8, else in Windows-1252."""
+    from bs4 import UnicodeDammit
+
+    try:
+        text = (
+            data.decode(encoding)
+            if encoding
+            else UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup
+        )
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"{name} cannot be read with --encoding {encoding}: {error}.") from error
+    if text is None or "\0" in text:
+        raise InputError(
+            f"{name} is a binary file, in no format that can be read. If an instrument wrote it, export the "
+            "measurements from its software as text, such as CSV."
+        )
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_delimited(name: str, text: str, options: ReadOptions, max_rows: int | None = None) -> TextTable:
     """Every row of a text file that holds anything, titles and header included."""
-    limits.check_shape(name, max(data.count(b"\n"), data.count(b"\r")), 1, max_rows)
-    lines = _decode(name, data, options.encoding)
-    hint = _EXCEL_HINT.match(lines[0]) if lines else None
+    limits.check_shape(name, text.count("\n"), 1, max_rows)
+    lines = text.split("\n")
+    hint = _EXCEL_HINT.match(lines[0])
     if hint:
-        lines[0] = "\n"
+        lines[0] = ""
     delimiter = DELIMITERS.get(options.delimiter) or (hint[1] if hint else _sniff(lines))
     limits.check_shape(name, 1, max((line.count(delimiter) for line in lines), default=0))
     rows: Iterable[tuple[int, str]]
-    if delimiter == " " or any('"' in line for line in lines):
+    if delimiter == " " or '"' in text:
         joiner, rows = SEPARATOR, _unquote(name, lines, delimiter)
     else:
-        joiner, rows = delimiter, enumerate((line.removesuffix("\n") for line in lines), 1)
+        joiner, rows = delimiter, enumerate(lines, 1)
     return text_table(name, rows, options, joiner, semicolons=delimiter == ";")
 
 
@@ -64,31 +87,19 @@ def text_table(
     return TextTable(name, [], list(filled), width, [*filled.values()], joiner, semicolons, options.decimal)
 
 
-def _decode(name: str, data: bytes, encoding: str) -> list[str]:
-    advice = (
-        "Save it as 'CSV UTF-8', or name its encoding: Excel on Windows writes "
-        "--encoding cp1252 for 'CSV' and --encoding utf-16 for 'Unicode text'."
-    )
-    try:
-        lines = io.TextIOWrapper(io.BytesIO(data), encoding).readlines()
-    except LookupError:
-        raise InputError(f"--encoding {encoding!r} is not a known encoding.") from None
-    except UnicodeError as error:
-        raise InputError(f"{name} is not {encoding} text. {advice}") from error
-    if any("\0" in line for line in lines):
-        raise InputError(f"{name} is not {encoding} text. {advice}")
-    return [lines[0].removeprefix("\ufeff"), *lines[1:]] if lines else []
-
-
 def _sniff(lines: list[str]) -> str:
-    head = islice((line for line in lines if line.strip()), 60)
     # Quoted text and the far end of a wide row only slow the search.
-    sample = [re.sub(r'"[^"]*"', "q", line[:2000].rstrip("\n"))[:120] for line in head]
+    head = [re.sub(r'"[^"]*"', "q", line[:_LOOK])[:120] for line in lines[:_LOOK] if line.strip()]
+    # An instrument's settings may outnumber its rows of numbers, and have a delimiter of their own.
+    numeric = [line for line in head if _ONLY_NUMBERS.fullmatch(line)]
+    sample = (numeric if sum(map(len, numeric)) >= _LEAST_NUMERIC else head)[:60]
     # Titles come first, so a delimiter is one that most of the later rows have.
     later = sample[len(sample) // 2 :]
     found = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in later) > len(later)]
     if "\t" in found:  # unlike the others, a tab is never part of a label or a number
         return "\t"
+    if found == [","] and all(map(_SPACED_NUMBERS.fullmatch, later)):  # with decimal commas
+        return " "
     if len(found) > 1:
         import clevercsv
 
@@ -99,7 +110,7 @@ def _sniff(lines: list[str]) -> str:
 
 
 def _unquote(name: str, lines: list[str], delimiter: str) -> Iterator[tuple[int, str]]:
-    source = (line.strip() for line in lines) if delimiter == " " else lines
+    source = (line.strip() for line in lines) if delimiter == " " else (line + "\n" for line in lines)
     reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
     start = 1
     try:

@@ -15,19 +15,22 @@ from kbf_jax import progress
 from kbf_jax.errors import InputError
 from kbf_jax.io import limits
 from kbf_jax.io.arrays import read_arrays
-from kbf_jax.io.columns import to_part
-from kbf_jax.io.delimited import read_bytes, read_delimited
+from kbf_jax.io.columns import to_parts
+from kbf_jax.io.delimited import decode, read_bytes, read_delimited
 from kbf_jax.io.header import split_header
+from kbf_jax.io.instruments import is_instrument_file, read_instrument
 from kbf_jax.io.jcampdx import is_jcamp, read_jcamp
 from kbf_jax.io.names import listed
-from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.part import Part, Reading
 from kbf_jax.io.table import TextTable
 from kbf_jax.io.workbook import read_workbook
 
 ARRAYS = {".npy", ".npz", ".mat"}
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-TEXT = {".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ".dpt", ".prn", ".jdx", ".dx", ".jcm", ".jcamp"}
+_OTHERS = re.compile(
+    r"\.(csv|tsv|tab|txt|dat|asc|asp|dpt|prn|xy|e?msa|j?dx|jcm|jcamp|sp[acg]?|srs|wdf|jws|[bd]sw|\d+)"
+)
+"""The endings of text files and instruments' files that are read in a folder. OPUS numbers its files."""
 
 
 @contextmanager
@@ -48,26 +51,30 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def read_cells(path: Path, role: str, options: ReadOptions, max_rows: int | None = None) -> TextTable:
+def read_cells(path: Path, role: str, reading: Reading, max_rows: int | None = None) -> TextTable:
     """All the cells of a workbook's sheet or a text file."""
     with opening(path):
         if path.suffix.lower() in WORKBOOKS:
-            return read_workbook(path, role, options)
-        return read_delimited(str(path), read_bytes(path), options, max_rows)
+            return read_workbook(path, role, reading)
+        text = decode(str(path), read_bytes(path), reading.options.encoding)
+    return read_delimited(str(path), text, reading.options, max_rows)
 
 
 def read_file(path: Path, role: str, reading: Reading) -> list[Part]:
     """The objects of a file of any kind."""
+    name, options = str(path), reading.options
     with opening(path):
         if path.suffix.lower() in ARRAYS:
-            return [read_arrays(path, role, reading)]
+            return read_arrays(path, role, reading)
         if path.suffix.lower() in WORKBOOKS:
-            cells = read_workbook(path, role, reading.options)
-        elif is_jcamp(data := read_bytes(path)):
-            return read_jcamp(str(path), data)
+            cells = read_workbook(path, role, reading)
+        elif is_instrument_file(name, data := read_bytes(path)):
+            return read_instrument(name, data, reading.notes)
+        elif is_jcamp(text := decode(name, data, options.encoding)):
+            return read_jcamp(name, text, reading.notes)
         else:
-            cells = read_delimited(str(path), data, reading.options)
-    return [to_part(split_header(cells, reading.options, reading.notes), reading)]
+            cells = read_delimited(name, text, options)
+    return to_parts(split_header(cells, options, reading.notes), reading)
 
 
 def read_folder(folder: Path, role: str, reading: Reading) -> tuple[list[Part], str]:
@@ -79,12 +86,13 @@ def read_folder(folder: Path, role: str, reading: Reading) -> tuple[list[Part], 
         digest.update(f"{checksum(path)}  {path.relative_to(folder).as_posix()}\n".encode(errors="replace"))
         # What was done to every file is said once.
         one = replace(reading, notes=[])
-        for part in read_file(path, role, one):
-            if part.labels is not None and len(set(part.labels)) > 1:
-                raise InputError(
-                    f"{path} holds several sources, but each file of a folder must hold one. "
-                    "Give the file itself instead of the folder."
-                )
+        own = read_file(path, role, one)
+        if len({name for part in own if part.labels is not None for name in part.labels}) > 1:
+            raise InputError(
+                f"{path} holds several sources, but each file of a folder must hold one. "
+                "Give the file itself instead of the folder."
+            )
+        for part in own:
             parts.append(replace(part, labels=np.full(len(part.values), label, dtype=object)))
             values += part.values.size
         reading.notes += [note.replace(str(path), f"Files in {folder}") for note in one.notes]
@@ -99,11 +107,14 @@ def _sources(folder: Path, notes: list[str]) -> list[tuple[str, Path]]:
         inside = [path for path in entry.rglob("*") if not path.is_dir()] if entry.is_dir() else [entry]
         label = entry.name if entry.is_dir() else _unpacked(entry).stem
         for path in _visible(inside, folder):
-            readable = _unpacked(path).suffix.lower() in ARRAYS | WORKBOOKS | TEXT
+            ending = _unpacked(path).suffix.lower()
+            readable = ending in ARRAYS | WORKBOOKS or _OTHERS.fullmatch(ending)
             if not readable or re.match("(?i)readme|licen[cs]e", path.name):
                 passed.append(path.relative_to(folder).as_posix())
-            elif entries.setdefault(label, entry) != entry:
-                raise InputError(f"{entries[label]} and {entry} both name the source {label!r}. Keep one.")
+            elif (other := entries.setdefault(label, entry)) != entry and not (
+                other.suffix[1:] + ending[1:]
+            ).isdigit():
+                raise InputError(f"{other} and {entry} both name the source {label!r}. Keep one.")
             else:
                 files.append((label, path))
     if not files:

@@ -1,12 +1,24 @@
 """Where a file's titles end, and whether its first row is a header."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.names import as_points, fold, is_axis_name, is_count, is_grid, is_monotone, is_numeral
+from kbf_jax.io import exports, units
+from kbf_jax.io.identifiers import is_named_like_one
+from kbf_jax.io.names import (
+    as_points,
+    fold,
+    in_order,
+    is_axis_name,
+    is_count,
+    is_even,
+    is_grid,
+    is_monotone,
+    is_numeral,
+    runs_like_an_axis,
+)
 from kbf_jax.io.non_detects import states_a_limit
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.table import TextTable
@@ -17,10 +29,17 @@ _LOOK = 100
 
 def split_header(table: TextTable, options: ReadOptions, notes: list[str]) -> TextTable:
     """The rows of data, under their header if they have one."""
-    extents = Counter(table.extent(i) for i in range(min(len(table), 3 * _LOOK)))
-    width = max(extents, key=lambda extent: (extents[extent], extent))
+    width = exports.usual_width(table)
     named = _named_row(table, width, options)
-    table = skip_titles(table, _count_titles(table, width) if named is None else named, notes)
+    has_sources = options.source_column or (named is not None and not is_axis_name(table.row(named)[0]))
+    # Among the settings of a spectrum, "source" is its lamp.
+    may_be_export = not has_sources or (width <= 2 and not (options.source_column or "").isdigit())
+    run = exports.numeric_run(table) if may_be_export and options.layout != "rows" else None
+    if run and (export := _export(table, run, options, bool(has_sources), notes)):
+        return export
+    table = _without_footer(
+        skip_titles(table, _count_titles(table, width) if named is None else named, notes), notes
+    )
     if (
         options.header == "yes"
         or named is not None
@@ -30,14 +49,56 @@ def split_header(table: TextTable, options: ReadOptions, notes: list[str]) -> Te
     return trim(table, max(width, table.extent(0)))
 
 
-def skip_titles(table: TextTable, count: int, notes: list[str]) -> TextTable:
-    """Drop the first rows, and say so."""
-    if count:
-        first = " ".join(table.row(0)).strip()[:60]
+def _export(
+    table: TextTable, run: range, options: ReadOptions, has_sources: bool, notes: list[str]
+) -> TextTable | None:
+    """The run of an instrument's export. None if its header shows it to be a table of numbered objects."""
+    body = table.take(run)
+    width, first = max(exports.usual_width(body), body.extent(0)), body.row(0)
+    above = exports.names_over(table, run, width)
+    outside = [*range(run.start - bool(above)), *range(run.stop, len(table))]
+    body = replace(body, about=[table.line(i) for i in outside])
+    has_an_axis = units.stated_in(body.about).axis or (above and units.axis_unit(above[0]))
+    if not has_an_axis and (has_sources or (above and above[0] and is_named_like_one(above[0]))):
+        return None
+    if outside:
         notes.append(
-            f"{table.name}: the text above row {table.lines[count]} ({first!r}) is a title, not data."
+            f"{table.name}: the data are the numbers from row {body.lines[0]} on. The lines of text around them "
+            f"({len(outside):,}) are not data."
         )
-    return table.skip(count)
+    if above and not runs_like_an_axis([cell for cell in first if cell][1:]):
+        return trim(replace(body, header=above), width)
+    has_a_corner = not first[0] and runs_like_an_axis(body.head_by_column(1)[0])
+    if (options.header == "yes" and not above) or (
+        options.header == "auto" and (has_a_corner or _is_header(body, notes))
+    ):
+        return take_header(body)
+    return trim(replace(body, header=above), width)
+
+
+def skip_titles(table: TextTable, count: int, notes: list[str]) -> TextTable:
+    """Set the first rows aside, and say so."""
+    about = [table.line(i) for i in range(count)]
+    if count:
+        notes.append(
+            f"{table.name}: the text above row {table.lines[count]} ({about[0][:60]!r}) is a title, not data."
+        )
+    return replace(table.skip(count), about=about)
+
+
+def _without_footer(table: TextTable, notes: list[str]) -> TextTable:
+    """Lines of one cell at the end of a wider table are remarks, if an empty line or a # sets them apart."""
+    end = len(table)
+    while end > 1 and table.extent(end - 1) == 1 < table.extent(0) and not is_numeral(table.line(end - 1)):
+        end -= 1
+    if end == len(table) or not (
+        table.lines[end] > table.lines[end - 1] + 1 or table.line(end).startswith("#")
+    ):
+        return table
+    notes.append(
+        f"{table.name}: the text from row {table.lines[end]} on ({table.line(end)[:60]!r}) is not data."
+    )
+    return table.take(range(end))
 
 
 def take_header(table: TextTable) -> TextTable:
@@ -48,9 +109,20 @@ def take_header(table: TextTable) -> TextTable:
     if table.rows[0] in body.rows:
         line = body.lines[body.rows.index(table.rows[0])]
         raise InputError(f"{table.name}, row {line}: the header stands here again. Remove this row.")
-    if body.extent(0) == width + 1 and body.text(0) == [str(i + 1) for i in range(len(body))]:
-        header, width = ["", *header], width + 1  # R writes no name over its row numbers
+    lacking = body.extent(0) - width
+    # R writes no name over its row numbers, nor a spectrometer over the times or places of its spectra.
+    is_numbered = lacking == 1 and body.text(0) == [str(i + 1) for i in range(len(body))]
+    if is_numbered or (0 < lacking <= exports.MOST_POSITIONS and runs_like_an_axis(header)):
+        header, width = [""] * lacking + header, width + lacking
+    elif _has_a_filler(header):
+        header[0] = ""
     return trim(replace(body, header=[" ".join(name.split()) for name in header[:width]]), width)
+
+
+def _has_a_filler(cells: list[str]) -> bool:
+    """Whether a 0 stands far before an axis, in the corner of a matrix that could not be left empty."""
+    points = in_order(cells[1:])
+    return cells[0] == "0" and points is not None and abs(points[0]) > 2 * abs(points[1] - points[0])
 
 
 def trim(table: TextTable, width: int) -> TextTable:
@@ -107,6 +179,8 @@ def _is_header(table: TextTable, notes: list[str]) -> bool:
     above = [top for top, cell in zip(first, second, strict=True) if is_numeral(cell)]
     if 2 * sum(bool(top) and not (is_numeral(top) or states_a_limit(top)) for top in above) > len(above):
         return True
+    if _has_a_filler(numerals):
+        numerals = numerals[1:]
     points, below = as_points(numerals), as_points([cell for cell in second if is_numeral(cell)])
     if points is None or not is_monotone(points):
         return False
@@ -116,7 +190,8 @@ def _is_header(table: TextTable, notes: list[str]) -> bool:
         found = plain and (len(points) >= 5 or not first[0] or (fractions and points[0] == 0))
     else:
         apart = below is None or not len(below) or points.min() > 2 * below.max()
-        found = is_grid(points) and (apart or (len(points) >= 8 and below is not None and not is_grid(below)))
+        unlike = below is not None and (not is_grid(below) or (is_even(points) and not is_monotone(below)))
+        found = is_grid(points) and (apart or (len(points) >= 8 and unlike) or not first[0])
     if found:
         notes.append(f"{table.name}: the numbers in row {table.lines[0]} name the columns and are not data.")
     return found

@@ -4,6 +4,7 @@ As a feature, a source's number would make every same-source pair look alike, an
 """
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -32,14 +33,14 @@ def _words(name: str) -> str:
 
 
 @lru_cache(maxsize=MOST_REMEMBERED)
-def _is_named_like_one(name: str) -> bool:
+def is_named_like_one(name: str) -> bool:
     words = _words(name)
     return bool(_ANY.fullmatch(words) or _ID.fullmatch(words)) and bool(words or not name)
 
 
 def is_identifier(table: Table, j: int, labels: np.ndarray | None) -> bool:
     """Whether a column's name and values both show that it is no feature. Stops where only the name does."""
-    if not _is_named_like_one(table.header[j]):
+    if not is_named_like_one(table.header[j]):
         return False
     words, cells = _words(table.header[j]), table.text(j)
     numerals = [is_numeral(cell) for cell in cells]
@@ -60,7 +61,7 @@ def is_identifier(table: Table, j: int, labels: np.ndarray | None) -> bool:
         compact = distinct == len(values) and np.ptp(values) < 2 * len(values)
         if compact or values.max() <= 2 * sources.sizes.max() or _is_constant_within(values, sources):
             return True
-    raise InputError(doubt(place, title, "is named like an id or a replicate number"))
+    raise InputError(_doubt(place, title, "is named like an id or a replicate number"))
 
 
 def _has_fractions(cells: list[str], numerals: list[bool]) -> bool:
@@ -84,7 +85,7 @@ def _describes_sources(values: np.ndarray, objects: Objects) -> bool:
     return len(constants) - commonest > _OUTNUMBER * (len(by_source) - len(constants))
 
 
-def doubt(place: str, title: str, reason: str) -> str:
+def _doubt(place: str, title: str, reason: str) -> str:
     """The message for a column that may or may not be a feature."""
     return (
         f"{place} {reason}. Leave it out with --exclude {title!r} or, "
@@ -92,17 +93,19 @@ def doubt(place: str, title: str, reason: str) -> str:
     )
 
 
-def numbering(objects: Objects) -> dict[int, str]:
-    """The columns whose values alone look like a numbering, and why. An empty cell does not hide one."""
+def require_no_numbering(name: str, objects: Objects, keep: Sequence[str]) -> None:
+    """Stop at a column whose values alone look like a numbering. An empty cell does not hide one."""
+    if objects.axis is not None:
+        return
     empty = np.isnan(objects.values)
     whole = np.flatnonzero(((objects.values == np.rint(objects.values)) | empty).all(0) & ~empty.all(0))
     # Among many columns of counts, a short pattern turns up by chance.
     counts = len(whole) if 2 * len(whole) > objects.values.shape[1] else 0
-    reasons = {
-        j: _numbers_what(objects.take(~empty[:, j]) if empty[:, j].any() else objects, j, counts)
-        for j in whole.tolist()
-    }
-    return {j: reason for j, reason in reasons.items() if reason}
+    for j in whole.tolist():
+        title = objects.features[j] if objects.features else str(j + 1)
+        reason = _numbers_what(objects.take(~empty[:, j]) if empty[:, j].any() else objects, j, counts)
+        if reason and fold(title) not in map(fold, keep):
+            raise InputError(_doubt(f"{name}, column {title!r}", title, f"looks as if it {reason}"))
 
 
 def _numbers_what(objects: Objects, j: int, counts: int) -> str:

@@ -21,7 +21,7 @@ from kbf_jax.io.blocks import on_the_same_columns
 from kbf_jax.io.header import split_header
 from kbf_jax.io.names import fold, listed
 from kbf_jax.io.options import ReadOptions
-from kbf_jax.io.part import Part, Reading
+from kbf_jax.io.part import Part, Reading, joint_units
 from kbf_jax.io.scores import Scores, positions, read_scores
 from kbf_jax.io.subgroup import Subgroup
 from kbf_jax.io.table import Table
@@ -35,6 +35,7 @@ TableLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray | tupl
 ScoresLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray
 
 _DEFAULTS, _WHOLE_POPULATION = ReadOptions(), Subgroup()
+_CIRCUMSTANCES = [f"{name}s" for name in columns.CIRCUMSTANCES]
 _ROLES = ("population", "known", "trace", "database")
 
 
@@ -152,7 +153,7 @@ def _load_features(
         elif path:
             parts[role] = files.read_file(path, role, reading)
         else:
-            parts[role] = [_from_memory(f"the {role} table", source, reading)]
+            parts[role] = _from_memory(f"the {role} table", source, reading)
         parts[role] = [_labelled(part, role, reading) for part in parts[role]]
         _require_subgroup(role, reading)
     _check_options_used(reading)
@@ -160,28 +161,27 @@ def _load_features(
     for role, group in on_the_same_columns(parts, reading, schema).items():
         # The others have the first table's features, and a small set shows patterns by chance.
         values, _ = _unpack(role, tables[role])
+        rows = _join(group)
         if not (objects or schema) and (_path(values) or isinstance(values, pd.DataFrame)):
-            _check_numbering(group[0].name, _join(group), reading)
-        objects[role] = _averaged(role, group, reading)
+            identifiers.require_no_numbering(group[0].name, rows, reading.options.keep)
+        objects[role] = _averaged(role, rows, _joined(group, "repeats"), reading)
     return objects, digests
 
 
-def _from_memory(name: str, source: Any, reading: Reading) -> Part:
+def _from_memory(name: str, source: Any, reading: Reading) -> list[Part]:
     if isinstance(source, Objects):
         part = memory.array_part(name, source.values, source.labels, reading)
-        part = replace(part, features=source.features, axis=source.axis, blocks=source.blocks)
-        return _with_circumstances_of(source, replace(part, limits=source.limits))
+        same = {field: getattr(source, field) for field in ("features", "axis", "units", "limits", "blocks")}
+        return [replace(part, **same, beside=_circumstances_of(source))]
     values, labels = _unpack(name, source)
     if not isinstance(values, pd.DataFrame):
-        return memory.array_part(name, values, labels, reading)
+        return [memory.array_part(name, values, labels, reading)]
     sources = None if labels is None else memory.label_vector(name, labels, len(values))
-    return columns.to_part(memory.frame_table(name, values), reading, sources)
+    return columns.to_parts(memory.frame_table(name, values), reading, sources)
 
 
-def _with_circumstances_of(objects: Objects, part: Part) -> Part:
-    return replace(
-        part, sessions=objects.sessions, conditions=objects.conditions, fragments=objects.fragments
-    )
+def _circumstances_of(objects: Objects) -> dict[str, np.ndarray]:
+    return {field: labels for field in _CIRCUMSTANCES if (labels := getattr(objects, field)) is not None}
 
 
 def _unpack(name: str, source: Any) -> tuple[Any, ArrayLike | None]:
@@ -217,29 +217,15 @@ def _check_options_used(reading: Reading) -> None:
             raise InputError(f"{flag} names the column {name!r}, which none of the tables has.")
 
 
-def _check_numbering(name: str, objects: Objects, reading: Reading) -> None:
-    if objects.axis is not None:
-        return
-    kept = {fold(column) for column in reading.options.keep}
-    for j, reason in identifiers.numbering(objects).items():
-        title = objects.features[j] if objects.features else str(j + 1)
-        if fold(title) not in kept:
-            raise InputError(
-                identifiers.doubt(f"{name}, column {title!r}", title, f"looks as if it {reason}")
-            )
-
-
 def _join(parts: Sequence[Part]) -> Objects:
     values = np.ascontiguousarray(np.concatenate([part.values for part in parts]))
     labels = np.concatenate([part.labels for part in parts if part.labels is not None]).astype(str)
-    more: dict[str, Any] = {
-        f"{name}s": _joined_labels(parts, f"{name}s", name) for name in columns.CIRCUMSTANCES
-    }
-    more["relevant"] = _joined_column(parts, "relevant", "of --relevant")
+    more: dict[str, Any] = {field: _joined(parts, field) for field in (*_CIRCUMSTANCES, "relevant")}
+    more |= {"blocks": parts[0].blocks, "units": joint_units(parts)}
     if any(part.limits is not None for part in parts):
         none = [np.full(part.values.shape, np.nan) if part.limits is None else part.limits for part in parts]
         more["limits"] = np.concatenate(none)
-    objects = Objects(values, labels, parts[0].features, parts[0].axis, blocks=parts[0].blocks, **more)
+    objects = Objects(values, labels, parts[0].features, parts[0].axis, **more)
     if not (measured := objects.measured).all():
         row, ends = int(measured.argmin()), np.cumsum([len(part.values) for part in parts])
         raise InputError(
@@ -249,17 +235,16 @@ def _join(parts: Sequence[Part]) -> Objects:
     return objects
 
 
-def _joined_column(parts: Sequence[Part], field: str, called: str) -> np.ndarray | None:
-    each = [getattr(part, field) for part in parts]
-    lacking = [part.name for part, column in zip(parts, each, strict=True) if column is None]
-    if lacking and len(lacking) < len(parts):
+def _joined(parts: Sequence[Part], field: str) -> np.ndarray | None:
+    """One of the columns that stand beside the values, if the files have it."""
+    lacking = [part.name for part in parts if field not in part.beside]
+    if len(lacking) == len(parts):
+        return None
+    if lacking:
+        called = {"relevant": "of --relevant", "repeats": "of --average-by"}.get(field, repr(field[:-1]))
         raise InputError(f"{lacking[0]} lacks the column {called}, which other files of its folder have.")
-    return None if lacking else np.concatenate(each)
-
-
-def _joined_labels(parts: Sequence[Part], field: str, name: str) -> np.ndarray | None:
-    column = _joined_column(parts, field, repr(name))
-    return None if column is None else column.astype(str)
+    column = np.concatenate([part.beside[field] for part in parts])
+    return column if column.dtype == bool else column.astype(str)
 
 
 def _require_whole(tables: Mapping[str, Objects], short_spectra: bool) -> None:
@@ -283,12 +268,11 @@ def _require_whole(tables: Mapping[str, Objects], short_spectra: bool) -> None:
                 )
 
 
-def _averaged(role: str, parts: list[Part], reading: Reading) -> Objects:
+def _averaged(role: str, rows: Objects, repeats: np.ndarray | None, reading: Reading) -> Objects:
     """One row for each object: the mean of the rows that share its source and its name."""
-    rows, column = _join(parts), reading.options.average_by
-    if column is None:
+    if (column := reading.options.average_by) is None:
         return rows
-    if (repeats := _joined_labels(parts, "repeats", column)) is None:
+    if repeats is None:
         reading.notes.append(f"The {role} table has no column {column!r}, so its rows were not averaged.")
         return rows
     objects = averaged(rows, repeats)
@@ -347,7 +331,8 @@ def _read_positions(role: str, source: Any, scores: Scores, reading: Reading) ->
         name, labels = str(path), variables.pop(reading.options.source_column or "source", None)
         values = variables.get("object", next(iter(variables.values()), ()))
     elif path:
-        table = split_header(files.read_cells(path, role, reading.options), reading.options, reading.notes)
+        in_rows = replace(reading.options, layout="rows")
+        table = split_header(files.read_cells(path, role, reading), in_rows, reading.notes)
     elif isinstance(values, pd.DataFrame):
         table = memory.frame_table(name, values)
     if table is None:
@@ -356,7 +341,7 @@ def _read_positions(role: str, source: Any, scores: Scores, reading: Reading) ->
             scores = replace(scores, objects=[str(i) for i in range(len(scores.objects))])
         table = memory.array_table(name, values, vector_is_column=True)
     part = _named_objects(table, labels, scores, reading)
-    return _with_circumstances_of(source, part) if isinstance(source, Objects) else part
+    return replace(part, beside=_circumstances_of(source)) if isinstance(source, Objects) else part
 
 
 def _named_objects(table: Table, labels: ArrayLike | None, scores: Scores, reading: Reading) -> Part:
@@ -370,7 +355,5 @@ def _named_objects(table: Table, labels: ArrayLike | None, scores: Scores, readi
         sources = table.labels(source)
     if sources is None and table.width > 1:
         reading.notes.append(f"{table.name} has no source column, so it is one set.")
-    part = Part(table.name, positions(table, j, scores), sources)
-    return columns.with_circumstances(
-        part, table, columns.circumstance_columns(table, None, reading), reading
-    )
+    beside = columns.circumstances(table, columns.circumstance_columns(table, None, reading), reading)
+    return Part(table.name, positions(table, j, scores), sources, beside=beside)

@@ -8,12 +8,21 @@ from itertools import takewhile
 
 import numpy as np
 
+from kbf_jax.io.numerals import SEPARATOR, parse_row, proves
+
 MOST_REMEMBERED = 2**15
 """Names whose meaning is kept, since a series of cases brings the same thousands of them each time."""
 
+SHORTEST_SPECTRUM = 16
+"""Fewer numbers in order are more likely masses, lines or labels, unless they are named as an axis."""
+HEAD = 32
+"""So many cells of a row or a column show whether it is an axis."""
+IRREGULAR_GRID = 50
+"""So many numbers in order may be an axis, however they are spaced."""
+
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,'’\s]*|[.,]\d+)([eE][-+]?\d+)?")
 _UNIT = r"(cm\^?[-−⁻][1¹]|1/cm|nm)"
-_AXIS_NAME = re.compile(rf"(wave ?(number|length)s?|raman ?shift|{_UNIT}|wn|axis)([^a-z0-9].*)?")
+_AXIS_NAME = re.compile(rf"(wave ?(number|length)?s?|raman ?shift|{_UNIT}|wn|axis)([^a-z0-9].*)?")
 _AXIS_POINT = re.compile(rf"([-+]?\d+(?:[.,]\d*)?(?:e[-+]?\d+)?) ?{_UNIT}?")
 
 
@@ -72,6 +81,26 @@ def is_monotone(points: np.ndarray) -> bool:
     return bool((steps > 0).all() or (steps < 0).all())
 
 
+def is_regular(points: np.ndarray) -> bool:
+    """Whether the points only rise or only fall, by steps that are much alike."""
+    return is_monotone(points) and is_even(points)
+
+
+def in_order(cells: Sequence[str]) -> np.ndarray | None:
+    """The first of many numbers, if they rise or fall. A faulty cell is let pass, to be reported as an axis's."""
+    numerals = [re.sub(_UNIT, "", cell) for cell in cells[:HEAD] if is_numeral(cell) or as_point(cell)]
+    if min(len(cells), len(numerals) + 1) < SHORTEST_SPECTRUM:
+        return None
+    mark = "," if any(proves(cell, ",") for cell in numerals) else "."
+    points = np.array(list(dict.fromkeys(parse_row(SEPARATOR.join(numerals), mark).tolist())))
+    return points if len(points) >= len(numerals) - 1 and is_monotone(points) else None
+
+
+def runs_like_an_axis(cells: Sequence[str]) -> bool:
+    """Whether the cells are numbers in order, and evenly spaced."""
+    return (points := in_order(cells)) is not None and is_even(points)
+
+
 def is_grid(points: np.ndarray) -> bool:
     """Whether the points, in any order, are spaced as a spectrometer spaces them.
 
@@ -84,7 +113,7 @@ def is_grid(points: np.ndarray) -> bool:
     numbered = points.min() in (0, 1) and (points % 1 == 0).all() and np.median(steps) == 1
     if numbered or not (steps > 0).all():
         return False
-    return len(points) >= 50 or is_even(points)
+    return len(points) >= IRREGULAR_GRID or is_even(points)
 
 
 def is_even(points: np.ndarray) -> bool:

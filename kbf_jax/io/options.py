@@ -1,83 +1,48 @@
 """How to read the input. The commands build their flags from these fields."""
 
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 from kbf_jax.errors import InputError
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 
 
+def _option(default: Any, meaning: str, *choices: str) -> Any:
+    return field(default=default, metadata={"help": meaning} | ({"choices": choices} if choices else {}))
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """Settings for every table of a run. A column without a name goes by its number, counted from 1."""
 
-    source_column: str | None = field(
-        default=None, metadata={"help": "the column that names each row's source or set, if not 'source'"}
+    source_column: str | None = _option(None, "the column that names the sources or sets, if not 'source'")
+    exclude: tuple[str, ...] = _option((), "columns to leave out")
+    keep: tuple[str, ...] = _option((), "columns that look like ids, errors or backgrounds but are data")
+    average_by: str | None = _option(
+        None, "average the rows of a source that agree in this column, as repeats of one object"
     )
-    exclude: tuple[str, ...] = field(default=(), metadata={"help": "columns to leave out"})
-    keep: tuple[str, ...] = field(
-        default=(), metadata={"help": "columns that look like ids or replicate numbers but are features"}
+    transmittance: bool = _option(False, "spectra that state no unit are in transmittance: convert them")
+    absorbance: tuple[str, ...] = _option(
+        (), "tables (population, known, trace) that are in absorbance while others are not"
     )
-    average_by: str | None = field(
-        default=None,
-        metadata={"help": "average the rows of a source that agree in this column, as repeats of one object"},
+    kind: str = _option(
+        "auto", "whether the columns are separate features, or a spectrum", "auto", "features", "spectrum"
     )
-    transmittance: bool = field(
-        default=False, metadata={"help": "the spectra are in transmittance: convert them to absorbance"}
+    axis_range: tuple[str, ...] = _option((), "the lowest and the highest wavenumber or wavelength to use")
+    layout: str = _option("auto", "whether each object is a row or a column", "auto", "rows", "columns")
+    header: str = _option("auto", "whether the first row names the columns", "auto", "yes", "no")
+    delimiter: str = _option("auto", "what separates the cells of a text file", "auto", *DELIMITERS)
+    decimal: str = _option("auto", "the decimal mark, where it is in doubt (1,234)", "auto", "point", "comma")
+    sheet: str | None = _option(None, "the sheet of a workbook, or the variable of a .mat or .npz file")
+    encoding: str | None = _option(None, "of text that is not Unicode or Western European, such as cp1251")
+    empty: str | None = _option(
+        None,
+        "what an empty cell means (default: as when the system was fitted, or not-measured)",
+        "not-measured",
+        "below-limit",
     )
-    absorbance: tuple[str, ...] = field(
-        default=(),
-        metadata={"help": "tables (population, known, trace) that are in absorbance while others are not"},
-    )
-    kind: str = field(
-        default="auto",
-        metadata={
-            "help": "whether the columns are separate features, or the points of a spectrum",
-            "choices": ("auto", "features", "spectrum"),
-        },
-    )
-    axis_range: tuple[str, ...] = field(
-        default=(), metadata={"help": "the lowest and the highest wavenumber or wavelength to use"}
-    )
-    layout: str = field(
-        default="auto",
-        metadata={
-            "help": "whether each object is a row, or a column beside a wavenumber axis",
-            "choices": ("auto", "rows", "columns"),
-        },
-    )
-    header: str = field(
-        default="auto",
-        metadata={"help": "whether the first row names the columns", "choices": ("auto", "yes", "no")},
-    )
-    delimiter: str = field(
-        default="auto",
-        metadata={"help": "what separates the cells of a text file", "choices": ("auto", *DELIMITERS)},
-    )
-    decimal: str = field(
-        default="auto",
-        metadata={
-            "help": "the decimal mark, where a file leaves it in doubt (1,234)",
-            "choices": ("auto", "point", "comma"),
-        },
-    )
-    sheet: str | None = field(
-        default=None,
-        metadata={"help": "the sheet of a workbook, or the variable of a .mat or .npz file, to read"},
-    )
-    encoding: str = field(
-        default="utf-8", metadata={"help": "the encoding of text files, such as cp1252 or utf-16"}
-    )
-    empty: str | None = field(
-        default=None,
-        metadata={
-            "help": "what an empty cell means (default: as when the system was fitted, or not-measured)",
-            "choices": ("not-measured", "below-limit"),
-        },
-    )
-    one_block: bool = field(
-        default=False, metadata={"help": "take all the columns together, though their names suggest blocks"}
-    )
+    one_block: bool = _option(False, "take all the columns together, though their names suggest blocks")
 
     def __post_init__(self) -> None:
         for option in fields(self):

@@ -1,31 +1,30 @@
 """What one file or in-memory table holds, before it is matched with the others."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from kbf_jax.errors import InputError
+from kbf_jax.io.names import as_points, is_count, is_grid, listed
 from kbf_jax.io.non_detects import limits_or_none
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.subgroup import Subgroup
 from kbf_jax.io.table import Table
-from kbf_jax.objects import Block
+from kbf_jax.io.units import axis_unit
+from kbf_jax.objects import UNSTATED, Block, Units
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Objects from one place.
+    """Objects from one place. The fields are those of `Objects`, but for these.
 
     Attributes:
         name: the place, as messages give it.
-        values: (n, p) float64; NaN where a cell holds no number, or a spectrum does not reach the run's grid.
-        labels: (n,) strings, or None where nothing names the sources.
-        features: the p column names; empty where the columns have none.
-        axis: (p,) the columns' wavenumbers, in the order of the columns.
-        units: "transmittance" or "absorbance" where the file itself says so.
-        repeats: (n,) the column by which to average.
-        sessions, conditions, fragments: (n,) strings, where the table has such a column.
-        limits, relevant, blocks: as in `Objects`.
+        labels: None where nothing names the sources.
+        axis: in the order of the columns.
+        beside: those that it has of `sessions`, `conditions`, `fragments`, `relevant`, and `repeats` to average by.
     """
 
     name: str
@@ -33,19 +32,38 @@ class Part:
     labels: np.ndarray | None = None
     features: tuple[str, ...] = ()
     axis: np.ndarray | None = None
-    units: str | None = None
-    repeats: np.ndarray | None = None
-    sessions: np.ndarray | None = None
-    conditions: np.ndarray | None = None
-    fragments: np.ndarray | None = None
+    units: Units = UNSTATED
     limits: np.ndarray | None = None
-    relevant: np.ndarray | None = None
     blocks: tuple[Block, ...] = ()
+    beside: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def columns(self, chosen: np.ndarray | list[int]) -> "Part":
         """The part with the cells of the numbered columns. Their names are the caller's to set."""
         limits = None if self.limits is None else self.limits[:, chosen]
         return replace(self, values=self.values[:, chosen], limits=limits)
+
+
+def names_of(parts: Sequence[Part]) -> str:
+    return listed(list(dict.fromkeys(part.name for part in parts)), most=3)
+
+
+def joint_units(parts: Sequence[Part]) -> Units:
+    """Of parts whose units agree: what any of them states."""
+    return Units(*(max(each, key=bool) for each in zip(*(part.units for part in parts), strict=True)))
+
+
+def named_part(part: Part, names: Sequence[str]) -> Part:
+    """Objects whose features are named by words, by wavenumbers, or merely by their positions."""
+    if twice := [feature for feature, count in Counter(names).items() if count > 1]:
+        raise InputError(
+            f"{part.name} has more than one feature named {listed(twice)}. Rename or remove one."
+        )
+    points = as_points(names)
+    if points is not None and is_count(np.sort(points)):
+        return part.columns(np.argsort(points))
+    if points is None or not is_grid(points):
+        return replace(part, features=tuple(names))
+    return replace(part, features=tuple(names), axis=points, units=Units(axis_unit(names[0])))
 
 
 @dataclass
@@ -73,3 +91,23 @@ class Reading:
             empty = np.isnan(values) if limits is None else np.isnan(values) & np.isnan(limits)
             limits = limits_or_none(np.where(empty, np.inf, np.nan if limits is None else limits))
         return values, limits
+
+    def excluded(self, table: Table) -> set[int]:
+        """The columns that --exclude names."""
+        self.found.update(filter(table.find, self.options.exclude))
+        return table.find_all(self.options.exclude)
+
+    def without(
+        self,
+        table: Table,
+        among: Sequence[int],
+        unwanted: Collection[int],
+        why: str,
+        rows: Sequence[str] = (),
+    ) -> list[int]:
+        """Leave out columns or, given their names, rows; and say so."""
+        unwanted = set(unwanted)
+        if names := [rows[k] if rows else table.title(k) for k in among if k in unwanted]:
+            what = ("row" if rows else "column") + "s" * (len(names) > 1)
+            self.notes.append(f"{table.name}: left out {what} {listed(list(dict.fromkeys(names)))}, {why}.")
+        return [k for k in among if k not in unwanted]

@@ -51,7 +51,7 @@ def read_scores(source: str | os.PathLike[str] | pd.DataFrame | np.ndarray, read
         with files.opening(path):
             matrix = pick_matrix(path, read_variables(path), "scores", reading.options.sheet)
         return _square(array_table(str(path), matrix))
-    return _from_cells(files.read_cells(path, "scores", reading.options, limits.MAX_PAIRS), reading)
+    return _from_cells(files.read_cells(path, "scores", reading, limits.MAX_PAIRS), reading)
 
 
 def _from_frame(frame: pd.DataFrame, reading: Reading) -> Scores:
@@ -156,7 +156,7 @@ def differs(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def _pairs(table: Table, reading: Reading) -> Scores:
-    left_out = {j for name in reading.options.exclude for j in table.find(name)}
+    left_out = reading.excluded(table)
     columns = [j for j in range(table.width) if j not in left_out]
     if table.width > 3 and fold(table.header[0]) in ("", "unnamed: 0"):
         columns = [j for j in columns if j]  # row numbers

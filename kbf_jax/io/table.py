@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,7 +14,7 @@ import pandas as pd
 
 from kbf_jax.errors import InputError
 from kbf_jax.io import numerals
-from kbf_jax.io.names import as_text, fold, is_numeral
+from kbf_jax.io.names import HEAD, as_text, fold, is_numeral
 from kbf_jax.io.non_detects import is_missing, is_non_detect, limits_or_none, states_a_limit, without_marks
 from kbf_jax.io.numerals import SEPARATOR
 
@@ -30,12 +30,14 @@ class Table(ABC):
         header: the columns' names; empty where there is no header.
         lines: each row's number as its user sees it, counted from 1.
         width: the number of columns.
+        about: the lines of text above and below the cells.
     """
 
     name: str
     header: Sequence[str]
     lines: Sequence[int]
     width: int
+    about: Sequence[str] = field(default=(), kw_only=True)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -49,8 +51,25 @@ class Table(ABC):
         """The text of a column."""
 
     @abstractmethod
-    def parse(self, columns: Sequence[int]) -> np.ndarray:
-        """(n, len(columns)) float64, with NaN where a cell is no number."""
+    def take(self, rows: Sequence[int]) -> Self:
+        """The table with only the numbered rows."""
+
+    @abstractmethod
+    def parse(self, columns: Sequence[int], limits: bool = False) -> np.ndarray:
+        """(n, len(columns)) float64, with NaN where a cell is no number. With `limits`, <0.05 is one."""
+
+    def head_by_column(self, width: int | None = None) -> list[list[str]]:
+        """The text of the first rows, which is enough to tell an axis."""
+        rows = [self.row(i)[:width] for i in range(min(len(self), HEAD))]
+        return [list(column) for column in zip(*rows, strict=True)]
+
+    def is_empty(self, j: int) -> bool:
+        """Whether a column has no name and no content."""
+        return not ((self.header and self.header[j]) or self._first_row[j] or any(self.text(j)))
+
+    @cached_property
+    def _first_row(self) -> list[str]:
+        return self.row(0)
 
     def column(self, j: int) -> Sequence[object] | np.ndarray:
         """A column as it was given."""
@@ -64,6 +83,9 @@ class Table(ABC):
         """The columns of that name. Case counts only where it tells two columns apart."""
         alike = self._by_name.get(fold(name), [])
         return [j for j in alike if self.title(j) == name] or alike
+
+    def find_all(self, names: Iterable[str]) -> set[int]:
+        return {j for name in names for j in self.find(name)}
 
     @cached_property
     def _by_name(self) -> dict[str, list[int]]:
@@ -87,37 +109,39 @@ class Table(ABC):
     def numbers(self, columns: Sequence[int], gaps: bool = False) -> np.ndarray:
         """(n, len(columns)) float64. Every cell is finite, unless `gaps` allows missing and infinite ones."""
         values = self.parse(columns)
-        faulty = np.isnan(values) if gaps else ~np.isfinite(values)
-        for i in np.flatnonzero(faulty.any(axis=1)).tolist():
-            cells = self.row(i)
-            for k in np.flatnonzero(faulty[i]).tolist():
-                if not (gaps and is_missing(cells[columns[k]])):
+        if not (gaps and self.is_numeric(columns)):
+            for i, k, cell in self._cells(np.isnan(values) if gaps else ~np.isfinite(values), columns):
+                if not (gaps and is_missing(cell)):
                     raise InputError(self._fault(i, columns[k], values[:, k]))
         return values
 
     def measurements(self, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray | None]:
         """Values and limits, as `Objects` has them. A cell is a finite number, a non-detect, or missing."""
-        unmarked = self.unmarked()
-        values = unmarked.parse(columns)
-        plain = values if unmarked is self else self.parse(columns)
-        faulty, limits = ~np.isfinite(plain), np.full(values.shape, np.nan)
-        for i in np.flatnonzero(faulty.any(axis=1)).tolist():
-            cells = self.row(i)
-            for k in np.flatnonzero(faulty[i]).tolist():
-                if is_non_detect(cell := cells[columns[k]]):
-                    limits[i, k] = values[i, k] if states_a_limit(cell) else np.inf
-                if not is_missing(cell) and np.isnan(limits[i, k]):
-                    raise InputError(self._fault(i, columns[k], plain[:, k]))
-                if self.ends_before(i, columns[k]):
-                    raise InputError(
-                        f"{self.where(i, columns[k])}: the row ends before this column, so the file may be cut short "
-                        "or a cell may have slipped. Give every row all its cells, even if they are empty."
-                    )
+        plain = self.parse(columns)
+        faulty = np.isinf(plain) if self.is_numeric(columns) else ~np.isfinite(plain)
+        if not faulty.any():
+            return plain, None
+        values, limits = self.parse(columns, limits=True), np.full(plain.shape, np.nan)
+        for i, k, cell in self._cells(faulty, columns):
+            if is_non_detect(cell):
+                limits[i, k] = values[i, k] if states_a_limit(cell) else np.inf
+            if not is_missing(cell) and np.isnan(limits[i, k]):
+                raise InputError(self._fault(i, columns[k], plain[:, k]))
+            if self.ends_before(i, columns[k]):
+                raise InputError(
+                    f"{self.where(i, columns[k])}: the row ends before this column, so the file may be cut short "
+                    "or a cell may have slipped. Give every row all its cells, even if they are empty."
+                )
         return np.where(faulty, np.nan, values), limits_or_none(limits)
 
-    @abstractmethod
-    def unmarked(self) -> Table:
-        """The table in which stated limits read as numbers; itself if it has none."""
+    def _cells(self, chosen: np.ndarray, columns: Sequence[int]) -> Iterator[tuple[int, int, str]]:
+        for i in np.flatnonzero(chosen.any(axis=1)).tolist():
+            cells = self.row(i)
+            yield from ((i, k, cells[columns[k]]) for k in np.flatnonzero(chosen[i]).tolist())
+
+    def is_numeric(self, columns: Sequence[int]) -> bool:
+        """Whether the columns can hold no text, so that every NaN in them is a gap."""
+        return False
 
     def ends_before(self, i: int, j: int) -> bool:
         """Whether a row has no cell in a column, not even an empty one."""
@@ -130,14 +154,17 @@ class Table(ABC):
             return f"{self.where(i, j)}: the value is missing. {fix}"
         if np.isinf(column[i]):
             return f"{self.where(i, j)}: {cell!r} is infinite. {fix}"
-        if is_numeral(without_marks(cell)) and np.isnan(self.unmarked().parse([j])[i, 0]):
+        if is_numeral(without_marks(cell)) and np.isnan(self.parse([j], limits=True)[i, 0]):
             fix = "Write the numbers of a file in plain digits, all with the same decimal mark."
         elif is_non_detect(cell):
             fix = f"Only a Bayes factor can weigh a non-detect. {fix}"
+        elif cell.startswith("#"):
+            fix = f"It is a spreadsheet's error. {fix}"
         elif np.isnan(column).all():
             fix = (
-                f"If the column names the sources, give --source-column {self.title(j)!r}; "
-                f"otherwise leave it out with {exclude}."
+                f"If the column names the sources, give --source-column {self.title(j)!r}. If it names the "
+                "features, give each object a column, and --layout columns. "
+                f"Otherwise leave it out with {exclude}."
             )
         return f"{self.where(i, j)}: {cell[:60]!r} is not a number. {fix}"
 
@@ -172,20 +199,24 @@ class TextTable(Table):
     def ends_before(self, i: int, j: int) -> bool:
         return self.rows[i].count(self.joiner) < j
 
-    def unmarked(self) -> TextTable:
-        rows = [without_marks(row) for row in self.rows]
-        return self if rows == list(self.rows) else replace(self, rows=rows)
+    def line(self, i: int) -> str:
+        """A row as one text."""
+        return " ".join(self.rows[i].replace(self.joiner, " ").split())
+
+    def take(self, rows: Sequence[int]) -> Self:
+        return replace(self, rows=[self.rows[i] for i in rows], lines=[self.lines[i] for i in rows])
 
     def skip(self, count: int) -> Self:
         """The table without its first rows."""
         return replace(self, rows=self.rows[count:], lines=self.lines[count:])
 
-    def parse(self, columns: Sequence[int]) -> np.ndarray:
+    def parse(self, columns: Sequence[int], limits: bool = False) -> np.ndarray:
+        rows = [without_marks(row) for row in self.rows] if limits else self.rows
         if not self.semicolons:
             with suppress(ValueError):  # plain numbers, read in C to the same values as below
-                return np.loadtxt(self.rows, delimiter=self.joiner, usecols=columns, comments=None, ndmin=2)
+                return np.loadtxt(rows, delimiter=self.joiner, usecols=columns, comments=None, ndmin=2)
         padding = self.joiner * self.width
-        split = ((row + padding).split(self.joiner, self.width) for row in self.rows)
+        split = ((row + padding).split(self.joiner, self.width) for row in rows)
         rows = [SEPARATOR.join([cells[j] for j in columns]) for cells in split]
         mark = self._decimal_mark(rows, columns)
         values = np.empty((len(rows), len(columns)))
@@ -235,40 +266,26 @@ class FrameTable(Table):
     def column(self, j: int) -> np.ndarray:
         return self.frame.iloc[:, j].to_numpy()
 
-    def numbers(self, columns: Sequence[int], gaps: bool = False) -> np.ndarray:
-        if gaps and self._is_numeric(columns):
-            return self.parse(columns)  # every NaN is a gap, so there is no text to look at
-        return super().numbers(columns, gaps)
+    def take(self, rows: Sequence[int]) -> Self:
+        return replace(self, frame=self.frame.iloc[list(rows)], lines=[self.lines[i] for i in rows])
 
-    def measurements(self, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray | None]:
-        if self._is_numeric(columns) and not np.isinf(values := self.parse(columns)).any():
-            return values, None
-        return super().measurements(columns)
-
-    def unmarked(self) -> FrameTable:
-        frame = self.frame.astype(object).map(
-            lambda cell: without_marks(cell) if isinstance(cell, str) else cell
-        )
-        return replace(self, frame=frame)
-
-    def _is_numeric(self, columns: Sequence[int]) -> bool:
+    def is_numeric(self, columns: Sequence[int]) -> bool:
         kinds = [dtype.kind for dtype in self.frame.dtypes.tolist()]
         return all(kinds[j] in "biuf" for j in columns)
 
-    def parse(self, columns: Sequence[int]) -> np.ndarray:
-        numeric = self._is_numeric(columns)
+    def parse(self, columns: Sequence[int], limits: bool = False) -> np.ndarray:
+        numeric = self.is_numeric(columns)
         # Picking thousands of columns takes longer than boxing a few rows.
         if numeric and len(self) < _FEW_ROWS:
-            return self.frame.to_numpy(object, copy=True, na_value=np.nan)[:, columns].astype(
-                float, order="C"
-            )
+            boxed = self.frame.to_numpy(object, copy=True, na_value=np.nan)
+            return boxed[:, columns].astype(float, order="C")
         frame = self.frame.iloc[:, list(columns)]
         if numeric:
             return np.ascontiguousarray(frame.to_numpy(dtype=float, na_value=np.nan))
         frame = frame.astype(object).map(lambda cell: int(cell) if isinstance(cell, bool) else cell)
         rows = [SEPARATOR.join(_texts(row)) for _, row in frame.iterrows()]
         header = [self.title(j) for j in columns]
-        return TextTable(self.name, header, self.lines, len(columns), rows).parse(range(len(columns)))
+        return TextTable(self.name, header, self.lines, len(columns), rows).parse(range(len(columns)), limits)
 
 
 def _texts(cells: pd.Series) -> list[str]:

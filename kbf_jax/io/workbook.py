@@ -7,39 +7,45 @@ from pathlib import Path
 from kbf_jax.errors import InputError
 from kbf_jax.io import limits
 from kbf_jax.io.delimited import text_table
-from kbf_jax.io.names import as_text, fold, listed
+from kbf_jax.io.names import as_text, fold, is_numeral, listed
 from kbf_jax.io.numerals import SEPARATOR
-from kbf_jax.io.options import ReadOptions
+from kbf_jax.io.part import Reading
 from kbf_jax.io.table import TextTable
 
 _LAST_CELL = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d+)"')
 
 
-def read_workbook(path: Path, role: str, options: ReadOptions) -> TextTable:
+def read_workbook(path: Path, role: str, reading: Reading) -> TextTable:
     """The sheet asked for, the sheet named after the table's role, or the only sheet with numbers."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     if zipfile.is_zipfile(path):
         _check_size(path)
+    asked = reading.options.sheet
     try:
         with CalamineWorkbook.from_path(path) as book:
             names = book.sheet_names
-            wanted = [name for name in names if fold(name) == fold(options.sheet or role)]
+            wanted = [name for name in names if fold(name) == fold(asked or role)]
             sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted or names)
             filled = [sheet for sheet in sheets if sheet.height]
             if len(filled) > 1:  # a sheet of notes holds no numbers
-                filled = [
-                    s for s in filled if any(float in map(type, row) for row in s.iter_rows())
-                ] or filled
-            if len(filled) > 1 or (options.sheet and not wanted and len(names) > 1):
+                filled = [sheet for sheet in filled if any(map(_has_numbers, sheet.iter_rows()))] or filled
+            if len(filled) > 1 or (asked and not wanted and len(names) > 1):
                 raise InputError(f"{path} has the sheets {listed(names)}. Choose one of them with --sheet.")
-            cells = filled[0].to_python(skip_empty_area=False) if filled else []
+            cells = filled[0].to_python(skip_empty_area=False, preserve_errors=True) if filled else []
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from error
-    name = f"{path} (sheet {filled[0].name})" if filled and len(names) > 1 else str(path)
-    return text_table(
-        name, ((i, SEPARATOR.join(map(as_text, row))) for i, row in enumerate(cells, 1)), options
-    )
+    name = str(path)
+    if filled and (others := [other for other in names if other != filled[0].name]):
+        name = f"{path} (sheet {filled[0].name})"
+        reading.notes.append(f"{path}: read the sheet {filled[0].name!r}, and left out {listed(others)}.")
+    # A cell that holds an error, such as #DIV/0!, has it as its value.
+    rows = (SEPARATOR.join(as_text(getattr(cell, "value", cell)) for cell in row) for row in cells)
+    return text_table(name, enumerate(rows, 1), reading.options)
+
+
+def _has_numbers(row: list) -> bool:
+    return any(is_numeral(as_text(cell)) for cell in row)
 
 
 def _check_size(path: Path) -> None:

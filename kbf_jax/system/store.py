@@ -62,7 +62,7 @@ _RECORDS = {
     "methods.score_lr": "ScoreLr ScoreLrFit",
     "methods.score_model": "ScoreModelFit",
     "methods.streaming": "ScoredPopulation",
-    "objects": "Block Objects",
+    "objects": "Block Objects Units",
     "preprocess.conditions": "ConditionEffects Effect",
     "preprocess.gaps": "Floors Gaps",
     "preprocess.within_source": "WithinSource",

@@ -131,8 +131,15 @@ def test_absorbance_is_not_converted_twice():
         jcamp("105+10+12+14\n102+16+15+13"),
         jcamp("105A0KU\n102A6jk\n100A3"),
         jcamp("105,10; 104,12; 103,14\n102,16; 101,15; 100,13", form="(XY..XY)"),
+        jcamp("105A0KA4A6jk\n100A3"),
+        jcamp("105,0 10,0 12,0 14,0\n102,0 16,0 15,0 13,0"),
+        jcamp("105 10 12 14\n102 16 15 13").replace("0.5", "0,5"),
+        jcamp("105,0, 10,0\n104, 12\n103, 14\n102, 16\n101, 15\n100, 13", form="(XY..XY)"),
+        "##JCAMP-DX=5.01\n" + jcamp("105 10 12 14 16 15 13") + "\x1a",
+        jcamp("105 10 12 14 16 15 13").encode("utf-16"),
+        jcamp("105 9 9 9 9 9 9").replace("test", "test: dark spectrum") + jcamp("105 10 12 14 16 15 13"),
     ],
-    ids=["plain", "packed", "differences", "pairs"],
+    ids=range(11),
 )
 def test_jcamp_encodings(write, text):
     objects = read(write(text, "a.jdx"))
@@ -142,7 +149,12 @@ def test_jcamp_encodings(write, text):
 
 @pytest.mark.parametrize(
     ("data", "message"),
-    [("105 10 12 14", "NPOINTS"), ("105A0KU\n102A7jk", "checks"), ("105 10 ? 14", "cannot be read")],
+    [
+        ("105 10 12 14", "3 values decoded, 6 declared"),
+        ("105A0KU\n102A7jk", "checks"),
+        ("105 10 ? 14 16 15 13", "no value at 1 points"),
+        ("105 10 12\n101 15 13\n103 14 16", "out of order"),
+    ],
 )
 def test_damaged_jcamp(write, capsys, data, message):
     with pytest.raises(InputError, match=message):

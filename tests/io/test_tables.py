@@ -65,12 +65,12 @@ def test_files_as_people_save_them(write, form):
     assert objects.features == ("K", "Ti")
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_other_encodings_are_named_not_guessed(write, encoding):
-    path = write(CLEAN.encode(encoding))
-    with pytest.raises(InputError, match=f"--encoding {encoding}"):
-        read(path)
-    assert_clean(read(path, encoding=encoding))
+def test_each_file_is_read_in_its_own_encoding(write):
+    saved = {"population": "utf-8", "known": "cp1252", "trace": "utf-16"}
+    tables = {role: write(CLEAN.encode(encoding), f"{role}.csv") for role, encoding in saved.items()}
+    for objects in load(tables).tables.values():
+        assert_clean(objects)
+    assert read(write("source,K\nЖук,1.5\n".encode("cp1251")), encoding="cp1251").names == ["Жук"]
 
 
 @pytest.mark.parametrize(

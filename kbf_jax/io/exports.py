@@ -1,0 +1,151 @@
+"""Instruments' text exports, by one rule: the spectra are the run of numeric rows, and the rest is about them."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from kbf_jax.errors import InputError
+from kbf_jax.io import units
+from kbf_jax.io.names import (
+    HEAD,
+    SHORTEST_SPECTRUM,
+    as_point,
+    in_order,
+    is_axis_name,
+    is_numeral,
+    runs_like_an_axis,
+)
+from kbf_jax.io.part import Part
+from kbf_jax.io.table import Table, TextTable
+
+MOST_POSITIONS = 3
+"""The columns that may stand before the spectra of a series or a map: a time, or x, y and z."""
+MOST_TITLES = 2
+"""More lines than this above a table are an instrument's settings."""
+_LEAST_RUN = 3  # fewer numeric rows apart from the spectrum are settings
+_MOST_SETTINGS = 8  # among the numbers that open a file of one column
+
+
+def numeric_run(table: TextTable) -> range | None:
+    """The largest run of rows that begin with a number, if it is spectra. Settings may be numbers too."""
+    runs = _runs(table)
+    if not runs:
+        return None
+    run = max(runs, key=lambda rows: sum(len(table.rows[i]) for i in rows))
+    runs.remove(run)
+    width = usual_width(table.take(run))
+    while _is_setting(table, run[0], width):
+        run = run[1:]
+    if not _is_spectra(table, run, width):
+        return None
+    for other in runs:
+        _require_no_spectrum(table, other, run, width)
+    return run
+
+
+def _runs(table: TextTable) -> list[range]:
+    numeric = [is_numeral(row.lstrip(table.joiner + " ").partition(table.joiner)[0]) for row in table.rows]
+    edges = np.flatnonzero(np.diff(numeric, prepend=False, append=False))
+    return [range(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+
+
+def _is_spectra(table: TextTable, run: range, width: int) -> bool:
+    """Whether a run is the bare values of a spectrum, or has an axis in one of its first columns or in its first row."""
+    body = table.take(run[:HEAD])
+    if width == 1:
+        return len(run) >= SHORTEST_SPECTRUM and run.start > 1
+    first, *others = body.head_by_column(MOST_POSITIONS + 1)
+    if in_order(first) is not None:
+        return True
+    # Full rows of numbers outside it are objects too, whose names are words.
+    outside = [*range(run.start - 1), *range(run.stop, len(table))]
+    if any(table.extent(i) >= width and is_numeral(table.row(i)[width - 1]) for i in outside):
+        return False
+    return any(map(runs_like_an_axis, [*others, [cell for cell in body.row(0) if cell][1:]]))
+
+
+def usual_width(table: TextTable, among: int = 300) -> int:
+    """The commonest number of cells in the first rows."""
+    extents = Counter(table.extent(i) for i in range(min(len(table), among)))
+    return max(extents, key=lambda extent: (extents[extent], extent))
+
+
+def _is_setting(table: TextTable, i: int, width: int) -> bool:
+    has_words = any(cell and not is_numeral(cell) for cell in table.row(i))
+    return table.extent(i) != width and (table.extent(i) == 1 or has_words)
+
+
+def _require_no_spectrum(table: TextTable, other: range, run: range, width: int) -> None:
+    """Like rows elsewhere are another spectrum, or the rest of this one beyond a faulty row."""
+    alike = [i for i in other if table.extent(i) == width and all(map(is_numeral, table.row(i)[:width]))]
+    between = min(other.stop, run.stop)
+    is_next = width > 1 and alike and max(other.start, run.start) == between + 1
+    if is_next or len(alike) >= (_LEAST_RUN if width > 1 else len(run) / 4):
+        raise InputError(
+            f"{table.name}, row {table.lines[between]}: {table.line(between)[:60]!r} stands between two runs of "
+            "numbers. If they are one spectrum, mend the row. If not, give each spectrum a file or a column of its own."
+        )
+
+
+def names_over(table: TextTable, run: range, width: int) -> list[str]:
+    """The names of the run's columns, from the one or two rows above it; none if those are settings."""
+    rows = [[cell.lstrip("# ") for cell in table.row(i)[: table.extent(i)]] for i in range(run.start)[-2:]]
+    *upper, names = rows or [[]]
+    if len(names) > width:  # some makers put two tabs between the names
+        names = [name for name in names if name]
+    if len(names) != width:
+        return []
+    if upper and len(upper[0]) == width and is_axis_name(upper[0][0]) and not is_numeral(upper[0][-1]):
+        return [f"{name} {unit}".strip() for name, unit in zip(upper[0], names, strict=True)]
+    if upper and names.count(names[0]) > 1:  # a sample's name stands over its axis, and its values follow
+        samples = ["", *upper[0], *[""] * width]
+        return [f"{sample} {name}".strip() for sample, name in zip(samples, names, strict=False)]
+    is_setting = width == 2 and (
+        run.start > MOST_TITLES or is_numeral(names[1]) or names[0].endswith((":", "="))
+    )
+    return [] if is_setting and not (units.axis_unit(names[0]) or units.quantity(names[1], False)) else names
+
+
+def require_stated_count(table: Table, points: int) -> None:
+    """A file with fewer points than it says has been cut short."""
+    if (
+        stated := _setting(table, "npoints|number of (data ?)?(points|pixels)( in spectrum)?")
+    ) and points < stated:
+        raise InputError(f"{table.name} has {points:,} rows of points, but says that it has {stated:,.0f}.")
+
+
+def without_an_axis(table: Table) -> Part | None:
+    """A spectrum that lists only its values, and gives its axis by its first point and its step or last point."""
+    first, step, last = (_setting(table, key) for key in ("firstx|offset", "deltax|xperchan", "lastx"))
+    has_axis = table.width > 1 and units.settings(table.about, "datatype") != ["y"]
+    if has_axis or len(table) * table.width < SHORTEST_SPECTRUM:
+        return None
+    if first is not None and (step or last is not None):
+        values = table.numbers(range(table.width), gaps=table.width > 1).ravel()
+        values = values[: np.flatnonzero(np.isfinite(values))[-1] + 1]  # the last row may be short
+        require_stated_count(table, len(values))
+        last = first + (step or 0) * (len(values) - 1) if last is None else last
+    elif not table.header and _opens_with_its_count(numbers := table.parse([0])[:, 0], table.name):
+        first, last, values = numbers[1], numbers[2], table.numbers([0])[-int(numbers[0]) :, 0]
+    elif len(table.about) > MOST_TITLES:
+        raise InputError(
+            f"{table.name} has one column of numbers under its settings, and no axis. Export the spectrum with its "
+            "axis or, if each row is an object, give --layout rows."
+        )
+    else:
+        return None
+    part = Part(table.name, values[None], axis=np.linspace(first, last, len(values)))
+    return replace(part, units=units.stated_in(table.about))
+
+
+def _setting(table: Table, key: str) -> float | None:
+    return next((as_point(value.split()[0]) for value in units.settings(table.about, key) if value), None)
+
+
+def _opens_with_its_count(numbers: np.ndarray, name: str) -> bool:
+    """As in an .asp file: the number of points, the ends of the axis, a few settings, and then the values."""
+    opens = len(numbers) - numbers[0] in range(3, _MOST_SETTINGS + 1)
+    if name.lower().endswith(".asp") and not opens:
+        raise InputError(f"{name} does not have the {numbers[0]:,.0f} points that its first row states.")
+    return opens and (name.lower().endswith(".asp") or bool((numbers % 1).any()))

@@ -1,0 +1,172 @@
+"""Tables in which each object is a column: how to tell them, and how to read them."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from kbf_jax.errors import InputError
+from kbf_jax.io import by_products, units
+from kbf_jax.io.exports import MOST_TITLES, require_stated_count
+from kbf_jax.io.identifiers import is_identifier
+from kbf_jax.io.names import (
+    IRREGULAR_GRID,
+    as_point,
+    as_points,
+    fold,
+    in_order,
+    is_axis_name,
+    is_count,
+    is_even,
+    is_grid,
+    is_numeral,
+    runs_like_an_axis,
+)
+from kbf_jax.io.part import Part, Reading, named_part
+from kbf_jax.io.table import Table
+from kbf_jax.objects import Units
+
+
+def axis_column(table: Table, source: int | None, reading: Reading) -> int | None:
+    """The column beside which the objects lie; None if each row is an object."""
+    options, header = reading.options, table.header or [""] * table.width
+    if source not in (None, 0) or table.width < 2 or options.layout == "rows":
+        return None
+    j = _first_column(table, reading)
+    across = [name for name in header[j + 1 :] if name]
+    if options.layout == "columns":
+        points = as_points(across)
+        return j if source is None or points is None or not is_grid(points) else None
+    down = in_order(table.head_by_column(j + 1)[j])
+    if down is None:
+        return 0 if source is None and is_axis_name(header[0]) and not runs_like_an_axis(across) else None
+    if (source == 0 and len(set(header)) == len(header)) or j in table.find_all(options.keep):
+        return None
+    if source is None and header[j] and is_identifier(table, j, None):
+        return None
+    if runs_like_an_axis(across) and not _is_numbering(across) and not units.axis_unit(header[j]):
+        return j if _is_the_axis_of_a_series(table, j, down[0], across) else None
+    stated = is_axis_name(header[j]) or units.axis_unit(header[j]) or units.stated_in(table.about).axis
+    if stated or units.quantities(header[j + 1 : j + 3])[0]:
+        return j
+    if is_count(down):  # row numbers, unless they stand under an instrument's settings
+        return j if len(table.about) > MOST_TITLES and not table.header else None
+    if is_even(down) and (source == 0 or fold(header[j]) in ("", "x")):
+        return j
+    if is_even(down) or len(table) >= IRREGULAR_GRID:
+        raise _undecided(table, j)
+    return None
+
+
+def _is_numbering(cells: list[str]) -> bool:
+    return (points := in_order(cells)) is not None and is_count(points)
+
+
+def _first_column(table: Table, reading: Reading) -> int:
+    """The first that is neither empty nor excluded, nor the number of each point of an axis beside it."""
+    excluded = table.find_all(reading.options.exclude)
+    j = next((j for j in range(table.width - 1) if j not in excluded and not table.is_empty(j)), 0)
+    head = table.head_by_column(j + 2)
+    is_axis = j + 2 < table.width and runs_like_an_axis(head[j + 1])
+    is_named = not table.header or units.axis_unit(table.header[j + 1])
+    return j + 1 if is_axis and is_named and _is_numbering(head[j]) else j
+
+
+def _is_the_axis_of_a_series(table: Table, j: int, start: float, across: list[str]) -> bool:
+    """Both the first row and this column run in order. A series has fewer times than points, and starts at 0."""
+    if len(table) > len(across) and as_point(across[0]) == 0:
+        return True
+    if _is_numbering(table.text(j)) or (len(table) < len(across) and start == 0):
+        return False
+    if by_products.is_position(table.header[j]) and table.header[j]:
+        return False
+    raise _undecided(table, j)
+
+
+def _undecided(table: Table, j: int) -> InputError:
+    return InputError(
+        f"{table.name}, column {table.title(j)!r} runs in order like the axis of a spectrum. Give --layout columns "
+        "if each further column is a spectrum, or --layout rows if each row is an object."
+    )
+
+
+def from_columns(table: Table, first: int, source: int | None, reading: Reading) -> list[Part]:
+    """The objects that lie beside the column `first`."""
+    columns = [j for j in range(first + 1, table.width) if not table.is_empty(j)]
+    columns = reading.without(table, columns, reading.excluded(table), "as asked")
+    axes = [first, *_further_axes(table, first, columns)]
+    columns = [j for j in columns if j not in axes]
+    if not columns:
+        raise InputError(f"{table.name} has no column beside its first, so it holds no objects.")
+    names = [table.title(j) for j in columns]
+    quantities = dict(zip(columns, units.quantities(names), strict=True))
+    # Distinct names are those of chips or scans; only the corner cell can declare them to be sources.
+    labelled = source == 0 or (1 < len(set(names)) < len(names) and not all(quantities.values()))
+    if not labelled:
+        columns = _of_the_sample(table, columns, quantities, reading)
+    if len(columns) > 1:
+        together = "" if labelled else " The columns of one file are objects of one source."
+        reading.notes.append(f"{table.name}: each column after the first was read as an object.{together}")
+    groups = defaultdict(list)
+    for j in columns:
+        groups[max(axis for axis in axes if axis < j), quantities[j]].append(j)
+    parts = []
+    for (axis, quantity), own in groups.items():
+        part = _beside(table if len(axes) == 1 else _filled(table, axis), axis, own, quantity, reading)
+        parts.append(replace(part, labels=np.array([*map(table.title, own)], object)) if labelled else part)
+    return parts
+
+
+def _further_axes(table: Table, first: int, columns: list[int]) -> list[int]:
+    """Many exports give each spectrum an axis of its own."""
+    head = table.head_by_column()
+    repeated = [j for j in columns if head[j] == head[first] or is_axis_name(table.title(j))]
+    if any(j - 1 in (first, *repeated) for j in repeated):
+        raise InputError(f"{table.name} has two axes side by side. Leave one of them out with --exclude.")
+    in_pairs = len(columns) % 2 and all(runs_like_an_axis(head[j]) for j in columns[1::2])
+    return columns[1::2] if in_pairs and not runs_like_an_axis(head[columns[0]]) else repeated
+
+
+def _of_the_sample(
+    table: Table, columns: list[int], quantities: dict[int, str | None], reading: Reading
+) -> list[int]:
+    names = [table.title(j) for j in columns]
+    sample = [columns[k] for k in by_products.of_the_sample(names, [quantities[j] for j in columns])]
+    sample = [j for j in sample if not by_products.is_statistic(table.title(j))] or sample[:1]
+    errors = {columns[k] for k in by_products.errors_among(names)}
+    others = set(columns) - (set(sample) - errors) - table.find_all(reading.options.keep)
+    return reading.without(table, columns, others, "as backgrounds, summaries or other forms of the spectra")
+
+
+def _filled(table: Table, axis: int) -> Table:
+    """Without the rows below the end of an axis, which belong to longer spectra."""
+    return table.take(range(max((i for i, cell in enumerate(table.text(axis)) if cell), default=0) + 1))
+
+
+def _beside(table: Table, first: int, columns: list[int], quantity: str | None, reading: Reading) -> Part:
+    features, name = table.text(first), table.title(first)
+    if sum(map(is_numeral, features)) <= len(features) / 2:
+        rows = reading.without(
+            table, range(len(table)), by_products.errors_among(features), "as errors", features
+        )
+        table = table.take(rows)
+        values, limits = reading.cells(table, columns)
+        part = Part(table.name, values.T, limits=None if limits is None else limits.T)
+        return named_part(part, table.labels(first).tolist())
+    require_stated_count(table, len(table))
+    values, limits = reading.cells(table, [first, *columns])
+    axis = values[:, 0] if np.isfinite(values[:, 0]).all() else table.numbers([first])[:, 0]
+    order = np.argsort(axis, kind="stable")
+    if len(twice := order[1:][np.diff(axis[order]) == 0]):
+        raise InputError(
+            f"{table.where(int(twice.min()), first)}: {features[twice.min()]} stands twice on the axis. "
+            "Put each spectrum in a column of its own."
+        )
+    around, unit = units.stated_in(table.about), units.axis_unit(name)
+    if unit == units.MICROMETRES and not (quantity or is_axis_name(name)):
+        unit = None  # a distance along a profile, and no wavelength
+    stated = Units(
+        unit if unit not in (None, units.WAVELENGTH) else around.axis or unit, quantity or around.values
+    )
+    part = Part(table.name, values[:, 1:].T, units=stated, limits=None if limits is None else limits[:, 1:].T)
+    return part.columns(order) if is_count(axis[order]) and not stated.axis else replace(part, axis=axis)

@@ -1,0 +1,102 @@
+"""Rows, columns and sheets that are no measurements are left out with a note, or refused."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.io import savemat
+
+from kbf_jax.errors import InputError
+from kbf_jax.io.load import load
+from kbf_jax.io.options import ReadOptions
+
+VALUES = [[55.5, 31.25], [56.5, 30.25], [58.5, 29.75]]
+FRAME = pd.DataFrame(VALUES, columns=["Sr", "Zr"])
+
+
+def read(table, **options):
+    data = load({"known": table}, ReadOptions(**options), gaps=True)
+    return data.tables["known"], " ".join(data.notes)
+
+
+@pytest.mark.parametrize("column", ["source", "Sample ID", ""])
+@pytest.mark.parametrize(
+    "names",
+    [["Mean", "SD"], ["Average:", "Std. Dev.", "%RSD"], ["w1 mean", "w1 sd"], ["Min", "Max", "Median", "n"]],
+)
+def test_summary_rows(write, column, names):
+    text = FRAME.set_axis(["w1"] * 3).to_csv(index_label=column) + "".join(
+        f"{name},1.5,2%\n" for name in names
+    )
+    objects, notes = read(write(text))
+    assert objects.values.tolist() == VALUES
+    assert all(repr(name) in notes for name in names)
+
+
+def test_summaries_after_each_source_and_sources_that_are_named_like_them():
+    labels = ["SD", "SD", "Mean", "SD ", "Max", "Max", "Mean", "Total", "Total", "Max Roe", "b"]
+    objects, _ = read(pd.DataFrame({"source": labels, "Sr": np.sqrt(np.arange(11))}))
+    assert objects.labels.tolist() == ["SD", "SD", "Max", "Max", "Total", "Total", "Max Roe", "b"]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["Sr88_ppm", "Sr88_ppm_2SE", "Zr90_ppm", "Zr90_LOD"],
+        ["Sr", "Sr Error", "Zr", "Zr +/-"],
+        ["Sr", "±", "Zr", "±"],
+        ["Sr (ppm)", "SD", "Zr (ppm)", "SD"],
+        ["Sr88_ppm_mean", "Sr88_ppm_2SE(int)", "Zr90_ppm_mean", "Zr90_ppm_LOD_Howell"],
+        ["Sr", "sd_Sr", "Zr", "Zr 1σ"],
+        ["Se", "Se %RSD", "Zr", "Zr_Int2SE"],
+    ],
+)
+def test_errors_beside_the_values(write, names):
+    frame = FRAME.assign(a=0.25, b=0.5)[["Sr", "a", "Zr", "b"]].set_axis(names, axis=1)
+    objects, notes = read(write(frame.to_csv(index=False)))
+    assert (objects.values.tolist(), repr(names[1]) in notes) == (VALUES, True)
+    if len(set(names)) == 4:
+        assert read(frame, keep=names[1])[0].features == tuple(names[:3])
+        assert read(write(frame.T.to_csv(header=list("abc"))), layout="columns")[0].values.tolist() == VALUES
+
+
+@pytest.mark.parametrize(
+    "names", [["Mg", "Mg/Se"], ["SR", "SE"], ["Sr_ppm", "Se_ppm"], ["sr", "se82"], ["Fe", "Fe 2s"]]
+)
+def test_selenium_and_orbitals_are_no_errors(names):
+    assert read(FRAME.set_axis(names, axis=1))[0].features == tuple(names)
+
+
+def test_remarks_below_a_table(write):
+    objects, notes = read(write(FRAME.to_csv(index=False) + "\nExported by the instrument\n"))
+    assert (objects.values.tolist(), "from row 6 on" in notes) == (VALUES, True)
+
+
+def test_a_workbooks_errors_and_sheets_are_not_passed_over(tmp_path):
+    path = tmp_path / "a.xlsx"
+    with pd.ExcelWriter(path) as book:
+        FRAME.to_excel(book, sheet_name="first", index=False)
+        book.sheets["first"].append(["#DIV/0!", "#DIV/0!"])
+        FRAME.to_excel(book, sheet_name="second", index=False)
+    with pytest.raises(InputError, match="row 5, column 'Sr': '#DIV/0!'"):
+        read(path, sheet="first")
+    assert "read the sheet 'second', and left out 'first'" in read(path, sheet="second")[1]
+    with pd.ExcelWriter(path) as book:
+        FRAME.astype(str).to_excel(book, sheet_name="as text", index=False)
+        FRAME.to_excel(book, sheet_name="as numbers", index=False)
+    with pytest.raises(InputError, match="--sheet"):
+        read(path)
+
+
+@pytest.mark.parametrize("shape", [(5, 1), (1, 5)])
+def test_a_matlab_vector_keeps_its_direction(tmp_path, shape):
+    column = np.linspace(1.51, 1.52, 5).reshape(shape)
+    for content in [{"RI": column}, {"glass": {"RI": column}}]:
+        savemat(tmp_path / "a.mat", content)
+        np.testing.assert_array_equal(read(tmp_path / "a.mat")[0].values, column)
+
+
+def test_features_in_rows_are_told_the_option(write):
+    path = write(FRAME.T.to_csv(index_label="Element", header=list("abc")))
+    with pytest.raises(InputError, match="--layout columns"):
+        read(path)
+    assert read(path, layout="columns")[0].values.tolist() == VALUES

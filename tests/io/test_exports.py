@@ -1,0 +1,243 @@
+"""Spectra as instruments export them: text around the numbers, units, series, maps and long tables."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from kbf_jax.errors import InputError
+from kbf_jax.io.load import load
+from kbf_jax.io.options import ReadOptions
+
+X = np.arange(1000.0, 1060, 2)
+A = (0.05 + 0.6 * np.exp(-(((X - 1020) / 6) ** 2)) + np.random.default_rng(0).uniform(0, 0.02, len(X))).round(
+    5
+)
+B, T = A + 0.25, 100 * 10**-A
+SETTINGS = "".join(f"Setting {k}: {k}, or 1,5\n" for k in range(150))
+
+
+def read(table, **options):
+    return load({"known": table}, ReadOptions(**options), gaps=True).tables["known"]
+
+
+def rows(*columns, by="\t", end=""):
+    return "".join(by.join(map(str, row)) + end + "\n" for row in zip(*columns, strict=True))
+
+
+def commas(text):
+    return text.replace(".", ",")
+
+
+def series(corner, *places):
+    spectra = zip(zip(*places, strict=True), [A, B] * len(places[0]), strict=False)
+    return (
+        corner + "\t".join(map(str, X)) + "\n" + "".join(rows(*[[c] for c in (*at, *y)]) for at, y in spectra)
+    )
+
+
+ONE = {
+    "percent in the header": ("Made as new,Sample 7 by A, Friday\ncm-1,%T\n" + rows(X[::-1], T[::-1], by=","), "1/cm"),
+    "a fraction": ("Wavenumber [1/cm];Transmittance\n" + commas(rows(X, T / 100, by=";")), "1/cm"),
+    "a row of units": ("Wavenumber,Transmission\ncm⁻¹,%\n" + rows(X, T, by=","), "1/cm"),
+    "quoted": ('"chip.spc - RawData"\n"Wavelength nm.","T%"\n' + rows(X, T, by=","), "nm"),
+    "keywords": ("XUNITS\tNANOMETERS\nYUNITS\t%T\nNPOINTS\t30\nXYDATA\n" + rows(X, T) + "\n[Comments]\nGain\t2\n", "nm"),
+    "keywords up to the data": ("Source,MIR\nX units:,cm-1\nY units:,%T\nScans,32\n" + rows(X, T, by=","), "1/cm"),
+    "lines of units": ("PE IR\n-1\n0\n0\n0\n#GR\nCM-1\n%T\n1.0\n30\n#DATA\n" + commas(rows(X, T)), "1/cm"),
+    "units in the footer": (rows(X, T, by=",") + "\nX Mode   Nanometers\nY Mode   %T\n" + SETTINGS, "nm"),
+    "long settings": (SETTINGS + ">>>>>Begin Spectral Data<<<<<\n" + rows(X, A) + ">>>>>End<<<<<\n", None),
+    "spaces": ("Wavelength (nm)   Transmittance (%)\n" + rows(X, T, by="   "), "nm"),
+    "spaces and decimal commas": ("# Laser wavelength: 532 nm\n" + commas(rows(X, A, by=" ")), None),
+    "numpy's header": ("# wavenumber absorbance\n" + rows(X, A, by=" "), "1/cm"),
+    "a count above": ("30\n" + rows(X, A), None),
+    "pixels": ("Pixel,Wavelength (nm),Abs\n" + rows(range(30), X, A, by=","), "nm"),
+    "a German header": ("Wellenlänge (nm);Transmission (%)\n" + commas(rows(X, T, by=";")), "nm"),
+    "dark and reference": (
+        "Integration time: 5\nWave;Sample;Dark;Reference;Absorbance\n[nm];[counts];[counts];[counts];[A.U]\n\n"
+        + rows(X, 900 * T, A + 7, 90000 + A, A, by=";"),
+        "nm",
+    ),
+    "a baseline": (
+        "Baseline 100%T,,chip,,\nWavelength (nm),%T,Wavelength (nm),%T,\n" + rows(X, 99 + A, X, T, by=",", end=","),
+        "nm",
+    ),
+    "two forms": ("nm,Absorbance,%T\n" + rows(X, A, T, by=","), "nm"),
+    "a deviation": ("nm,mean,SD\n" + rows(X, A, A / 50, by=","), "nm"),
+    "values only": ("#XUNITS : eV\n#XPERCHAN : 2.\n#OFFSET : 1000\n#SPECTRUM :\n" + rows(A, end=",") + "#END\n", "eV"),
+    "values in several columns": (
+        "#NPOINTS : 30\n#XUNITS : eV\n#DATATYPE : Y\n#XPERCHAN : 2\n#OFFSET : 1000\n#SPECTRUM :\n"
+        + rows(A[::3], A[1::3], A[2::3], by=", ", end=","),
+        "eV",
+    ),
+    "a count and two ends": (rows([30, 1058, 1000, 1, 2, 4, *A[::-1]]), None),
+    "one point of a map": (rows([1.5] * 30, [-2] * 30, X, A), None),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("form", ONE)
+def test_one_spectrum_among_text(write, form, encoding):
+    text, unit = ONE[form]
+    text = text.replace("⁻", "-") if encoding == "cp1252" else text
+    objects = read(write(text.replace("\n", "\r\n").encode(encoding)))
+    np.testing.assert_allclose(objects.axis, X)
+    np.testing.assert_allclose(objects.values, [A])
+    assert objects.units.axis == unit
+
+
+LONG = pd.DataFrame({"source": "a", "scan": np.repeat([1, 2], 30), "nm": [*X, *X], "%T": [*T, *100 * 10**-B]})
+TWO = {
+    "pairs": "a,,b,,\nnm,Abs,nm,Abs,\n" + rows(X, A, X, B, by=",", end=",") + "\na,\nOperator: N\n",
+    "bare pairs on two axes": rows(X, A, X + 1e-7, B),
+    "pairs of two lengths": "nm,Abs,nm,Abs\n" + rows(X, A, X, B, by=",") + ",,1060,0.1\n,,1062,0.1\n",
+    "pairs apart": "nm,Abs,,nm,Abs\n" + rows(X, A, [""] * 30, X, B, by=","),
+    "their mean": "nm,a,b,Mean,Std. Dev.\n" + rows(X, A, B, (A + B) / 2, A / 9, by=","),
+    "times across": "\t0\t5.5\n" + rows(X, A, B),
+    "a series": series("\t", [0, 5.5]),
+    "a series under settings": SETTINGS + series("\t", [0, 5.5]),
+    "a series with no corner": series("", [0.5, 5.5]),
+    "a series with 0 in the corner": series("0\t", [0.5, 5.5]),
+    "a series with named times": series("Time (s)\t", [0, 5]),
+    "a map": series("\t\t", [1, 1], [-3, 3]),
+    "a long series": rows([0] * 30 + [5] * 30, [*X[::-1]] * 2, [*A[::-1], *B[::-1]]),
+    "a long map": "#X\t\t#Y\t\t#Wave\t\t#Intensity\n" + rows([1.5] * 60, [0.5] * 30 + [2] * 30, [*X, *X], [*A, *B]),
+    "a tidy table": LONG.to_csv(index=False),
+    "a melted table": LONG.sort_values("nm", kind="stable").to_csv(index=False),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("form", TWO)
+def test_several_spectra(write, form):
+    objects = read(write(TWO[form]))
+    np.testing.assert_allclose(objects.axis, X)
+    np.testing.assert_allclose(objects.values, [A, B], atol=1e-6)
+    assert len(objects.names) == 1
+
+
+def test_a_series_whose_times_run_like_an_axis(write):
+    assert read(write(series("\t", np.arange(20) * 5.5))).values.shape == (20, 30)
+    path = write(series("\t", 100 + np.arange(20) * 5.5))
+    with pytest.raises(InputError, match="--layout columns"):
+        read(path)
+    assert read(path, layout="rows").values.shape == (20, 30)
+
+
+def test_pairs_need_no_header_or_common_step(write):
+    objects = read(write(rows(X, A, np.linspace(1000, 1116, 30), B)))
+    np.testing.assert_allclose(objects.values[1, ::2], B[:15])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"chip 1\n{rows(X, A)}chip 2\n{rows(X, B)}", "row 32: 'chip 2' stands between two runs of numbers"),
+        (rows(X, A).replace("1056.0", "#REF!"), "row 29: '#REF!.*stands between"),
+        (rows([*X, *X + 60] * 2, [*A, *B] * 2), "row 61, column 1: 1000.0 stands twice"),
+        (rows(np.cumsum([*A, *B]), [*A, *B]), "runs in order like the axis"),
+        ("NPOINTS\t40\nXYDATA\n" + rows(X, A), "has 30 rows of points, but says that it has 40"),
+        ("Gain: 2\nTime: 60\nDATA\n" + rows(A), "one column of numbers under its settings, and no axis"),
+        (LONG.drop(index=40).to_csv(index=False), "long table.*not all have the same points"),
+        (
+            LONG.assign(more=np.random.default_rng(0).random(60)).to_csv(index=False),
+            "several columns of values",
+        ),
+        ("Wavelength,Raman shift,counts\n" + rows(X / 2, X, A, by=","), "two axes side by side"),
+        ("nm,%T\n" + rows(X, 300 * T, by=","), "raw counts"),
+        ("Spectral data\0\0\1", "binary file.*export"),
+    ],
+    ids=lambda text: text[:12],
+)
+def test_refusals_name_the_cause(write, text, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        read(write(text))
+    assert "--encoding" not in str(refusal.value)
+
+
+def test_numbered_objects_are_no_export(write):
+    labels = [*range(101, 129), "Q1", "Q2"]
+    assert read(write("source,K,Ti\n" + rows(labels, A, B, by=","))).names[-1] == "Q2"
+    assert read(write("Sample,K\n" + rows(labels, A, by=",")), source_column="Sample").names[-1] == "Q2"
+    assert len(read(write("Sample,K,Ti\n" + rows(labels, A, B, by=",")), exclude="Sample")) == 30
+
+
+def spectrum(write, header, x=X, y=A):
+    return write(f"{header}\n" + rows(x, y, by=","), f"{abs(hash(header))}.csv")
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("nm,A", "cm-1,A"),
+        ("wavelength,A", "Wavenumber,A"),
+        ("Energy (eV),counts", "Energy (keV),counts"),
+        ("nm,Absorbance", "nm,Reflectance"),
+        ("nm,Kubelka-Munk", "nm,%T"),
+        ("nm,Counts", "nm,Abs"),
+    ],
+)
+def test_different_units_are_never_aligned(write, one, other):
+    with pytest.raises(InputError, match="different units"):
+        load({"known": spectrum(write, one), "trace": spectrum(write, other)})
+
+
+@pytest.mark.parametrize(
+    ("first", "header", "x", "y"),
+    [
+        ("cm-1,A", "Wavelength (µm),%T", 1e4 / X, T),
+        ("nm,Reflectance", "Wavelength,%R", X, 100 * A),
+        ("nm,Absorbance", "nm,T", X, T / 100),
+    ],
+)
+def test_units_that_convert(write, first, header, x, y):
+    data = load({"known": spectrum(write, first), "trace": spectrum(write, header, x, y)})
+    np.testing.assert_allclose(data.tables["trace"].values, [A])
+    assert any("Converted" in note for note in data.notes)
+
+
+def test_a_dark_spectrum_is_in_percent_if_it_says_so(write):
+    np.testing.assert_allclose(read(spectrum(write, "nm,%T", y=T / 100)).values, [A + 2])
+
+
+def test_the_names_of_samples_are_no_units(write):
+    for header in ["nm,A,T", "nm,ABS,PVC", "nm,transmission fluid,engine oil"]:
+        objects = read(write(f"{header}\n" + rows(X, A, B, by=",")))
+        np.testing.assert_array_equal(objects.values, [A, B])
+        assert objects.units.values is None
+
+
+def test_percentages_do_not_pass_for_absorbance(write):
+    tables = {"known": spectrum(write, "nm,Abs"), "trace": spectrum(write, "nm,chip", y=T)}
+    with pytest.raises(InputError, match="does not say what it is in"):
+        load(tables)
+    np.testing.assert_allclose(load(tables, ReadOptions(transmittance=True)).tables["trace"].values, [A])
+
+
+def test_real_exports_and_instrument_files(originals):
+    expected = {  # objects, points, and the first value along the rising axis
+        "agilent.asp": (1, 1798, 0.027056),
+        "cary.csv": (1, 141, 0.659159),
+        "emsa.msa": (1, 80, 65.82),
+        "galactic.spc": (1, 559, 218.72),
+        "horiba-series.txt.gz": (100, 1024, 121),
+        "jasco.txt": (1, 1801, 1.58144),
+        "omnic.spa": (1, 1738, 6),
+        "opus.0": (1, 2126, 0.016602),
+        "perkinelmer-percent-t.csv": (1, 6701, -np.log10(0.8018)),
+        "perkinelmer-uv.asc": (1, 31, 26.218752),
+        "renishaw-series.txt.gz": (84, 140, 29.801),
+        "renishaw.wdf": (1, 1015, 21.815),
+    }
+    for name, (count, points, first) in expected.items():
+        values = read(originals / "instruments" / name).values
+        assert (*values.shape, values[0, 0]) == (count, points, pytest.approx(first, rel=1e-4)), name
+    assert read(originals / "instruments/perkinelmer.sp").units == ("1/cm", "absorbance", True)
+
+
+def test_numbered_opus_files_are_one_source(originals, write, tmp_path):
+    data = (originals / "instruments/opus.0").read_bytes()
+    for name in ["a.0", "a.1", "b.0"]:
+        write(data, f"set/{name}")
+    read_in = load({"known": tmp_path / "set"})
+    assert read_in.tables["known"].labels.tolist() == ["a", "a", "b"]
+    assert "read the blocks 'absorbance', and left out 'sample single channel'" in read_in.notes[0]
+    with pytest.raises(InputError, match="instrument's binary file"):
+        read(write(data[:9000], "cut.0"))
