@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from kbf_jax.api.demo import demo
     from kbf_jax.api.estimator import KernelBayesClassifier
     from kbf_jax.api.fit import System, fit, load_system
+    from kbf_jax.api.inspect import inspect
     from kbf_jax.api.outliers import outliers
     from kbf_jax.api.search import search
     from kbf_jax.api.two_stage import two_stage
@@ -39,6 +40,7 @@ _MODULES = {
     "api.compare": "compare",
     "api.estimator": "KernelBayesClassifier",
     "api.fit": "System fit load_system",
+    "api.inspect": "inspect",
     "api.verify": "verify",
     "recipe": "Recipe",
     "api.outliers": "outliers",
@@ -62,8 +64,8 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names.s
 __all__ = [
     "ConvergenceError", "DeviceError", "InputError", "KbfError", "KernelBayesClassifier", "Priors", "ReadOptions",
     "Recipe", "Sampler", "ScoreNormal", "System", "classify", "compare", "data", "demo", "diagnose", "fit",
-    "load_system", "multivar_kernel_lr", "outliers", "read_results", "run", "save", "score_lr", "search",
-    "two_stage", "use_device", "validate", "verify",
+    "inspect", "load_system", "multivar_kernel_lr", "outliers", "read_results", "run", "save", "score_lr",
+    "search", "two_stage", "use_device", "validate", "verify",
 ]  # fmt: skip
 
 

@@ -15,6 +15,17 @@ from kbf_jax.io.store import check_output, output_folder, write_table
 from kbf_jax.report.wording import DEFAULT_SCALE, VerbalScale
 
 
+def inspect(a: Namespace) -> None:
+    check_output(a.out, a.overwrite)
+    with terminal.showing_progress():
+        result = kbf_jax.inspect(a.path, scores=a.scores, comparisons=a.comparisons, read=_reading(a))
+        kbf_jax.save(result, a.out, overwrite=a.overwrite, command=a.command_line)
+    for name, text in result.summary.items():
+        terminal.say(f"{name}: {text}")
+    terminal.say(f"Table: {a.out / 'results.csv'}")
+    terminal.closing(result, a.out)
+
+
 def fit(a: Namespace) -> None:
     _analyse(
         a, terminal.list_system if a.comparisons else terminal.system, **_fitting(a), previous=a.previous
@@ -118,6 +129,10 @@ def data(a: Namespace) -> None:
     terminal.say(f"The population, known and trace tables are in {folder}")
 
 
+def _reading(a: Namespace) -> ReadOptions:
+    return ReadOptions(**{option.name: getattr(a, option.name) for option in fields(ReadOptions)})
+
+
 def _fitting(a: Namespace) -> dict[str, Any]:
     return {"model": a.model, "recipe": dict(a.recipe), "relevant": a.relevant}
 
@@ -143,7 +158,7 @@ def _analyse(a: Namespace, show: Callable[[Any, VerbalScale], None], **options: 
             scores=a.scores,
             priors=dict(a.prior),
             device=a.device,
-            read=ReadOptions(**{option.name: getattr(a, option.name) for option in fields(ReadOptions)}),
+            read=_reading(a),
             **options,
         )
         kbf_jax.save(result, a.out, overwrite=a.overwrite, scale=scale, command=a.command_line)

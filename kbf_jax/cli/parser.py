@@ -37,6 +37,11 @@ def build_parser() -> argparse.ArgumentParser:
     _overwrite(demo)
     _seed_and_device(demo)
 
+    inspect = command("inspect", "show how a file or a folder is read")
+    inspect.add_argument("path", type=Path, help="a table, a spectrum or a folder")
+    inspect.add_argument("--comparisons", action="store_true", help="it is a list of comparisons")
+    _tables(inspect, verbal_scale=False)
+
     fit = command("fit", "fit and validate a system on a population, and save it for casework")
     _population_or_list(fit)
     _tables(fit)
@@ -161,7 +166,9 @@ def _population_or_list(parser: argparse.ArgumentParser) -> None:
         reference.add_argument(f"--{role}", type=Path, metavar="FILE", help=_TABLES[role])
 
 
-def _tables(parser: argparse.ArgumentParser, *required: str, optional: tuple[str, ...] = ()) -> None:
+def _tables(
+    parser: argparse.ArgumentParser, *required: str, optional: tuple[str, ...] = (), verbal_scale: bool = True
+) -> None:
     for role in required + optional:
         parser.add_argument(
             f"--{role}", type=Path, required=role in required, metavar="FILE", help=_TABLES[role]
@@ -173,7 +180,10 @@ def _tables(parser: argparse.ArgumentParser, *required: str, optional: tuple[str
         "--out", type=Path, required=True, metavar="DIR", help="where the results and the report go"
     )
     _overwrite(parser)
-    parser.add_argument("--verbal-scale", type=Path, metavar="FILE", help="a laboratory's own scale, in TOML")
+    if verbal_scale:
+        parser.add_argument(
+            "--verbal-scale", type=Path, metavar="FILE", help="a laboratory's own scale, in TOML"
+        )
     reading = parser.add_argument_group("reading the files")
     for option in fields(ReadOptions):
         flag = f"--{option.name.replace('_', '-')}"

@@ -15,6 +15,7 @@ from kbf_jax.recipe import Recipe
 from kbf_jax.report import lists, sections, wording
 from kbf_jax.report.comparison import comparison
 from kbf_jax.report.figures import style
+from kbf_jax.report.inspection import inspection
 from kbf_jax.report.wording import VerbalScale
 
 
@@ -37,6 +38,7 @@ def render(result: Result, record: dict[str, Any], scale: VerbalScale, folder: P
         "classify": sections.classification,
         "two-stage": sections.two_stage,
         "outliers": sections.outliers,
+        "inspect": inspection,
     }
     if command not in build:
         raise InputError(f"There is no report for the result of {command!r}.")

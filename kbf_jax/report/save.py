@@ -39,7 +39,7 @@ def save(
     """Write a result's table, record, posterior and report to a folder: all of them, or none.
 
     Args:
-        result: of `fit`, `compare`, `search`, `validate`, `classify`, `two_stage` or `outliers`.
+        result: of `fit`, `compare`, `search`, `validate`, `classify`, `two_stage`, `outliers` or `inspect`.
         overwrite: whether to replace earlier results in `out`.
         scale: a laboratory's verbal scale, or its TOML file.
         command: the command line that made the result, recorded as `command_line`.
