@@ -19,6 +19,7 @@ class Units(NamedTuple):
     axis: str | None = None
     values: str | None = None
     from_transmittance: bool = False  # whether the values were converted when they were read
+    like_absorbance: bool = False  # whether their peaks rise from a low baseline, whatever was stated
 
 
 UNSTATED = Units()

@@ -74,3 +74,10 @@ def test_a_stored_schema_refuses_other_units(tmp_path, header, message):
     )
     with pytest.raises(kbf_jax.InputError, match=message):
         load({"trace": export(tmp_path / "c.csv", header, 0.5)}, schema=schema)
+
+
+def test_transmittance_is_not_converted_for_a_population_that_may_not_have_been(tmp_path):
+    population = kbf_jax.inspect(export(tmp_path / "a.csv", "nm,chip", 80)).objects
+    schema = schema_of(population, kbf_jax.ReadOptions(), (), Subgroup())
+    with pytest.raises(kbf_jax.InputError, match="fit the system again with --transmittance"):
+        load({"trace": export(tmp_path / "b.csv", "nm,%T")}, schema=schema)

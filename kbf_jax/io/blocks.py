@@ -11,7 +11,7 @@ import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.io.align import align
-from kbf_jax.io.conversion import in_one_unit
+from kbf_jax.io.conversion import SCHEMA, in_one_unit
 from kbf_jax.io.names import SHORTEST_SPECTRUM, as_point, fold, is_grid, listed
 from kbf_jax.io.non_detects import limits_or_none
 from kbf_jax.io.part import Part, Reading, joint_units, named_part
@@ -70,7 +70,7 @@ def _aligned(tables: Tables, reading: Reading, fixed: Schema | Block | None) -> 
     """The same for the parts of one block."""
     template = {}
     if fixed is not None:
-        template[""] = [
+        template[SCHEMA] = [
             Part(_TEMPLATE, np.empty((0, fixed.width)), None, fixed.features, fixed.axis, fixed.units)
         ]
     reference, *others = in_one_unit({**template, **tables}, reading).values()

@@ -37,6 +37,9 @@ def to_parts(table: Table, reading: Reading, labels: np.ndarray | None = None) -
 
 
 def _without_summaries(table: Table, source: int | None, reading: Reading) -> Table:
+    if table.header and len(table) > 1 and by_products.is_row_of_units(table.row(0)):
+        reading.notes.append(f"{table.name}: left out row {table.lines[0]}, which gives the columns' units.")
+        table = table.take(range(1, len(table)))
     naming = {j for j, name in enumerate(table.header) if is_named_like_one(name)} | reading.excluded(table)
     for j in sorted(naming if source is None else naming | {source}):
         if rows := by_products.summary_rows(table, j):

@@ -14,36 +14,33 @@ from kbf_jax.io.units import ABSORBANCE, PERCENT, REFLECTANCE, TRANSMITTANCE
 
 DARKEST = 1e-4
 """Transmittance below this is noise, which may be negative, and is read as an absorbance of 4."""
+SCHEMA = "schema"
+"""The role of the part without rows that stands for a system's population."""
 _BRIGHTEST = 2  # as a fraction, no transmittance or reflectance passes this in over a tenth of its values
 _MOST_ABSORBANCE = 10  # no instrument measures this over half of a spectrum
+_LEAST_SKEW = 0.1  # of a spectrum whose peaks rise from a baseline: its mean less its median, in deviations
+_SAMPLE = 200  # spectra that show which way a table's peaks point
 
 
 def in_one_unit(tables: Mapping[str, list[Part]], reading: Reading) -> dict[str, list[Part]]:
-    """Convert transmittance to absorbance, and micrometres to wavenumbers. The first table may be a schema's."""
-    stated = [(role, _stated(role, part, reading.options)) for role in tables for part in tables[role]]
-    if reading.options.transmittance:
-        _require_no_absorbance(stated, [part for parts in tables.values() for part in parts])
-    one_of_each = list({part.units: part for _, part in reversed(stated)}.values())
-    for role, part in stated:
-        _require_possible(part)
-        if part.units.values is None and len(part.values):
-            _require_no_doubt(role, part, one_of_each)
-    reflectances = (part.units.values for _, part in stated if _measures(part, REFLECTANCE))
-    reflectance = next(reflectances, None)
-    converted: dict[str, list[Part]] = {role: [] for role in tables}
-    done: dict[tuple[str | None, str | None], list[Part]] = defaultdict(list)
-    for role, given in stated:
-        part = _in_wavenumbers(_converted(given, reflectance))
-        converted[role].append(part)
-        for before, after in zip(given.units[:2], part.units[:2], strict=True):
-            done[before, after] += [given] * (before != after)
-    for (before, after), parts in done.items():
-        if parts:
-            reading.notes.append(
-                f"Converted {before} to {after} in {names_of(parts)}.{_floored(parts, after)}"
-            )
-    _require_agreement([part for parts in converted.values() for part in parts])
-    return converted
+    """Convert transmittance to absorbance and micrometres to wavenumbers, and refuse what still differs."""
+    given = [(role, part) for role, parts in tables.items() for part in parts]
+    stated = [_stated(role, part, reading.options) for role, part in given]
+    if any(part.units.values == PERCENT + TRANSMITTANCE for part in stated):
+        for (role, part), as_stated in zip(given, stated, strict=True):
+            if part.units.values is None and as_stated.units.values == TRANSMITTANCE:
+                _require_no_absorbance(role, part)
+    scale = next((part.units.values for part in stated if _measures(part, REFLECTANCE)), None)
+    converted = [_with_its_shape(_in_wavenumbers(_converted(part, scale))) for part in stated]
+    reading.notes += _conversions(stated, converted)
+    _require_agreement(converted)
+    absorbing = [part for part in converted if part.units.values == ABSORBANCE]
+    by_role = defaultdict(list)
+    for (role, _), part in zip(given, converted, strict=True):
+        if absorbing and part.units.values is None:
+            _require_absorbance(role, part, absorbing, reading)
+        by_role[role].append(part)
+    return by_role
 
 
 def _measures(part: Part, quantity: str) -> bool:
@@ -63,7 +60,7 @@ def _stated(role: str, part: Part, options: ReadOptions) -> Part:
     quantity = part.units.values
     if role in options.absorbance:
         quantity = quantity or ABSORBANCE
-    elif options.transmittance and len(part.values) and quantity not in (ABSORBANCE, PERCENT + TRANSMITTANCE):
+    elif options.transmittance and role != SCHEMA and quantity not in (ABSORBANCE, PERCENT + TRANSMITTANCE):
         quantity = TRANSMITTANCE
     if quantity in (TRANSMITTANCE, REFLECTANCE) and _quantile(part.values, 0.9) > _BRIGHTEST:
         quantity = PERCENT + quantity
@@ -72,44 +69,22 @@ def _stated(role: str, part: Part, options: ReadOptions) -> Part:
     return replace(part, units=part.units._replace(values=quantity))
 
 
-def _require_possible(part: Part) -> None:
-    if _measures(part, TRANSMITTANCE) and (high := _quantile(_fractions(part), 0.9)) > _BRIGHTEST:
+def _require_no_absorbance(role: str, part: Part) -> None:
+    """Absorbance has its baseline below its peaks; transmittance has it above."""
+    if np.nanmedian(part.values) < np.nanmean(part.values):
         raise InputError(
-            f"{part.name} is said to be in transmittance, but reaches {high:,.0%}. Are its values raw counts?"
-        )
-
-
-def _require_no_absorbance(stated: Sequence[tuple[str, Part]], given: Sequence[Part]) -> None:
-    """Of what --transmittance converts. Absorbance has its baseline below its peaks; transmittance has it above."""
-    if not any(part.units.values == PERCENT + TRANSMITTANCE for _, part in stated):
-        return
-    for (role, part), as_given in zip(stated, given, strict=True):
-        is_assumed = as_given.units.values is None and part.units.values == TRANSMITTANCE
-        if is_assumed and np.nanmedian(part.values) < np.nanmean(part.values):
-            raise InputError(
-                f"{part.name} looks like absorbance, while other spectra are in % transmittance. "
-                f"If it is, add --absorbance {role}; if not, multiply it by 100."
-            )
-
-
-def _require_no_doubt(role: str, part: Part, others: Sequence[Part]) -> None:
-    """A part that does not say what it is in must not pass for absorbance where it may be transmittance."""
-    for other in others:
-        if _measures(other, TRANSMITTANCE) or other.units.from_transmittance:
-            given = "was given in transmittance"
-        elif other.units.values == ABSORBANCE and _quantile(part.values, 0.5) > _MOST_ABSORBANCE:
-            given = "is in absorbance"
-        else:
-            continue
-        raise InputError(
-            f"{other.name} {given}, but {part.name} does not say what it is in. Give --transmittance if it is "
-            f"in transmittance, or --absorbance {role} if it is in absorbance."
+            f"{part.name} looks like absorbance, while other spectra are in % transmittance. "
+            f"If it is, add --absorbance {role}; if not, multiply it by 100."
         )
 
 
 def _converted(part: Part, reflectance: str | None) -> Part:
     """A = -log10 T. Reflectance stays, in the scale of the first spectrum that has it."""
     if _measures(part, TRANSMITTANCE):
+        if (high := _quantile(_fractions(part), 0.9)) > _BRIGHTEST:
+            raise InputError(
+                f"{part.name} would have a transmittance of {high:,.0%}. Are its values raw counts?"
+            )
         values = -np.log10(np.maximum(_fractions(part), DARKEST))
         converted = part.units._replace(values=ABSORBANCE, from_transmittance=True)
         return replace(part, values=values, units=converted, limits=None)
@@ -125,16 +100,33 @@ def _in_wavenumbers(part: Part) -> Part:
     return replace(part, axis=1e4 / part.axis, features=(), units=part.units._replace(axis=units.WAVENUMBER))
 
 
-def _floored(parts: Sequence[Part], unit: str | None) -> str:
-    dark = sum(int((_fractions(part) < DARKEST).sum()) for part in parts) if unit == ABSORBANCE else 0
-    return f" {dark:,} values below {DARKEST:.2%} were set to an absorbance of 4." if dark else ""
+def _with_its_shape(part: Part) -> Part:
+    sample = part.values[:: len(part.values) // _SAMPLE + 1]
+    if part.axis is None or not len(sample := sample[np.isfinite(sample).all(1)]):
+        return part
+    baseline = np.median(sample, axis=1)
+    rises = (sample.mean(1) - baseline > _LEAST_SKEW * sample.std(1)) & (baseline < _MOST_ABSORBANCE)
+    return replace(part, units=part.units._replace(like_absorbance=bool(rises.mean() > 0.5)))
+
+
+def _conversions(stated: Sequence[Part], converted: Sequence[Part]) -> list[str]:
+    changed, notes = defaultdict(list), []
+    for before, after in zip(stated, converted, strict=True):
+        changed[before.units.axis, after.units.axis].append(before)
+        changed[before.units.values, after.units.values].append(before)
+    for (old, new), parts in changed.items():
+        if old != new:
+            dark = sum(int((_fractions(part) < DARKEST).sum()) for part in parts) * (new == ABSORBANCE)
+            floor = f" {dark:,} values below {DARKEST:.2%} were set to an absorbance of 4." if dark else ""
+            notes.append(f"Converted {old} to {new} in {names_of(parts)}.{floor}")
+    return notes
 
 
 def _require_agreement(parts: Sequence[Part]) -> None:
-    axes = {part.units.axis: part for part in reversed(parts) if part.units.axis}
+    axes = {part.units.axis: part for part in parts if part.units.axis}
     if units.NANOMETRES in axes:
         axes.pop(units.WAVELENGTH, None)
-    values = {part.units.values: part for part in reversed(parts) if part.units.values}
+    values = {part.units.values: part for part in parts if part.units.values}
     for what, found in [("axis", axes), ("values", values)]:
         if len(found) > 1:
             (unit, one), (other_unit, other), *_ = found.items()
@@ -142,3 +134,25 @@ def _require_agreement(parts: Sequence[Part]) -> None:
                 f"{one.name} has its {what} in {unit}, but {other.name} in {other_unit}. Spectra in different "
                 "units cannot be compared. Export them all in one unit."
             )
+
+
+def _require_absorbance(role: str, part: Part, absorbing: Sequence[Part], reading: Reading) -> None:
+    """A part that states no unit stands beside absorbance. It must not be transmittance, left unconverted."""
+    options = reading.options
+    if role == SCHEMA and (options.transmittance or "population" in options.absorbance):
+        return
+    if other := next((other for other in absorbing if other.units.from_transmittance), None):
+        if part.units.like_absorbance and other.units.like_absorbance:
+            reading.notes.append(
+                f"The {role.replace(SCHEMA, 'population')} spectra that state no unit were taken to be in absorbance: "
+                "their peaks rise from a baseline, as those of the converted spectra do."
+            )
+            return
+    elif not _quantile(part.values, 0.5) > _MOST_ABSORBANCE:
+        return
+    given = f"{other.name} was given in transmittance" if other else f"{absorbing[0].name} is in absorbance"
+    fix = "fit the system again with --transmittance" if role == SCHEMA else "give --transmittance"
+    raise InputError(
+        f"{given}, but {part.name} does not say what it is in. If it is in transmittance, {fix}. "
+        f"If it is in absorbance, give --absorbance {role.replace(SCHEMA, 'population')}."
+    )

@@ -16,8 +16,8 @@ _ENCODINGS = ["utf-8", "cp1252", "latin-1"]  # the last reads the five bytes tha
 _SMALL = 2**25
 _LOOK = 2000  # lines, and characters of each, in which to look for the delimiter
 _LEAST_NUMERIC = 100  # characters in lines of numbers, which are then more than a setting
-_ONLY_NUMBERS = re.compile(r"\W*\d[\d.eE+-]*[,;|\s][\d.,;|\seE+-]*\d[\d.,;|\seE+-]*")
-_SPACED_NUMBERS = re.compile(r"(\s*[-+]?\d+(,\d+)?([eE][-+]?\d+)?(\s+|$)){2,}")
+_ONLY_NUMBERS = re.compile(r"\W*\d[\d.eE+-]*[,;|\s]+[-+.]?\d[\d.,;|\seE+-]*")
+_SPACED_NUMBERS = re.compile(r"(\s*[-+]?\d+(,\d+)?([eE][-+]?\d+)?(\s++|$)){2,}")
 _EXCEL_HINT = re.compile(r'"?sep=([,;|\t])"?\s*$', re.IGNORECASE)
 
 

@@ -1,6 +1,7 @@
 """Instruments' text exports, by one rule: the spectra are the run of numeric rows, and the rest is about them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from kbf_jax.io.names import (
     as_point,
     in_order,
     is_axis_name,
+    is_count,
     is_numeral,
     runs_like_an_axis,
 )
@@ -37,6 +39,12 @@ def numeric_run(table: TextTable) -> range | None:
     width = usual_width(table.take(run))
     while _is_setting(table, run[0], width):
         run = run[1:]
+    if (
+        run.start > 1
+        and _is_header_of(table, run.start - 2, width)
+        and _has_objects(table, [run.start - 1], width)
+    ):
+        run = range(run.start - 1, run.stop)  # a first row whose axis is faulty
     if not _is_spectra(table, run, width):
         return None
     for other in runs:
@@ -51,24 +59,41 @@ def _runs(table: TextTable) -> list[range]:
 
 
 def _is_spectra(table: TextTable, run: range, width: int) -> bool:
-    """Whether a run is the bare values of a spectrum, or has an axis in one of its first columns or in its first row."""
+    """Whether a run is the bare values of a spectrum, or has an axis in its first columns or its first row."""
     body = table.take(run[:HEAD])
+    if _lists_only_values([table.line(i) for i in range(run.start)]):
+        return True
     if width == 1:
         return len(run) >= SHORTEST_SPECTRUM and run.start > 1
     first, *others = body.head_by_column(MOST_POSITIONS + 1)
-    if in_order(first) is not None:
-        return True
-    # Full rows of numbers outside it are objects too, whose names are words.
-    outside = [*range(run.start - 1), *range(run.stop, len(table))]
-    if any(table.extent(i) >= width and is_numeral(table.row(i)[width - 1]) for i in outside):
+    above, below = range(run.start - 1), range(run.stop, len(table))
+    if (axis := in_order(first)) is None:
+        has_an_axis = any(map(runs_like_an_axis, [*others, [cell for cell in body.row(0) if cell][1:]]))
+        return has_an_axis and not _has_objects(table, [*above, *below], width)
+    if is_count(axis) and len(above) + len(below) <= MOST_TITLES:  # row numbers
         return False
-    return any(map(runs_like_an_axis, [*others, [cell for cell in body.row(0) if cell][1:]]))
+    return width == 2 or not _has_objects(table, below, width)
+
+
+def _lists_only_values(about: Sequence[str]) -> bool:
+    """EMSA files say so, since they may put several values in a row."""
+    return units.settings(about, "datatype") == ["y"]
+
+
+def _has_objects(table: TextTable, rows: Sequence[int], width: int) -> bool:
+    """Full rows of numbers outside the run are objects too, whose names are words."""
+    return any(table.extent(i) == width and all(map(is_numeral, table.row(i)[1:width])) for i in rows)
 
 
 def usual_width(table: TextTable, among: int = 300) -> int:
     """The commonest number of cells in the first rows."""
     extents = Counter(table.extent(i) for i in range(min(len(table), among)))
     return max(extents, key=lambda extent: (extents[extent], extent))
+
+
+def _is_header_of(table: TextTable, i: int, width: int) -> bool:
+    cells = table.row(i)[:width]
+    return table.extent(i) == width > 1 and is_axis_name(cells[0]) and not is_numeral(cells[-1])
 
 
 def _is_setting(table: TextTable, i: int, width: int) -> bool:
@@ -96,7 +121,7 @@ def names_over(table: TextTable, run: range, width: int) -> list[str]:
         names = [name for name in names if name]
     if len(names) != width:
         return []
-    if upper and len(upper[0]) == width and is_axis_name(upper[0][0]) and not is_numeral(upper[0][-1]):
+    if upper and _is_header_of(table, run.start - 2, width):
         return [f"{name} {unit}".strip() for name, unit in zip(upper[0], names, strict=True)]
     if upper and names.count(names[0]) > 1:  # a sample's name stands over its axis, and its values follow
         samples = ["", *upper[0], *[""] * width]
@@ -107,24 +132,23 @@ def names_over(table: TextTable, run: range, width: int) -> list[str]:
     return [] if is_setting and not (units.axis_unit(names[0]) or units.quantity(names[1], False)) else names
 
 
-def require_stated_count(table: Table, points: int) -> None:
-    """A file with fewer points than it says has been cut short."""
-    if (
-        stated := _setting(table, "npoints|number of (data ?)?(points|pixels)( in spectrum)?")
-    ) and points < stated:
-        raise InputError(f"{table.name} has {points:,} rows of points, but says that it has {stated:,.0f}.")
+def require_stated_count(table: Table, points: int, may_be_more: bool = True) -> None:
+    """A file with fewer points than it says has been cut short. More do no harm, if each has its place."""
+    stated = _setting(table, "npoints|number of (data ?)?(points|pixels)( in spectrum)?")
+    if stated and (points < stated or (points > stated and not may_be_more)):
+        raise InputError(f"{table.name} has {points:,} points, but says that it has {stated:,.0f}.")
 
 
 def without_an_axis(table: Table) -> Part | None:
     """A spectrum that lists only its values, and gives its axis by its first point and its step or last point."""
     first, step, last = (_setting(table, key) for key in ("firstx|offset", "deltax|xperchan", "lastx"))
-    has_axis = table.width > 1 and units.settings(table.about, "datatype") != ["y"]
+    has_axis = table.width > 1 and not _lists_only_values(table.about)
     if has_axis or len(table) * table.width < SHORTEST_SPECTRUM:
         return None
     if first is not None and (step or last is not None):
         values = table.numbers(range(table.width), gaps=table.width > 1).ravel()
         values = values[: np.flatnonzero(np.isfinite(values))[-1] + 1]  # the last row may be short
-        require_stated_count(table, len(values))
+        require_stated_count(table, int(np.isfinite(values).sum()), may_be_more=False)
         last = first + (step or 0) * (len(values) - 1) if last is None else last
     elif not table.header and _opens_with_its_count(numbers := table.parse([0])[:, 0], table.name):
         first, last, values = numbers[1], numbers[2], table.numbers([0])[-int(numbers[0]) :, 0]

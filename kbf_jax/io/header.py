@@ -31,11 +31,11 @@ def split_header(table: TextTable, options: ReadOptions, notes: list[str]) -> Te
     """The rows of data, under their header if they have one."""
     width = exports.usual_width(table)
     named = _named_row(table, width, options)
-    has_sources = options.source_column or (named is not None and not is_axis_name(table.row(named)[0]))
+    has_sources = named is not None and not is_axis_name(table.row(named)[0])
     # Among the settings of a spectrum, "source" is its lamp.
-    may_be_export = not has_sources or (width <= 2 and not (options.source_column or "").isdigit())
+    may_be_export = (width <= 2 or not has_sources) and not (options.source_column or "").isdigit()
     run = exports.numeric_run(table) if may_be_export and options.layout != "rows" else None
-    if run and (export := _export(table, run, options, bool(has_sources), notes)):
+    if run and (export := _export(table, run, options, has_sources, notes)):
         return export
     table = _without_footer(
         skip_titles(table, _count_titles(table, width) if named is None else named, notes), notes

@@ -56,7 +56,7 @@ def _chosen(name: str, blocks: list[dict[str, Any]], notes: list[str]) -> list[d
     if not spectra:
         raise InputError(f"{name} holds no spectrum, only peak tables, interferograms or images. {_EXPORT}")
     results = [block for block in spectra if block["extra"].get("spectrum_role") == "result"]
-    sample = of_the_sample([*map(_title, spectra)], [_units(block).values for block in spectra])
+    sample = of_the_sample([*map(_title, spectra)], [_units(block).values or "other" for block in spectra])
     chosen = results[:1] or [spectra[k] for k in sample]
     if len(blocks) > 1:
         others = listed([_title(block) for block in blocks if block not in chosen]) or "none"

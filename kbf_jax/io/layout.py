@@ -78,7 +78,7 @@ def _is_the_axis_of_a_series(table: Table, j: int, start: float, across: list[st
         return True
     if _is_numbering(table.text(j)) or (len(table) < len(across) and start == 0):
         return False
-    if by_products.is_position(table.header[j]) and table.header[j]:
+    if not table.header[j + 1] or (table.header[j] and by_products.is_position(table.header[j])):
         return False
     raise _undecided(table, j)
 
@@ -103,7 +103,7 @@ def from_columns(table: Table, first: int, source: int | None, reading: Reading)
     # Distinct names are those of chips or scans; only the corner cell can declare them to be sources.
     labelled = source == 0 or (1 < len(set(names)) < len(names) and not all(quantities.values()))
     if not labelled:
-        columns = _of_the_sample(table, columns, quantities, reading)
+        columns = _of_the_sample(table, columns, quantities if len(axes) == 1 else {}, reading)
     if len(columns) > 1:
         together = "" if labelled else " The columns of one file are objects of one source."
         reading.notes.append(f"{table.name}: each column after the first was read as an object.{together}")
@@ -130,8 +130,9 @@ def _further_axes(table: Table, first: int, columns: list[int]) -> list[int]:
 def _of_the_sample(
     table: Table, columns: list[int], quantities: dict[int, str | None], reading: Reading
 ) -> list[int]:
+    """Only spectra on one axis can be forms of one measurement, so others come without `quantities`."""
     names = [table.title(j) for j in columns]
-    sample = [columns[k] for k in by_products.of_the_sample(names, [quantities[j] for j in columns])]
+    sample = [columns[k] for k in by_products.of_the_sample(names, [quantities.get(j) for j in columns])]
     sample = [j for j in sample if not by_products.is_statistic(table.title(j))] or sample[:1]
     errors = {columns[k] for k in by_products.errors_among(names)}
     others = set(columns) - (set(sample) - errors) - table.find_all(reading.options.keep)
@@ -154,8 +155,13 @@ def _beside(table: Table, first: int, columns: list[int], quantity: str | None, 
         part = Part(table.name, values.T, limits=None if limits is None else limits.T)
         return named_part(part, table.labels(first).tolist())
     require_stated_count(table, len(table))
+    if (i := next((i for i, cell in enumerate(features) if not is_numeral(cell)), None)) is not None:
+        fault = f"{features[i][:60]!r} is not a number" if features[i] else "the value is missing"
+        raise InputError(
+            f"{table.where(i, first)}: {fault}. Every row of a spectrum needs its place on the axis."
+        )
     values, limits = reading.cells(table, [first, *columns])
-    axis = values[:, 0] if np.isfinite(values[:, 0]).all() else table.numbers([first])[:, 0]
+    axis = values[:, 0]
     order = np.argsort(axis, kind="stable")
     if len(twice := order[1:][np.diff(axis[order]) == 0]):
         raise InputError(

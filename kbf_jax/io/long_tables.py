@@ -6,7 +6,7 @@ import pandas as pd
 from kbf_jax.errors import InputError
 from kbf_jax.io import units
 from kbf_jax.io.exports import MOST_POSITIONS
-from kbf_jax.io.names import SHORTEST_SPECTRUM, is_axis_name, is_count, is_monotone, is_regular
+from kbf_jax.io.names import SHORTEST_SPECTRUM, is_axis_name, is_count, is_even, is_grid, is_monotone
 from kbf_jax.io.part import Part, Reading
 from kbf_jax.objects import Units
 
@@ -47,15 +47,17 @@ def as_spectra(part: Part, reading: Reading) -> Part:
 def _axis_column(part: Part) -> int | None:
     """One that runs through the same points for each spectrum, while the columns before it stand still."""
     head = part.values[:SHORTEST_SPECTRUM]
-    if part.axis is not None or len(head) < SHORTEST_SPECTRUM or head.shape[1] < 2:
+    if part.axis is not None or head.shape[1] < 2:
         return None
     for j, column in enumerate(part.values.T[: MOST_POSITIONS + 2]):
         if part.features and is_axis_name(part.features[j]):
             points, counts = np.unique(column, return_counts=True)
-            if len(points) >= SHORTEST_SPECTRUM and is_regular(points) and 2 * counts.min() >= counts.max():
+            is_long = len(points) >= SHORTEST_SPECTRUM or (is_grid(points) and counts.min() > 1)
+            if is_long and is_even(points) and 2 * counts.min() >= counts.max():
                 return j
         numbers_replicates = bool(part.features) and is_count(head[:, j])
         is_first_to_move = (head[:, :j] == head[0, :j]).all() and j < head.shape[1] - 1
-        if is_first_to_move and is_regular(head[:, j]) and not numbers_replicates:
+        is_axis = len(head) == SHORTEST_SPECTRUM and is_monotone(head[:, j]) and is_even(head[:, j])
+        if is_axis and is_first_to_move and not numbers_replicates:
             return j if j or not is_monotone(column) else None
     return None

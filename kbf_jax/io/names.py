@@ -81,11 +81,6 @@ def is_monotone(points: np.ndarray) -> bool:
     return bool((steps > 0).all() or (steps < 0).all())
 
 
-def is_regular(points: np.ndarray) -> bool:
-    """Whether the points only rise or only fall, by steps that are much alike."""
-    return is_monotone(points) and is_even(points)
-
-
 def in_order(cells: Sequence[str]) -> np.ndarray | None:
     """The first of many numbers, if they rise or fall. A faulty cell is let pass, to be reported as an axis's."""
     numerals = [re.sub(_UNIT, "", cell) for cell in cells[:HEAD] if is_numeral(cell) or as_point(cell)]

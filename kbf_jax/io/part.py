@@ -49,7 +49,8 @@ def names_of(parts: Sequence[Part]) -> str:
 
 def joint_units(parts: Sequence[Part]) -> Units:
     """Of parts whose units agree: what any of them states."""
-    return Units(*(max(each, key=bool) for each in zip(*(part.units for part in parts), strict=True)))
+    axes, values, converted, shapes = zip(*(part.units for part in parts), strict=True)
+    return Units(max(axes, key=bool), max(values, key=bool), any(converted), 2 * sum(shapes) > len(shapes))
 
 
 def named_part(part: Part, names: Sequence[str]) -> Part:

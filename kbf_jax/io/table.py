@@ -121,18 +121,23 @@ class Table(ABC):
         faulty = np.isinf(plain) if self.is_numeric(columns) else ~np.isfinite(plain)
         if not faulty.any():
             return plain, None
-        values, limits = self.parse(columns, limits=True), np.full(plain.shape, np.nan)
+        stated, limits = np.zeros(plain.shape, bool), np.full(plain.shape, np.nan)
         for i, k, cell in self._cells(faulty, columns):
-            if is_non_detect(cell):
-                limits[i, k] = values[i, k] if states_a_limit(cell) else np.inf
-            if not is_missing(cell) and np.isnan(limits[i, k]):
-                raise InputError(self._fault(i, columns[k], plain[:, k]))
+            if not is_missing(cell):
+                if not is_non_detect(cell):
+                    raise InputError(self._fault(i, columns[k], plain[:, k]))
+                stated[i, k], limits[i, k] = states_a_limit(cell), np.inf
             if self.ends_before(i, columns[k]):
                 raise InputError(
                     f"{self.where(i, columns[k])}: the row ends before this column, so the file may be cut short "
                     "or a cell may have slipped. Give every row all its cells, even if they are empty."
                 )
-        return np.where(faulty, np.nan, values), limits_or_none(limits)
+        if not stated.any():
+            return plain, limits_or_none(limits)
+        values = self.parse(columns, limits=True)  # the limits may settle the decimal mark
+        for i, k, _ in self._cells(stated & np.isnan(values), columns):
+            raise InputError(self._fault(i, columns[k], plain[:, k]))
+        return np.where(faulty, np.nan, values), np.where(stated, values, limits)
 
     def _cells(self, chosen: np.ndarray, columns: Sequence[int]) -> Iterator[tuple[int, int, str]]:
         for i in np.flatnonzero(chosen.any(axis=1)).tolist():
@@ -161,10 +166,11 @@ class Table(ABC):
         elif cell.startswith("#"):
             fix = f"It is a spreadsheet's error. {fix}"
         elif np.isnan(column).all():
+            is_long = len(set(self.text(j))) < len(self)
+            turn = "the table is long: give each feature a column" if is_long else "give --layout columns"
             fix = (
-                f"If the column names the sources, give --source-column {self.title(j)!r}. If it names the "
-                "features, give each object a column, and --layout columns. "
-                f"Otherwise leave it out with {exclude}."
+                f"If the column names the features, {turn}. If it names the sources, give "
+                f"--source-column {self.title(j)!r}. Otherwise leave it out with {exclude}."
             )
         return f"{self.where(i, j)}: {cell[:60]!r} is not a number. {fix}"
 
@@ -189,8 +195,14 @@ class TextTable(Table):
         return (cells + [""] * (self.width - len(cells)))[: self.width]
 
     def text(self, j: int) -> list[str]:
-        split = (row.split(self.joiner, j + 1) for row in self.rows)
-        return [cells[j].strip() if j < len(cells) else "" for cells in split]
+        if j not in self._texts:
+            split = (row.split(self.joiner, j + 1) for row in self.rows)
+            self._texts[j] = [cells[j].strip() if j < len(cells) else "" for cells in split]
+        return self._texts[j]
+
+    @cached_property
+    def _texts(self) -> dict[int, list[str]]:
+        return {}
 
     def extent(self, i: int) -> int:
         """The number of cells in a row, up to the last that holds anything."""

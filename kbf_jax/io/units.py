@@ -23,18 +23,23 @@ _AXES = {
     r"wave ?lengths?": WAVELENGTH,
 }
 _QUANTITIES = {
-    r"absorbance|optical density|log(10)? ?\(?1/[rt]": ABSORBANCE,
+    r"absorbance|optical density|log(10)? ?\(?1[/ ][rt]": ABSORBANCE,
     r"kubelka": "Kubelka-Munk units",
     r"trans?mit+[ae]nce|^\W*transmission[\W\d]*$|(?<!\d)% ?t(ransmission)?|t(ransmission)?\W*%": TRANSMITTANCE,
     r"reflectance|^\W*reflection[\W\d]*$|(?<!\d)% ?r(eflection)?|r(eflection)?\W*%": REFLECTANCE,
-    r"counts|cps|single (beam|channel)": "counts",
+    r"counts|cts|cps|single (beam|channel)": "counts",
 }
-_ABBREVIATIONS = {r"abs|^\W*(a|od)\W*$": ABSORBANCE, r"^\W*t\W*$": TRANSMITTANCE, r"^\W*r\W*$": REFLECTANCE}
+_ABBREVIATIONS = {
+    r"abs|^\W*(a|od)\W*$": ABSORBANCE,
+    r"^\W*(t|trans)\W*$": TRANSMITTANCE,
+    r"^\W*(r|refl)\W*$": REFLECTANCE,
+}
 _AXIS_KEY = r"x[- ]?(axis)? ?(units?|mode|label)|x[- ]?axis|abscissa|axis ?unit(\[1\])?|spectral units?"
-_VALUE_KEY = (
-    r"y[- ]?(axis)? ?(units?|mode|label)|y[- ]?axis|ordinate( mode| type)?|data ?(units?|mode|format)|"
-    r"(photometric|measuring) (mode|value)|units?"
+_VALUE_KEY = r"y[- ]?(axis)? ?(units?|mode|label)|y[- ]?axis|ordinate( mode| type)?"
+_MODE_KEY = (
+    r"data ?(units?|mode|format)|(photometric|measuring) (mode|value)|units?"  # says less, so comes later
 )
+_PERCENT_IN_A_TITLE = re.compile(r"(?m)(?:^|[(\[])(% ?[TR])[)\]]?$")
 
 
 def axis_unit(text: str) -> str | None:
@@ -70,6 +75,7 @@ def stated_in(about: Sequence[str]) -> Units:
         if is_axis_name(line.lstrip("# ")) and not is_setting:
             of_axis += [line] * (axis_unit(line) != WAVELENGTH)
             of_values += [line, line.split()[-1], *[below] * (len(below.split()) == 1)]
+    of_values += settings(about, _MODE_KEY) + _PERCENT_IN_A_TITLE.findall("\n".join(about))
     return Units(
         next(filter(None, map(axis_unit, of_axis)), None), next(filter(None, map(quantity, of_values)), None)
     )

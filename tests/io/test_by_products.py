@@ -43,6 +43,7 @@ def test_summaries_after_each_source_and_sources_that_are_named_like_them():
     [
         ["Sr88_ppm", "Sr88_ppm_2SE", "Zr90_ppm", "Zr90_LOD"],
         ["Sr", "Sr Error", "Zr", "Zr +/-"],
+        ["Sr", "SrError", "Zr90", "Zr_2SE"],
         ["Sr", "±", "Zr", "±"],
         ["Sr (ppm)", "SD", "Zr (ppm)", "SD"],
         ["Sr88_ppm_mean", "Sr88_ppm_2SE(int)", "Zr90_ppm_mean", "Zr90_ppm_LOD_Howell"],
@@ -60,10 +61,20 @@ def test_errors_beside_the_values(write, names):
 
 
 @pytest.mark.parametrize(
-    "names", [["Mg", "Mg/Se"], ["SR", "SE"], ["Sr_ppm", "Se_ppm"], ["sr", "se82"], ["Fe", "Fe 2s"]]
+    "names", [["Mg", "Mg/Se"], ["SR", "SE"], ["Sr_ppm", "Se_ppm"], ["sr", "se82"], ["Fe 2p", "Fe 2s"]]
 )
 def test_selenium_and_orbitals_are_no_errors(names):
     assert read(FRAME.set_axis(names, axis=1))[0].features == tuple(names)
+
+
+def test_summaries_at_the_top_and_a_table_of_means():
+    assert read(FRAME.assign(source=["Mean", "SD", "a"]))[0].values.tolist() == VALUES[2:]
+    assert read(FRAME.assign(source=["a mean", "a SD", "b mean"]))[0].values.tolist() == VALUES[::2]
+
+
+def test_a_row_of_units(write):
+    objects, notes = read(write(FRAME.to_csv(index=False).replace("Zr", "Zr\nppm,[wt%]")))
+    assert (objects.values.tolist(), "left out row 2" in notes) == (VALUES, True)
 
 
 def test_remarks_below_a_table(write):

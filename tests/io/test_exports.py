@@ -36,11 +36,11 @@ def series(corner, *places):
 
 
 ONE = {
-    "percent in the header": ("Made as new,Sample 7 by A, Friday\ncm-1,%T\n" + rows(X[::-1], T[::-1], by=","), "1/cm"),
+    "percent in the header": ("New,Sample 7 by A, Friday\ncm-1,%T\n" + rows(X[::-1], T[::-1], by=","), "1/cm"),
     "a fraction": ("Wavenumber [1/cm];Transmittance\n" + commas(rows(X, T / 100, by=";")), "1/cm"),
     "a row of units": ("Wavenumber,Transmission\ncm⁻¹,%\n" + rows(X, T, by=","), "1/cm"),
     "quoted": ('"chip.spc - RawData"\n"Wavelength nm.","T%"\n' + rows(X, T, by=","), "nm"),
-    "keywords": ("XUNITS\tNANOMETERS\nYUNITS\t%T\nNPOINTS\t30\nXYDATA\n" + rows(X, T) + "\n[Comments]\nGain\t2\n", "nm"),
+    "keywords": ("XUNITS\tNANOMETERS\nYUNITS\t%T\nNPOINTS\t30\nXYDATA\n" + rows(X, T) + "\n[Notes]\nGain\t2\n", "nm"),
     "keywords up to the data": ("Source,MIR\nX units:,cm-1\nY units:,%T\nScans,32\n" + rows(X, T, by=","), "1/cm"),
     "lines of units": ("PE IR\n-1\n0\n0\n0\n#GR\nCM-1\n%T\n1.0\n30\n#DATA\n" + commas(rows(X, T)), "1/cm"),
     "units in the footer": (rows(X, T, by=",") + "\nX Mode   Nanometers\nY Mode   %T\n" + SETTINGS, "nm"),
@@ -48,6 +48,8 @@ ONE = {
     "spaces": ("Wavelength (nm)   Transmittance (%)\n" + rows(X, T, by="   "), "nm"),
     "spaces and decimal commas": ("# Laser wavelength: 532 nm\n" + commas(rows(X, A, by=" ")), None),
     "numpy's header": ("# wavenumber absorbance\n" + rows(X, A, by=" "), "1/cm"),
+    "a title": ("Chip 4 (%T)\n" + rows(X, T), None),
+    "a mode that is no unit": ("Measuring mode: Transmission\nYUNITS: Abs\nScans: 4\n" + rows(X, A), None),
     "a count above": ("30\n" + rows(X, A), None),
     "pixels": ("Pixel,Wavelength (nm),Abs\n" + rows(range(30), X, A, by=","), "nm"),
     "a German header": ("Wellenlänge (nm);Transmission (%)\n" + commas(rows(X, T, by=";")), "nm"),
@@ -89,6 +91,7 @@ TWO = {
     "pairs": "a,,b,,\nnm,Abs,nm,Abs,\n" + rows(X, A, X, B, by=",", end=",") + "\na,\nOperator: N\n",
     "bare pairs on two axes": rows(X, A, X + 1e-7, B),
     "pairs of two lengths": "nm,Abs,nm,Abs\n" + rows(X, A, X, B, by=",") + ",,1060,0.1\n,,1062,0.1\n",
+    "pairs in two units": "nm,Abs,nm,%T\n" + rows(X, A, X, 100 * 10**-B, by=","),
     "pairs apart": "nm,Abs,,nm,Abs\n" + rows(X, A, [""] * 30, X, B, by=","),
     "their mean": "nm,a,b,Mean,Std. Dev.\n" + rows(X, A, B, (A + B) / 2, A / 9, by=","),
     "times across": "\t0\t5.5\n" + rows(X, A, B),
@@ -121,6 +124,10 @@ def test_a_series_whose_times_run_like_an_axis(write):
     assert read(path, layout="rows").values.shape == (20, 30)
 
 
+def test_a_short_tidy_table():
+    np.testing.assert_allclose(read(LONG[LONG["nm"] < 1010]).values, [A[:5], B[:5]])
+
+
 def test_pairs_need_no_header_or_common_step(write):
     objects = read(write(rows(X, A, np.linspace(1000, 1116, 30), B)))
     np.testing.assert_allclose(objects.values[1, ::2], B[:15])
@@ -133,8 +140,12 @@ def test_pairs_need_no_header_or_common_step(write):
         (rows(X, A).replace("1056.0", "#REF!"), "row 29: '#REF!.*stands between"),
         (rows([*X, *X + 60] * 2, [*A, *B] * 2), "row 61, column 1: 1000.0 stands twice"),
         (rows(np.cumsum([*A, *B]), [*A, *B]), "runs in order like the axis"),
-        ("NPOINTS\t40\nXYDATA\n" + rows(X, A), "has 30 rows of points, but says that it has 40"),
-        ("Gain: 2\nTime: 60\nDATA\n" + rows(A), "one column of numbers under its settings, and no axis"),
+        ("nm\t%T\n" + rows(X, T).replace("1000.0", "n/a"), "row 2.*its place on the axis"),
+        ("NPOINTS\t40\nXYDATA\n" + rows(X, A), "has 30 points, but says that it has 40"),
+        (
+            "Gain: 2\nLive: 50\nTime: 60\nDATA\n" + rows(A),
+            "one column of numbers under its settings, and no axis",
+        ),
         (LONG.drop(index=40).to_csv(index=False), "long table.*not all have the same points"),
         (
             LONG.assign(more=np.random.default_rng(0).random(60)).to_csv(index=False),
@@ -142,6 +153,7 @@ def test_pairs_need_no_header_or_common_step(write):
         ),
         ("Wavelength,Raman shift,counts\n" + rows(X / 2, X, A, by=","), "two axes side by side"),
         ("nm,%T\n" + rows(X, 300 * T, by=","), "raw counts"),
+        ("source,element,value\na,Sr,1.5\na,Zr,2.5\nb,Sr,1.6\n", "the table is long"),
         ("Spectral data\0\0\1", "binary file.*export"),
     ],
     ids=lambda text: text[:12],
@@ -157,6 +169,7 @@ def test_numbered_objects_are_no_export(write):
     assert read(write("source,K,Ti\n" + rows(labels, A, B, by=","))).names[-1] == "Q2"
     assert read(write("Sample,K\n" + rows(labels, A, by=",")), source_column="Sample").names[-1] == "Q2"
     assert len(read(write("Sample,K,Ti\n" + rows(labels, A, B, by=",")), exclude="Sample")) == 30
+    assert read(write("K,Ti,Sr\n" + rows(range(1, 31), A, B, T, by=","))).features == ("K", "Ti", "Sr")
 
 
 def spectrum(write, header, x=X, y=A):
@@ -211,6 +224,15 @@ def test_percentages_do_not_pass_for_absorbance(write):
     np.testing.assert_allclose(load(tables, ReadOptions(transmittance=True)).tables["trace"].values, [A])
 
 
+def test_spectra_without_a_unit_pass_for_absorbance_only_if_they_have_its_shape(write):
+    trace = spectrum(write, "cm-1,%T", y=T)
+    data = load({"known": spectrum(write, "cm-1,chip"), "trace": trace})
+    np.testing.assert_allclose(data.tables["trace"].values, data.tables["known"].values)
+    assert "taken to be in absorbance" in data.notes[-1]
+    with pytest.raises(InputError, match="--absorbance known"):
+        load({"known": spectrum(write, "cm-1,chip", y=T / 100), "trace": trace})
+
+
 def test_real_exports_and_instrument_files(originals):
     expected = {  # objects, points, and the first value along the rising axis
         "agilent.asp": (1, 1798, 0.027056),
@@ -229,7 +251,7 @@ def test_real_exports_and_instrument_files(originals):
     for name, (count, points, first) in expected.items():
         values = read(originals / "instruments" / name).values
         assert (*values.shape, values[0, 0]) == (count, points, pytest.approx(first, rel=1e-4)), name
-    assert read(originals / "instruments/perkinelmer.sp").units == ("1/cm", "absorbance", True)
+    assert read(originals / "instruments/perkinelmer.sp").units[:3] == ("1/cm", "absorbance", True)
 
 
 def test_numbered_opus_files_are_one_source(originals, write, tmp_path):

@@ -138,8 +138,9 @@ def test_absorbance_is_not_converted_twice():
         "##JCAMP-DX=5.01\n" + jcamp("105 10 12 14 16 15 13") + "\x1a",
         jcamp("105 10 12 14 16 15 13").encode("utf-16"),
         jcamp("105 9 9 9 9 9 9").replace("test", "test: dark spectrum") + jcamp("105 10 12 14 16 15 13"),
+        jcamp("105 10 12 14 16 15 13") + jcamp("105 9 9 9 9 9 9", units="ARBITRARY UNITS"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_jcamp_encodings(write, text):
     objects = read(write(text, "a.jdx"))
