@@ -29,7 +29,7 @@ _LEAST_RUN = 3  # fewer numeric rows apart from the spectrum are settings
 _MOST_SETTINGS = 8  # among the numbers that open a file of one column
 
 
-def numeric_run(table: TextTable) -> range | None:
+def numeric_run(table: TextTable, in_rows: bool) -> range | None:
     """The largest run of rows that begin with a number, if it is spectra. Settings may be numbers too."""
     runs = _runs(table)
     if not runs:
@@ -45,7 +45,7 @@ def numeric_run(table: TextTable) -> range | None:
         and _has_objects(table, [run.start - 1], width)
     ):
         run = range(run.start - 1, run.stop)  # a first row whose axis is faulty
-    if not _is_spectra(table, run, width):
+    if not _is_spectra(table, run, width) or (in_rows and not has_an_axis_across(table.take(run[:1]))):
         return None
     for other in runs:
         _require_no_spectrum(table, other, run, width)
@@ -68,11 +68,16 @@ def _is_spectra(table: TextTable, run: range, width: int) -> bool:
     first, *others = body.head_by_column(MOST_POSITIONS + 1)
     above, below = range(run.start - 1), range(run.stop, len(table))
     if (axis := in_order(first)) is None:
-        has_an_axis = any(map(runs_like_an_axis, [*others, [cell for cell in body.row(0) if cell][1:]]))
+        has_an_axis = any(map(runs_like_an_axis, others)) or has_an_axis_across(body)
         return has_an_axis and not _has_objects(table, [*above, *below], width)
     if is_count(axis) and len(above) + len(below) <= MOST_TITLES:  # row numbers
         return False
     return width == 2 or not _has_objects(table, below, width)
+
+
+def has_an_axis_across(table: Table) -> bool:
+    """Whether the first row is an axis, whatever stands in its corner."""
+    return runs_like_an_axis([cell for cell in table.row(0) if cell][1:])
 
 
 def _lists_only_values(about: Sequence[str]) -> bool:

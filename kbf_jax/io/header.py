@@ -34,17 +34,13 @@ def split_header(table: TextTable, options: ReadOptions, notes: list[str]) -> Te
     has_sources = named is not None and not is_axis_name(table.row(named)[0])
     # Among the settings of a spectrum, "source" is its lamp.
     may_be_export = (width <= 2 or not has_sources) and not (options.source_column or "").isdigit()
-    run = exports.numeric_run(table) if may_be_export and options.layout != "rows" else None
+    run = exports.numeric_run(table, options.layout == "rows") if may_be_export else None
     if run and (export := _export(table, run, options, has_sources, notes)):
         return export
-    table = _without_footer(
-        skip_titles(table, _count_titles(table, width) if named is None else named, notes), notes
-    )
-    if (
-        options.header == "yes"
-        or named is not None
-        or (options.header == "auto" and _is_header(table, notes))
-    ):
+    titles = _count_titles(table, width) if named is None else named
+    table = _without_footer(skip_titles(table, titles, notes), notes)
+    is_said = options.header == "yes" or named is not None
+    if is_said or (options.header == "auto" and _is_header(table, notes)):
         return take_header(table)
     return trim(table, max(width, table.extent(0)))
 
@@ -54,7 +50,7 @@ def _export(
 ) -> TextTable | None:
     """The run of an instrument's export. None if its header shows it to be a table of numbered objects."""
     body = table.take(run)
-    width, first = max(exports.usual_width(body), body.extent(0)), body.row(0)
+    width = max(exports.usual_width(body), body.extent(0))
     above = exports.names_over(table, run, width)
     outside = [*range(run.start - bool(above)), *range(run.stop, len(table))]
     body = replace(body, about=[table.line(i) for i in outside])
@@ -66,13 +62,13 @@ def _export(
             f"{table.name}: the data are the numbers from row {body.lines[0]} on. The lines of text around them "
             f"({len(outside):,}) are not data."
         )
-    if above and not runs_like_an_axis([cell for cell in first if cell][1:]):
-        return trim(replace(body, header=above), width)
-    has_a_corner = not first[0] and runs_like_an_axis(body.head_by_column(1)[0])
-    if (options.header == "yes" and not above) or (
-        options.header == "auto" and (has_a_corner or _is_header(body, notes))
-    ):
+    if options.header == "yes" and not above:
         return take_header(body)
+    # The run's own first row may be the axis of a series, or the times of the spectra below it.
+    if options.header == "auto" and (not above or exports.has_an_axis_across(body)):
+        has_a_corner = not body.row(0)[0] and runs_like_an_axis(body.head_by_column(1)[0])
+        if has_a_corner or _is_header(body, notes):
+            return take_header(body)
     return trim(replace(body, header=above), width)
 
 
@@ -91,13 +87,12 @@ def _without_footer(table: TextTable, notes: list[str]) -> TextTable:
     end = len(table)
     while end > 1 and table.extent(end - 1) == 1 < table.extent(0) and not is_numeral(table.line(end - 1)):
         end -= 1
-    if end == len(table) or not (
-        table.lines[end] > table.lines[end - 1] + 1 or table.line(end).startswith("#")
-    ):
+    if end == len(table):
         return table
-    notes.append(
-        f"{table.name}: the text from row {table.lines[end]} on ({table.line(end)[:60]!r}) is not data."
-    )
+    line, text = table.lines[end], table.line(end)
+    if line == table.lines[end - 1] + 1 and not text.startswith("#"):
+        return table
+    notes.append(f"{table.name}: the text from row {line} on ({text[:60]!r}) is not data.")
     return table.take(range(end))
 
 
@@ -191,7 +186,7 @@ def _is_header(table: TextTable, notes: list[str]) -> bool:
     else:
         apart = below is None or not len(below) or points.min() > 2 * below.max()
         unlike = below is not None and (not is_grid(below) or (is_even(points) and not is_monotone(below)))
-        found = is_grid(points) and (apart or (len(points) >= 8 and unlike) or not first[0])
+        found = is_grid(points) and (apart or (len(points) >= 8 and (unlike or not first[0])))
     if found:
         notes.append(f"{table.name}: the numbers in row {table.lines[0]} name the columns and are not data.")
     return found

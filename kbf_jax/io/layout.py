@@ -47,7 +47,7 @@ def axis_column(table: Table, source: int | None, reading: Reading) -> int | Non
     if runs_like_an_axis(across) and not _is_numbering(across) and not units.axis_unit(header[j]):
         return j if _is_the_axis_of_a_series(table, j, down[0], across) else None
     stated = is_axis_name(header[j]) or units.axis_unit(header[j]) or units.stated_in(table.about).axis
-    if stated or units.quantities(header[j + 1 : j + 3])[0]:
+    if stated or (is_even(down) and units.quantity(header[j + 1], abbreviated=False)):
         return j
     if is_count(down):  # row numbers, unless they stand under an instrument's settings
         return j if len(table.about) > MOST_TITLES and not table.header else None
@@ -145,15 +145,9 @@ def _filled(table: Table, axis: int) -> Table:
 
 
 def _beside(table: Table, first: int, columns: list[int], quantity: str | None, reading: Reading) -> Part:
-    features, name = table.text(first), table.title(first)
+    features = table.text(first)
     if sum(map(is_numeral, features)) <= len(features) / 2:
-        rows = reading.without(
-            table, range(len(table)), by_products.errors_among(features), "as errors", features
-        )
-        table = table.take(rows)
-        values, limits = reading.cells(table, columns)
-        part = Part(table.name, values.T, limits=None if limits is None else limits.T)
-        return named_part(part, table.labels(first).tolist())
+        return _beside_names(table, first, columns, reading)
     require_stated_count(table, len(table))
     if (i := next((i for i, cell in enumerate(features) if not is_numeral(cell)), None)) is not None:
         fault = f"{features[i][:60]!r} is not a number" if features[i] else "the value is missing"
@@ -168,11 +162,26 @@ def _beside(table: Table, first: int, columns: list[int], quantity: str | None, 
             f"{table.where(int(twice.min()), first)}: {features[twice.min()]} stands twice on the axis. "
             "Put each spectrum in a column of its own."
         )
-    around, unit = units.stated_in(table.about), units.axis_unit(name)
-    if unit == units.MICROMETRES and not (quantity or is_axis_name(name)):
-        unit = None  # a distance along a profile, and no wavelength
-    stated = Units(
-        unit if unit not in (None, units.WAVELENGTH) else around.axis or unit, quantity or around.values
-    )
+    stated = _units(table, table.title(first), quantity)
     part = Part(table.name, values[:, 1:].T, units=stated, limits=None if limits is None else limits[:, 1:].T)
     return part.columns(order) if is_count(axis[order]) and not stated.axis else replace(part, axis=axis)
+
+
+def _beside_names(table: Table, first: int, columns: list[int], reading: Reading) -> Part:
+    """Each row is a feature."""
+    names = table.text(first)
+    errors = [i for i in by_products.errors_among(names) if names[i] not in reading.options.keep]
+    table = table.take(reading.without(table, range(len(table)), errors, "as errors or limits", names))
+    values, limits = reading.cells(table, columns)
+    part = Part(table.name, values.T, limits=None if limits is None else limits.T)
+    return named_part(part, table.labels(first).tolist())
+
+
+def _units(table: Table, axis_name: str, quantity: str | None) -> Units:
+    """The names of the columns come before the text around them."""
+    around, unit = units.stated_in(table.about), units.axis_unit(axis_name)
+    if unit == units.MICROMETRES and not (quantity or is_axis_name(axis_name)):
+        unit = None  # a distance along a profile, and no wavelength
+    if unit in (None, units.WAVELENGTH):
+        unit = around.axis or unit
+    return Units(unit, quantity or around.values)

@@ -118,7 +118,7 @@ def test_several_spectra(write, form):
 
 def test_a_series_whose_times_run_like_an_axis(write):
     assert read(write(series("\t", np.arange(20) * 5.5))).values.shape == (20, 30)
-    path = write(series("\t", 100 + np.arange(20) * 5.5))
+    path = write(SETTINGS + series("\t", 100 + np.arange(20) * 5.5))
     with pytest.raises(InputError, match="--layout columns"):
         read(path)
     assert read(path, layout="rows").values.shape == (20, 30)
