@@ -106,7 +106,8 @@ def _summary(objects: Objects) -> dict[str, str]:
     sizes = f"{fewest:,}" if fewest == most else f"{fewest:,} to {most:,}"
     summary = {
         "Objects": f"{len(objects):,}",
-        "Sources": f"{len(objects.sizes):,}, with {sizes} object{'s' * int(most > 1)}",
+        "Sources": f"{len(objects.sizes):,}, with {sizes} object{'s' * int(most > 1)}"
+        + " each" * (len(objects.sizes) > 1),
     }
     for name, labels in [("Sessions", objects.sessions), ("Conditions", objects.conditions)]:
         if labels is not None:
@@ -114,7 +115,8 @@ def _summary(objects: Objects) -> dict[str, str]:
     called = [f" of {block.name}" for block in objects.blocks] or [""]
     for of, block in zip(called, objects.in_blocks(), strict=True):
         summary[f"Kind{of}"] = _kind(block)
-        summary[f"Units{of}"] = "not stated" if block.axis is None else _in_words(block.units)
+        if block.axis is not None or not objects.blocks:
+            summary[f"Units{of}"] = _in_words(block.units) if any(block.units[:2]) else "not stated"
     below = 0 if objects.limits is None else int((~np.isnan(objects.limits)).sum())
     for name, count in [("Non-detects", below), ("Empty cells", int(np.isnan(objects.values).sum()) - below)]:
         if count:

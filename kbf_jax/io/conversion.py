@@ -9,7 +9,7 @@ import numpy as np
 from kbf_jax.errors import InputError
 from kbf_jax.io import units
 from kbf_jax.io.options import ReadOptions
-from kbf_jax.io.part import Part, Reading, names_of
+from kbf_jax.io.part import Part, Reading, joint_units, names_of
 from kbf_jax.io.units import ABSORBANCE, PERCENT, REFLECTANCE, TRANSMITTANCE
 
 DARKEST = 1e-4
@@ -18,8 +18,11 @@ SCHEMA = "schema"
 """The role of the part without rows that stands for a system's population."""
 _BRIGHTEST = 2  # as a fraction, no transmittance or reflectance passes this in over a tenth of its values
 _MOST_ABSORBANCE = 10  # no instrument measures this over half of a spectrum
-_LEAST_SKEW = 0.1  # of a spectrum whose peaks rise from a baseline: its mean less its median, in deviations
-_SAMPLE = 200  # spectra that show which way a table's peaks point
+_LOW_BASELINE = (
+    0.4  # of the way up its range: the median of absorbance lies below it, that of transmittance above
+)
+_SPIKES = 0.005  # the share of a spectrum's points, at each end of its range, that may be noise
+_SAMPLE = 100  # spectra that show which way a table's peaks point
 
 
 def in_one_unit(tables: Mapping[str, list[Part]], reading: Reading) -> dict[str, list[Part]]:
@@ -104,8 +107,8 @@ def _with_its_shape(part: Part) -> Part:
     sample = part.values[:: len(part.values) // _SAMPLE + 1]
     if part.axis is None or not len(sample := sample[np.isfinite(sample).all(1)]):
         return part
-    baseline = np.median(sample, axis=1)
-    rises = (sample.mean(1) - baseline > _LEAST_SKEW * sample.std(1)) & (baseline < _MOST_ABSORBANCE)
+    low, median, high = np.quantile(sample, [_SPIKES, 0.5, 1 - _SPIKES], axis=1)
+    rises = (median - low < _LOW_BASELINE * (high - low)) & (median < _MOST_ABSORBANCE)
     return replace(part, units=part.units._replace(like_absorbance=bool(rises.mean() > 0.5)))
 
 
@@ -141,8 +144,8 @@ def _require_absorbance(role: str, part: Part, absorbing: Sequence[Part], readin
     options = reading.options
     if role == SCHEMA and (options.transmittance or "population" in options.absorbance):
         return
-    if other := next((other for other in absorbing if other.units.from_transmittance), None):
-        if part.units.like_absorbance and other.units.like_absorbance:
+    if converted := [other for other in absorbing if other.units.from_transmittance]:
+        if part.units.like_absorbance and joint_units(converted).like_absorbance:
             reading.notes.append(
                 f"The {role.replace(SCHEMA, 'population')} spectra that state no unit were taken to be in absorbance: "
                 "their peaks rise from a baseline, as those of the converted spectra do."
@@ -150,9 +153,10 @@ def _require_absorbance(role: str, part: Part, absorbing: Sequence[Part], readin
             return
     elif not _quantile(part.values, 0.5) > _MOST_ABSORBANCE:
         return
-    given = f"{other.name} was given in transmittance" if other else f"{absorbing[0].name} is in absorbance"
+    given = "was given in transmittance" if converted else "is in absorbance"
     fix = "fit the system again with --transmittance" if role == SCHEMA else "give --transmittance"
     raise InputError(
-        f"{given}, but {part.name} does not say what it is in. If it is in transmittance, {fix}. "
+        f"{(converted or absorbing)[0].name} {given}, but {part.name} does not say what it is in. "
+        f"If it is in transmittance, {fix}. "
         f"If it is in absorbance, give --absorbance {role.replace(SCHEMA, 'population')}."
     )

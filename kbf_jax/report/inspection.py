@@ -48,6 +48,7 @@ def _pictures(objects: Objects) -> list[Picture]:
     rows = np.flatnonzero(objects.source < len(PALETTE))
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_OBJECTS)).astype(int)]
     which = f" {len(rows)} of the {len(objects):,} objects are drawn." * (len(rows) < len(objects))
+    which += f" Only the first {_MOST_BLOCKS} blocks are drawn." * (len(objects.blocks) > _MOST_BLOCKS)
     pictures = []
     for block, own in zip(
         objects.blocks or [None], objects.take(rows).in_blocks()[:_MOST_BLOCKS], strict=False

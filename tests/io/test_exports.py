@@ -263,3 +263,12 @@ def test_numbered_opus_files_are_one_source(originals, write, tmp_path):
     assert "read the blocks 'absorbance', and left out 'sample single channel'" in read_in.notes[0]
     with pytest.raises(InputError, match="instrument's binary file"):
         read(write(data[:9000], "cut.0"))
+
+
+def test_real_paint_in_percent_needs_no_option_beside_its_absorbance(real_data, write):
+    population = pd.read_csv(real_data / "paint-ftir/trace.csv.gz")
+    chip = population.iloc[0, 1:].astype(float)
+    trace = spectrum(write, "cm-1,%T", chip.index, 100 * 10**-chip)
+    np.testing.assert_allclose(
+        load({"population": population, "trace": trace}).tables["trace"].values, [chip]
+    )
