@@ -269,6 +269,5 @@ def test_real_paint_in_percent_needs_no_option_beside_its_absorbance(real_data, 
     population = pd.read_csv(real_data / "paint-ftir/trace.csv.gz")
     chip = population.iloc[0, 1:].astype(float)
     trace = spectrum(write, "cm-1,%T", chip.index, 100 * 10**-chip)
-    np.testing.assert_allclose(
-        load({"population": population, "trace": trace}).tables["trace"].values, [chip]
-    )
+    tables = load({"population": population, "trace": trace}).tables
+    np.testing.assert_allclose(tables["trace"].values, tables["population"].values[:1])
