@@ -3,6 +3,10 @@ from pathlib import Path
 
 import pytest
 
+# The matrices here are small, and BLAS's idle threads would starve the other test process.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 # Test processes and the commands that they start share compiled code, outside the user's own cache.
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache/jax"))
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

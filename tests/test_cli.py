@@ -42,11 +42,11 @@ def test_compare_equals_python_and_its_posterior_can_be_diagnosed(capsys, tmp_pa
     np.testing.assert_allclose(table.select_dtypes(float), expected.table.select_dtypes(float), atol=1e-9)
     assert record["priors"]["theta_sd"] == 20
     with xr.open_datatree("out/posterior.nc") as tree:
-        assert arviz.rhat(tree["posterior"].to_dataset())["sigma"].sel(comparison="PP'") < 1.01
+        assert arviz.rhat(tree["posterior"].to_dataset())["sigma"].max() < 1.01
 
     assert kbf("diagnose out/posterior.nc") == 0
-    assert "theta[kk]" in capsys.readouterr().out
-    assert len(list((tmp_path / "out/diagnostics").glob("*.png"))) == 3
+    assert "theta[c0, kk]" in capsys.readouterr().out
+    assert len(list((tmp_path / "out/diagnostics").glob("*.png"))) == 4
 
 
 @pytest.mark.parametrize(

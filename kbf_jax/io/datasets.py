@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
@@ -13,6 +12,7 @@ from urllib.parse import quote
 
 from kbf_jax import progress
 from kbf_jax.errors import InputError
+from kbf_jax.io.output import whole_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -132,11 +132,12 @@ def fetch(name: str, folder: str | os.PathLike[str] | None = None, base_url: str
     url = f"{mirror.rstrip('/')}/{name}" if mirror else data.url
     try:
         frames = data.split(_download(data, url, root / "originals" / name))
-        (root / name).mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=root / name) as staging:
-            for role, path in tables.items():
-                frames[role].to_csv(Path(staging, path.name), index_label="source", lineterminator="\n")
-                Path(staging, path.name).replace(path)
+        for role, path in tables.items():
+            with whole_file(path) as partial:
+                compression = "gzip" if path.suffix == ".gz" else None
+                frames[role].to_csv(
+                    partial, index_label="source", lineterminator="\n", compression=compression
+                )
     except OSError as error:
         raise InputError(f"The data cannot be kept in {root} ({error}). Set KBF_DATA to another.") from error
     return root / name

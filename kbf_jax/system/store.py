@@ -52,6 +52,7 @@ _RECORDS = {
     "methods.listed_scores": "ListedScores",
     "methods.mvkd": "KernelDensity Mvkd MvkdFit",
     "methods.population": "Population",
+    "methods.specific_source": "SpecificSource",
     "methods.profile": "Profile ProfileFit SlidingFit",
     "methods.profile.clusters": "Clusters",
     "methods.profile.members": "Angle Broad Closest Local Main Shape Whitened Whole",

@@ -163,7 +163,7 @@ def test_one_repeated_row_is_no_overlap():
     assert "Left out" not in compare(known=known).table["notes"].sum()
 
 
-def test_a_single_case_has_every_model_and_the_population_posterior():
+def test_a_single_case_has_every_model_and_a_posterior():
     result = kbf_jax.compare(POPULATION, KNOWN[:3], TRACE[:2], posterior=True)
     assert list(result.alternatives["model"]) == list(MODELS[1:])
     assert result.alternatives.query("chosen")["log10_bf"].item() == result.log10_bf

@@ -68,7 +68,12 @@ def test_whitened_coordinates_carry_the_right_jacobian():
     data, target = problem((2, 5, 3))[2], whitened_target(3)
 
     def sites(position):
-        return {k: v for k, v in target.constrain(position, data).items() if k not in dict(target.sites)}
+        recorded = target.constrain(position, data)
+        return {
+            "error_share": recorded["share"][1],
+            "theta": recorded["theta"],
+            "variance": recorded["sigma"] ** 2,
+        }
 
     @jax.jit
     def both(position):

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 from kbf_jax.api.compare import compare
 from kbf_jax.api.demo import simulate_paint
@@ -50,9 +51,15 @@ def test_a_lowered_factor_the_pairs_note_and_simulated_data_are_plain(altered, r
     assert text.index(f"nearer to 1. {EDGE} Left out: p3.") < text.index("Annex")
 
 
-@pytest.mark.parametrize(("sigma", "misfit"), [(0.1, False), (50, True)])
-def test_an_inflated_sigma_is_pointed_out(case, draws, report, sigma, misfit):
-    page = report(replace(case, draws=draws(sigma=sigma)))
+@pytest.mark.parametrize(("observed", "misfit"), [(1, False), (1.5, False), (50, True), (0.1, True)])
+def test_a_mean_square_far_from_the_models_is_pointed_out(case, draws, report, observed, misfit):
+    tree, strata = draws(), {"stratum": ["objects"], "type": ["PP"]}
+    predicted = np.random.default_rng(0).normal(1, 0.05, (4, 400, 1, 1))
+    tree["posterior_predictive"] = xr.Dataset(
+        {"mean_square": (("chain", "draw", *strata), predicted)}, strata
+    )
+    tree["observed_data"] = xr.Dataset({"mean_square": (tuple(strata), [[observed]])}, strata)
+    page = report(replace(case, draws=tree))
     assert "The reported factor does not use this model" in page.text
     assert "passed its checks" in page.text
     assert "Axis 3" in page.plots["Checks of normality"]

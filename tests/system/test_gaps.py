@@ -73,7 +73,11 @@ def test_a_value_far_above_the_other_sets_limit_is_a_difference(system):
 def test_censoring_costs_little_and_shared_non_detects_do_not_overstate(system, text):
     tables = [censored(t, 0.5, ("f0x", "f1x"), text) for t in (POPULATION, KNOWN, TRACE)]
     result = kbf_jax.compare(*tables, model="profile")
-    assert cllr(result) < 1.5 * cllr(system.compare(KNOWN, TRACE))
+    without = kbf_jax.compare(*(t.drop(columns=["f0x", "f1x"]) for t in tables), model="profile")
+    clean = cllr(system.compare(KNOWN, TRACE))
+    assert (
+        cllr(result) - clean < (cllr(without) - clean) / 4
+    )  # a quarter of those features' cells are censored
     assert "non_detects" in result.members
     assert any("non-detects" in note and "population" in note for note in result.notes)
 
