@@ -6,13 +6,13 @@ from itertools import takewhile
 import numpy as np
 
 from kbf_jax.errors import InputError
-from kbf_jax.io import by_products, layout, units
+from kbf_jax.io import by_products, layout, summaries, units
 from kbf_jax.io.exports import MOST_POSITIONS, without_an_axis
 from kbf_jax.io.identifiers import is_identifier, is_named_like_one
 from kbf_jax.io.long_tables import as_spectra
-from kbf_jax.io.names import fold, is_numeral, runs_like_an_axis
+from kbf_jax.io.names import fold, is_numeral, listed, runs_like_an_axis
 from kbf_jax.io.part import Part, Reading, named_part
-from kbf_jax.io.table import Table
+from kbf_jax.io.table import Table, TextTable
 from kbf_jax.objects import Units
 
 CIRCUMSTANCES = ("session", "condition", "fragment")
@@ -42,7 +42,7 @@ def _without_summaries(table: Table, source: int | None, reading: Reading) -> Ta
         table = table.take(range(1, len(table)))
     naming = {j for j, name in enumerate(table.header) if is_named_like_one(name)} | reading.excluded(table)
     for j in sorted(naming if source is None else naming | {source}):
-        if rows := by_products.summary_rows(table, j):
+        if rows := summaries.rows_named_in(table, j):
             table = table.take(reading.without(table, range(len(table)), rows, "as summaries", table.text(j)))
     return table
 
@@ -58,7 +58,13 @@ def _from_rows(table: Table, source: int | None, labels: np.ndarray | None, read
     errors = {columns[k] for k in by_products.errors_among([*map(table.title, columns)])}
     errors -= table.find_all(reading.options.keep)
     columns = reading.without(table, columns, errors, "as errors or limits of the values beside them")
+    if doubtful := by_products.may_be_errors([*map(table.title, columns)]):
+        reading.notes.append(
+            f"{table.name}: read {listed(doubtful)} as measured. If it is an error, give --exclude."
+        )
     values, limits = reading.cells(table, columns)
+    if isinstance(table, TextTable):
+        summaries.require_no_mean(table, values)
     part = Part(table.name, values, labels, limits=limits, beside=circumstances(table, beside, reading))
     return named_part(part, [table.title(j) for j in columns] if table.header else [])
 

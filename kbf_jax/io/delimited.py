@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kbf_jax.errors import InputError
 from kbf_jax.io import limits
+from kbf_jax.io.names import in_order
 from kbf_jax.io.numerals import SEPARATOR
 from kbf_jax.io.options import DELIMITERS, ReadOptions
 from kbf_jax.io.table import TextTable
@@ -18,6 +19,9 @@ _LOOK = 2000  # lines, and characters of each, in which to look for the delimite
 _LEAST_NUMERIC = 100  # characters in lines of numbers, which are then more than a setting
 _ONLY_NUMBERS = re.compile(r"\W*\d[\d.eE+-]*[,;|\s]+[-+.]?\d[\d.,;|\seE+-]*")
 _SPACED_NUMBERS = re.compile(r"(\s*[-+]?\d+(,\d+)?([eE][-+]?\d+)?(\s++|$)){2,}")
+_WHOLE_NUMBERS = re.compile(r"\s*[-+]?\d+,\d[\d,\seE+-]*")
+_DECIMAL_COMMAS = re.compile(r"(\s*[-+]?\d+,\d+([eE][-+]?\d+)?,?(\s++|$))+")
+_COMMA_AFTER_A_NUMBER = re.compile(r",(?=\s|$)")
 _EXCEL_HINT = re.compile(r'"?sep=([,;|\t])"?\s*$', re.IGNORECASE)
 
 
@@ -62,6 +66,8 @@ def read_delimited(name: str, text: str, options: ReadOptions, max_rows: int | N
     if hint:
         lines[0] = ""
     delimiter = DELIMITERS.get(options.delimiter) or (hint[1] if hint else _sniff(lines))
+    if options.delimiter == "auto" and not hint and delimiter == "," and options.decimal != "point":
+        delimiter, lines = _with_decimal_commas(name, lines, options.decimal)
     limits.check_shape(name, 1, max((line.count(delimiter) for line in lines), default=0))
     rows: Iterable[tuple[int, str]]
     if delimiter == " " or '"' in text:
@@ -107,6 +113,32 @@ def _sniff(lines: list[str]) -> str:
         return dialect.delimiter if dialect and dialect.delimiter else found[-1]
     spaced = all(re.search(r"\S +[-+]?\d*\.\d|\d +[-+]?\d", line) for line in later)
     return found[0] if found else " " if later and spaced else ","
+
+
+def _with_decimal_commas(name: str, lines: list[str], decimal: str) -> tuple[str, list[str]]:
+    """The delimiter and the lines of a file whose rows, such as 1,518, may be one number or two whole ones."""
+    head = [line[:_LOOK] for line in lines[:_LOOK] if line.strip()]
+    rows = [line for line in head if _WHOLE_NUMBERS.fullmatch(line)]
+    if 2 * len(rows) <= len(head):
+        return ",", lines
+    above = head[: head.index(rows[0])][-1:]
+    starts = [row.partition(",")[0] for row in rows]
+    if above and above[0].count(",") >= rows[0].count(",") and not above[0].startswith("#"):  # a header
+        return ",", lines
+    is_one_column = len(rows[0].split()) == 1
+    are_decimals = all(map(_DECIMAL_COMMAS.fullmatch, rows))
+    if are_decimals and is_one_column and in_order(starts) is not None:  # an axis, and counts
+        return ",", lines
+    has_leading_zeros = any(re.search(r",0\d", row) for row in rows)  # as no whole number has
+    if are_decimals and (has_leading_zeros or decimal == "comma"):
+        return ";" if is_one_column else " ", [_COMMA_AFTER_A_NUMBER.sub("", line) for line in lines]
+    is_alike = len(rows) > 1 and len(set(starts)) == 1
+    if has_leading_zeros or (are_decimals and (above or is_alike)):
+        raise InputError(
+            f"{name}: the commas in {rows[0].strip()[:60]!r} may mark decimals or separate cells. If they all mark "
+            "decimals, give --decimal comma; if they all separate, --delimiter comma; if both, export it with tabs."
+        )
+    return ",", lines
 
 
 def _unquote(name: str, lines: list[str], delimiter: str) -> Iterator[tuple[int, str]]:

@@ -102,7 +102,7 @@ def _is_header_of(table: TextTable, i: int, width: int) -> bool:
 
 
 def _is_setting(table: TextTable, i: int, width: int) -> bool:
-    has_words = any(cell and not is_numeral(cell) for cell in table.row(i))
+    has_words = any(cell and not is_numeral(cell) for cell in table.row(i)[: max(width, 2)])
     return table.extent(i) != width and (table.extent(i) == 1 or has_words)
 
 
@@ -169,7 +169,9 @@ def without_an_axis(table: Table) -> Part | None:
 
 
 def _setting(table: Table, key: str) -> float | None:
-    return next((as_point(value.split()[0]) for value in units.settings(table.about, key) if value), None)
+    """EMSA may put a unit between a keyword and its colon."""
+    values = (value.rpartition(":")[2].split() for value in units.settings(table.about, key))
+    return next((as_point(words[0]) for words in values if words), None)
 
 
 def _opens_with_its_count(numbers: np.ndarray, name: str) -> bool:

@@ -1,6 +1,7 @@
 """Where a file's titles end, and whether its first row is a header."""
 
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from kbf_jax.errors import InputError
 from kbf_jax.io import exports, units
 from kbf_jax.io.identifiers import is_named_like_one
 from kbf_jax.io.names import (
+    as_point,
     as_points,
     fold,
     in_order,
@@ -75,11 +77,23 @@ def _export(
 def skip_titles(table: TextTable, count: int, notes: list[str]) -> TextTable:
     """Set the first rows aside, and say so."""
     about = [table.line(i) for i in range(count)]
+    widths = [table.extent(i) if _holds_data(table, i) else 0 for i in range(count)]
+    if other := [i for i in range(count - 1) if widths[i] == widths[i + 1] > 0]:
+        raise InputError(
+            f"{table.name}, row {table.lines[other[0]]}: another table stands above the one in row "
+            f"{table.lines[count]}. Give each table a file or a sheet of its own."
+        )
     if count:
         notes.append(
             f"{table.name}: the text above row {table.lines[count]} ({about[0][:60]!r}) is a title, not data."
         )
     return replace(table.skip(count), about=about)
+
+
+def _holds_data(table: TextTable, i: int) -> bool:
+    """A setting has one number at most, or words among them."""
+    cells = table.row(i)[: table.extent(i)]
+    return sum(map(is_numeral, cells)) > 1 and all(map(is_numeral, cells[1:]))
 
 
 def _without_footer(table: TextTable, notes: list[str]) -> TextTable:
@@ -109,15 +123,16 @@ def take_header(table: TextTable) -> TextTable:
     is_numbered = lacking == 1 and body.text(0) == [str(i + 1) for i in range(len(body))]
     if is_numbered or (0 < lacking <= exports.MOST_POSITIONS and runs_like_an_axis(header)):
         header, width = [""] * lacking + header, width + lacking
-    elif _has_a_filler(header):
-        header[0] = ""
+    elif fillers := _fillers(header):
+        header[:fillers] = [""] * fillers
     return trim(replace(body, header=[" ".join(name.split()) for name in header[:width]]), width)
 
 
-def _has_a_filler(cells: list[str]) -> bool:
-    """Whether a 0 stands far before an axis, in the corner of a matrix that could not be left empty."""
-    points = in_order(cells[1:])
-    return cells[0] == "0" and points is not None and abs(points[0]) > 2 * abs(points[1] - points[0])
+def _fillers(cells: list[str]) -> int:
+    """How many zeros stand far before an axis, in the corner of a matrix that could not be left empty."""
+    zeros = len([*takewhile(lambda cell: as_point(cell) == 0, cells[: exports.MOST_POSITIONS])])
+    points = in_order(cells[zeros:])
+    return zeros if points is not None and abs(points[0]) > 2 * abs(points[1] - points[0]) else 0
 
 
 def trim(table: TextTable, width: int) -> TextTable:
@@ -174,8 +189,7 @@ def _is_header(table: TextTable, notes: list[str]) -> bool:
     above = [top for top, cell in zip(first, second, strict=True) if is_numeral(cell)]
     if 2 * sum(bool(top) and not (is_numeral(top) or states_a_limit(top)) for top in above) > len(above):
         return True
-    if _has_a_filler(numerals):
-        numerals = numerals[1:]
+    numerals = numerals[_fillers(numerals) :]
     points, below = as_points(numerals), as_points([cell for cell in second if is_numeral(cell)])
     if points is None or not is_monotone(points):
         return False

@@ -1,16 +1,17 @@
 """Tables in which each object is a column: how to tell them, and how to read them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
 
 from kbf_jax.errors import InputError
-from kbf_jax.io import by_products, units
+from kbf_jax.io import by_products, summaries, units
 from kbf_jax.io.exports import MOST_TITLES, require_stated_count
 from kbf_jax.io.identifiers import is_identifier
 from kbf_jax.io.names import (
     IRREGULAR_GRID,
+    SHORTEST_SPECTRUM,
     as_point,
     as_points,
     fold,
@@ -26,6 +27,8 @@ from kbf_jax.io.part import Part, Reading, named_part
 from kbf_jax.io.table import Table
 from kbf_jax.objects import Units
 
+_STRAY = 10  # times the longest other step of an axis
+
 
 def axis_column(table: Table, source: int | None, reading: Reading) -> int | None:
     """The column beside which the objects lie; None if each row is an object."""
@@ -39,15 +42,19 @@ def axis_column(table: Table, source: int | None, reading: Reading) -> int | Non
         return j if source is None or points is None or not is_grid(points) else None
     down = in_order(table.head_by_column(j + 1)[j])
     if down is None:
-        return 0 if source is None and is_axis_name(header[0]) and not runs_like_an_axis(across) else None
+        is_named = source is None and is_axis_name(header[0]) and not runs_like_an_axis(across)
+        return 0 if is_named and not _is_long(table) else None
     if (source == 0 and len(set(header)) == len(header)) or j in table.find_all(options.keep):
         return None
     if source is None and header[j] and is_identifier(table, j, None):
         return None
     if runs_like_an_axis(across) and not _is_numbering(across) and not units.axis_unit(header[j]):
         return j if _is_the_axis_of_a_series(table, j, down[0], across) else None
-    stated = is_axis_name(header[j]) or units.axis_unit(header[j]) or units.stated_in(table.about).axis
-    if stated or (is_even(down) and units.quantity(header[j + 1], abbreviated=False)):
+    if is_axis_name(header[j]) or units.stated_in(table.about).axis:
+        return j
+    # A thickness may be in nm too, and the objects sorted by it.
+    signs = [is_even(down), units.axis_unit(header[j]), units.quantity(header[j + 1], abbreviated=False)]
+    if sum(map(bool, signs)) >= 2:
         return j
     if is_count(down):  # row numbers, unless they stand under an instrument's settings
         return j if len(table.about) > MOST_TITLES and not table.header else None
@@ -56,6 +63,12 @@ def axis_column(table: Table, source: int | None, reading: Reading) -> int | Non
     if is_even(down) or len(table) >= IRREGULAR_GRID:
         raise _undecided(table, j)
     return None
+
+
+def _is_long(table: Table) -> bool:
+    """Whether each of many points stands in the first column equally often, and more than once."""
+    counts = Counter(table.text(0))
+    return len(counts) >= SHORTEST_SPECTRUM and min(counts.values()) == max(counts.values()) > 1
 
 
 def _is_numbering(cells: list[str]) -> bool:
@@ -98,6 +111,10 @@ def from_columns(table: Table, first: int, source: int | None, reading: Reading)
     columns = [j for j in columns if j not in axes]
     if not columns:
         raise InputError(f"{table.name} has no column beside its first, so it holds no objects.")
+    statistics = {columns[k] for k in summaries.named_in([*map(table.title, columns)])}
+    columns = reading.without(
+        table, columns, statistics - table.find_all(reading.options.keep), "as summaries"
+    )
     names = [table.title(j) for j in columns]
     quantities = dict(zip(columns, units.quantities(names), strict=True))
     # Distinct names are those of chips or scans; only the corner cell can declare them to be sources.
@@ -133,10 +150,10 @@ def _of_the_sample(
     """Only spectra on one axis can be forms of one measurement, so others come without `quantities`."""
     names = [table.title(j) for j in columns]
     sample = [columns[k] for k in by_products.of_the_sample(names, [quantities.get(j) for j in columns])]
-    sample = [j for j in sample if not by_products.is_statistic(table.title(j))] or sample[:1]
     errors = {columns[k] for k in by_products.errors_among(names)}
+    errors |= table.find_all(by_products.may_be_errors(names[1:]))
     others = set(columns) - (set(sample) - errors) - table.find_all(reading.options.keep)
-    return reading.without(table, columns, others, "as backgrounds, summaries or other forms of the spectra")
+    return reading.without(table, columns, others, "as backgrounds, errors or other forms of the spectra")
 
 
 def _filled(table: Table, axis: int) -> Table:
@@ -162,9 +179,23 @@ def _beside(table: Table, first: int, columns: list[int], quantity: str | None, 
             f"{table.where(int(twice.min()), first)}: {features[twice.min()]} stands twice on the axis. "
             "Put each spectrum in a column of its own."
         )
+    _require_no_stray_end(table, first, axis)
     stated = _units(table, table.title(first), quantity)
     part = Part(table.name, values[:, 1:].T, units=stated, limits=None if limits is None else limits[:, 1:].T)
     return part.columns(order) if is_count(axis[order]) and not stated.axis else replace(part, axis=axis)
+
+
+def _require_no_stray_end(table: Table, first: int, axis: np.ndarray) -> None:
+    """A row of settings or of times may be all numbers too. It then lies far from the rest of the axis."""
+    if len(axis) < SHORTEST_SPECTRUM:
+        return
+    steps = np.abs(np.diff(axis))
+    for i in (0, -1):
+        if steps[i] > _STRAY * steps[1:-1].max():
+            raise InputError(
+                f"{table.where(i, first)}: {table.text(first)[i]} lies far from the rest of the axis. If the row is "
+                "no point of the spectrum, remove it or, if it names the columns, give --header yes."
+            )
 
 
 def _beside_names(table: Table, first: int, columns: list[int], reading: Reading) -> Part:

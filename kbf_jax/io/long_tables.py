@@ -6,7 +6,7 @@ import pandas as pd
 from kbf_jax.errors import InputError
 from kbf_jax.io import units
 from kbf_jax.io.exports import MOST_POSITIONS
-from kbf_jax.io.names import SHORTEST_SPECTRUM, is_axis_name, is_count, is_even, is_grid, is_monotone
+from kbf_jax.io.names import SHORTEST_SPECTRUM, fold, is_axis_name, is_count, is_even, is_grid, is_monotone
 from kbf_jax.io.part import Part, Reading
 from kbf_jax.objects import Units
 
@@ -16,13 +16,16 @@ def as_spectra(part: Part, reading: Reading) -> Part:
     if reading.options.layout == "rows" or (j := _axis_column(part)) is None:
         return part
     names = part.features or [str(k + 1) for k in range(part.values.shape[1])]
-    *positions, value = (k for k in range(len(names)) if k != j)
     axis, point = np.unique(part.values[:, j], return_inverse=True)
+    others = [k for k in range(len(names)) if k != j]
+    # A time or a place holds for whole spectra. The values are what is left, and come last if nothing is.
+    positions = [k for k in others if not (_occurrences(part.values[:, k]) % len(axis)).any()]
+    value, *more = [k for k in others if k not in positions] or [positions.pop()]
     keys = pd.DataFrame(part.values[:, positions]).assign(source=part.labels, **part.beside)
     # Where nothing else tells two spectra apart, a point's second occurrence belongs to the second.
     keys["turn"] = keys.groupby([*keys, point], dropna=False).cumcount()
     spectrum = keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
-    if (np.bincount(spectrum) != len(axis)).any() or np.isnan(axis).any():
+    if more or (np.bincount(spectrum) != len(axis)).any() or np.isnan(axis).any():
         raise InputError(
             f"{part.name} looks like a long table of spectra, with the axis in column {names[j]!r}. But its spectra "
             "do not all have the same points, or it has several columns of values. Give each spectrum a file, or "
@@ -49,15 +52,56 @@ def _axis_column(part: Part) -> int | None:
     head = part.values[:SHORTEST_SPECTRUM]
     if part.axis is not None or head.shape[1] < 2:
         return None
-    for j, column in enumerate(part.values.T[: MOST_POSITIONS + 2]):
-        if part.features and is_axis_name(part.features[j]):
-            points, counts = np.unique(column, return_counts=True)
-            is_long = len(points) >= SHORTEST_SPECTRUM or (is_grid(points) and counts.min() > 1)
-            if is_long and is_even(points) and 2 * counts.min() >= counts.max():
-                return j
-        numbers_replicates = bool(part.features) and is_count(head[:, j])
-        is_first_to_move = (head[:, :j] == head[0, :j]).all() and j < head.shape[1] - 1
-        is_axis = len(head) == SHORTEST_SPECTRUM and is_monotone(head[:, j]) and is_even(head[:, j])
-        if is_axis and is_first_to_move and not numbers_replicates:
-            return j if j or not is_monotone(column) else None
-    return None
+    columns = part.values.T[: MOST_POSITIONS + 2]
+    for j, (name, column) in enumerate(zip(part.features, columns, strict=False)):
+        if is_axis_name(name) and _is_a_grid_of(column, least_share=0.5):
+            return j
+        if (units.axis_unit(name) or fold(name) == "x") and _repeats_a_grid(column):
+            return j
+    moving = next((j for j, column in enumerate(head.T[:-1]) if (column != column[0]).any()), None)
+    if moving is None or moving >= len(columns) or not _starts_an_axis(part, moving):
+        moving = None
+    if not part.features and len(columns) == head.shape[1]:
+        _require_unsorted(part, moving)
+    return moving
+
+
+def _occurrences(column: np.ndarray) -> np.ndarray:
+    return np.unique(column, return_counts=True)[1]
+
+
+def _is_a_grid_of(column: np.ndarray, least_share: float) -> bool:
+    """Whether the distinct values are evenly spaced, and the rarest has that share of the commonest's rows."""
+    points, counts = np.unique(column, return_counts=True)
+    is_long = len(points) >= SHORTEST_SPECTRUM or (is_grid(points) and counts.min() > 1)
+    return bool(is_long and is_even(points) and counts.min() >= least_share * counts.max())
+
+
+def _repeats_a_grid(column: np.ndarray) -> bool:
+    """No measurement takes each of many evenly spaced values equally often."""
+    counts = _occurrences(column)
+    return len(counts) >= SHORTEST_SPECTRUM and counts.min() > 1 and _is_a_grid_of(column, least_share=1)
+
+
+def _starts_an_axis(part: Part, j: int) -> bool:
+    """A first column that runs in order to the end only sorts the rows; a named count numbers replicates."""
+    head = part.values[:SHORTEST_SPECTRUM, j]
+    if len(head) < SHORTEST_SPECTRUM or not is_monotone(head) or not is_even(head):
+        return False
+    return not (part.features and is_count(head)) and (j > 0 or not is_monotone(part.values[:, 0]))
+
+
+def _require_unsorted(part: Part, moving: int | None) -> None:
+    """Without names, a column that steps slowly through a grid may be the axis, the times, or numbered sources.
+
+    Times start at 0, or are fewer than the points of the axis that is `moving` beside them.
+    """
+    points = 0 if moving is None else len(_occurrences(part.values[:, moving]))
+    for j, column in enumerate(part.values.T):
+        are_times = moving is not None and (column[0] == 0 or len(_occurrences(column)) <= points)
+        if j != moving and not are_times and _repeats_a_grid(column):
+            raise InputError(
+                f"{part.name} looks like a long table that is sorted by column {j + 1}. Name its columns in a first "
+                "row: the axis 'wavenumber' or 'nm', and the sources 'source'. If each row is an object and each "
+                "column a feature, give --layout rows."
+            )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -19,6 +20,7 @@ from kbf_jax.io.non_detects import is_missing, is_non_detect, limits_or_none, st
 from kbf_jax.io.numerals import SEPARATOR
 
 _FEW_ROWS = 32
+_ANNOTATED = re.compile(r"[-+]?[\d.,]+ ?(%|pp[mb]|(±|\+/-|\().*)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +167,8 @@ class Table(ABC):
             fix = f"Only a Bayes factor can weigh a non-detect. {fix}"
         elif cell.startswith("#"):
             fix = f"It is a spreadsheet's error. {fix}"
+        elif _ANNOTATED.fullmatch(cell):
+            fix = "Write the number alone, without its unit or its error."
         elif np.isnan(column).all():
             is_long = len(set(self.text(j))) < len(self)
             turn = "the table is long: give each feature a column" if is_long else "give --layout columns"

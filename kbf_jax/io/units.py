@@ -13,19 +13,20 @@ ABSORBANCE, TRANSMITTANCE, REFLECTANCE, PERCENT = "absorbance", "transmittance",
 
 # In each table, the first pattern that occurs in a text decides.
 _AXES = {
-    r"cm ?\^?[({]?[-−]1|1? ?/ ?cm": WAVENUMBER,
+    r"cm ?\^?[({]?[-−–]1|1? ?/ ?cm": WAVENUMBER,
     r"nm|nanomet(er|re)s?": NANOMETRES,
     r"[μu]m|micromet(er|re)s?|microns?": MICROMETRES,
     r"å|angstroms?": "Å",
     r"kev": "keV",
     r"ev": "eV",
-    r"wave ?numbers?|raman ?shift": WAVENUMBER,
+    r"wave ?numbers?|wellenzahl|raman ?shift": WAVENUMBER,
     r"wave ?lengths?": WAVELENGTH,
 }
 _QUANTITIES = {
     r"absorbance|optical density|log(10)? ?\(?1[/ ][rt]": ABSORBANCE,
     r"kubelka": "Kubelka-Munk units",
-    r"trans?mit+[ae]nce|^\W*transmission[\W\d]*$|(?<!\d)% ?t(ransmission)?|t(ransmission)?\W*%": TRANSMITTANCE,
+    r"trans?mit+[ae]n[cz]\w*|^\W*transmission(sgrad|[\W\d]*| ?[(\[].*)$": TRANSMITTANCE,
+    r"(?<!\d)% ?t(ransmission)?|t(ransmission)?\W*%": TRANSMITTANCE,
     r"reflectance|^\W*reflection[\W\d]*$|(?<!\d)% ?r(eflection)?|r(eflection)?\W*%": REFLECTANCE,
     r"counts|cts|cps|single (beam|channel)": "counts",
 }
@@ -34,12 +35,16 @@ _ABBREVIATIONS = {
     r"^\W*(t|trans)\W*$": TRANSMITTANCE,
     r"^\W*(r|refl)\W*$": REFLECTANCE,
 }
-_AXIS_KEY = r"x[- ]?(axis)? ?(units?|mode|label)|x[- ]?axis|abscissa|axis ?unit(\[1\])?|spectral units?"
-_VALUE_KEY = r"y[- ]?(axis)? ?(units?|mode|label)|y[- ]?axis|ordinate( mode| type)?"
-_MODE_KEY = (
-    r"data ?(units?|mode|format)|(photometric|measuring) (mode|value)|units?"  # says less, so comes later
+_AXIS_KEY = (
+    r"x[- ]?(axis)? ?(units?|mode|label)|(x|horizontal)[- ]?axis|abscissa|axis ?unit(\[1\])?|"
+    r"(spectral|wavelength) units?|units? of x"
 )
-_PERCENT_IN_A_TITLE = re.compile(r"(?m)(?:^|[(\[])(% ?[TR])[)\]]?$")
+_VALUE_KEY = r"y[- ]?(axis)? ?(units?|mode|label)|(y|vertical)[- ]?axis|ordinate( mode| type)?|units? of y"
+# These say less, so they come later.
+_MODE_KEY = r"data ?(units?|mode|format)|(photometric|measuring) (mode|value)|spectrum type|units?"
+_PERCENT_ENDS_A_LINE = re.compile(
+    r"(?im)(?:^|[(\[]|[:=]\s*)(% ?(?:t|r|(?:trans|refl)\w*)|(?:trans|refl)\w* ?[(\[]?%)[)\]]?$"
+)
 
 
 def axis_unit(text: str) -> str | None:
@@ -50,7 +55,7 @@ def axis_unit(text: str) -> str | None:
 def quantity(text: str, abbreviated: bool = True) -> str | None:
     """What a name such as '%T' says of the values. Without `abbreviated`, 'A' and 'ABS' are samples' names."""
     found = _first_found(_QUANTITIES | _ABBREVIATIONS if abbreviated else _QUANTITIES, text)
-    in_percent = found in (TRANSMITTANCE, REFLECTANCE) and re.search("(?i)%|percent", text)
+    in_percent = found in (TRANSMITTANCE, REFLECTANCE) and "%" in _plain(text)
     return f"{PERCENT}{found}" if in_percent else found
 
 
@@ -75,7 +80,8 @@ def stated_in(about: Sequence[str]) -> Units:
         if is_axis_name(line.lstrip("# ")) and not is_setting:
             of_axis += [line] * (axis_unit(line) != WAVELENGTH)
             of_values += [line, line.split()[-1], *[below] * (len(below.split()) == 1)]
-    of_values += settings(about, _MODE_KEY) + _PERCENT_IN_A_TITLE.findall("\n".join(about))
+    of_axis += settings(about, "units?")
+    of_values += settings(about, _MODE_KEY) + _PERCENT_ENDS_A_LINE.findall("\n".join(about))
     return Units(
         next(filter(None, map(axis_unit, of_axis)), None), next(filter(None, map(quantity, of_values)), None)
     )
@@ -88,4 +94,6 @@ def _first_found(table: Mapping[str, str], text: str) -> str | None:
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
+    return re.sub(
+        r"per ?cent(age)?|\bpct\b", "%", unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
+    )

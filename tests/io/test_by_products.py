@@ -21,7 +21,15 @@ def read(table, **options):
 @pytest.mark.parametrize("column", ["source", "Sample ID", ""])
 @pytest.mark.parametrize(
     "names",
-    [["Mean", "SD"], ["Average:", "Std. Dev.", "%RSD"], ["w1 mean", "w1 sd"], ["Min", "Max", "Median", "n"]],
+    [
+        ["Mean", "SD"],
+        ["Average:", "Std. Dev.", "%RSD"],
+        ["w1 mean", "w1 sd"],
+        ["Min", "Max", "Median", "n"],
+        ["Mittelwert", "Standardabweichung"],
+        ["Mean", "Sigma", "95% CI", "RSD [%]"],
+        ["Mean a", "SD a"],
+    ],
 )
 def test_summary_rows(write, column, names):
     text = FRAME.set_axis(["w1"] * 3).to_csv(index_label=column) + "".join(
@@ -48,6 +56,7 @@ def test_summaries_after_each_source_and_sources_that_are_named_like_them():
         ["Sr (ppm)", "SD", "Zr (ppm)", "SD"],
         ["Sr88_ppm_mean", "Sr88_ppm_2SE(int)", "Zr90_ppm_mean", "Zr90_ppm_LOD_Howell"],
         ["Sr", "sd_Sr", "Zr", "Zr 1σ"],
+        ["Sr", "u(Sr)", "Zr", "Zr CI95"],
         ["Se", "Se %RSD", "Zr", "Zr_Int2SE"],
     ],
 )
@@ -65,6 +74,33 @@ def test_errors_beside_the_values(write, names):
 )
 def test_selenium_and_orbitals_are_no_errors(names):
     assert read(FRAME.set_axis(names, axis=1))[0].features == tuple(names)
+
+
+@pytest.mark.parametrize(
+    "names", [["Se", "SD", "N"], ["length", "width", "CV"], ["error rate", "K", "Cr_std"]]
+)
+def test_a_lone_name_of_an_error_is_a_feature(names):
+    objects, notes = read(FRAME.assign(third=[1.5, 0.5, 2.25]).set_axis(names, axis=1))
+    assert objects.features == tuple(names)
+    assert ("give --exclude" in notes) == (not {"SD", "CV"}.isdisjoint(names))
+
+
+def test_a_last_row_is_a_source_if_it_lies_among_the_others():
+    assert read(FRAME.iloc[[0, 2, 1]].assign(source=["NM", "SC", "SD"]))[0].names[-1] == "SD"
+    with pytest.raises(InputError, match="'Max' looks like a summary"):
+        read(pd.concat([FRAME, FRAME.max().to_frame().T]).assign(source=[*"abc", "Max"]))
+
+
+def test_unknown_rows_below_the_summaries_are_refused(write):
+    text = FRAME.set_axis(["w1"] * 3).to_csv(index_label="source") + "Mean,56,30\nRecovery,98,101\n"
+    with pytest.raises(InputError, match=r"row 6.*'Recovery' looks like a summary"):
+        read(write(text))
+
+
+def test_a_mean_without_a_name_is_refused(write):
+    frame = FRAME.assign(K=[1.5, 0.5, 2.25])
+    with pytest.raises(InputError, match="row 5 is the mean of the rows above"):
+        read(write(pd.concat([frame, frame.agg(["mean", "std"]).round(3)]).to_csv(index=False)))
 
 
 def test_summaries_at_the_top_and_a_table_of_means():

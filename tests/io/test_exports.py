@@ -71,6 +71,18 @@ ONE = {
         "eV",
     ),
     "a count and two ends": (rows([30, 1058, 1000, 1, 2, 4, *A[::-1]]), None),
+    "percent in words": ("wavelength_nm,percent_T\n" + rows(X, T, by=","), "nm"),
+    "transmission in brackets": ("Wellenzahl;Transmission [fraction]\n" + commas(rows(X, T / 100, by=";")), "1/cm"),
+    "any keyword": ("By: A\nHorizontal axis: Wavenumber\nFinal format:\t%Transmittance\n" + rows(X, T), "1/cm"),
+    "both units in a line": ("By: A\nGain: 2\nUnits: cm-1, %T\n" + rows(X, T), "1/cm"),
+    "a raw signal": ("nm,Dark,White,Sample,Absorbance\n" + rows(X, A + 7, A + 9000, 90 * T, A, by=","), "nm"),
+    "raw and corrected": ("Raman shift,Raw,BG,Corrected\n" + rows(X, B, B - A, A, by=","), "1/cm"),
+    "one column with decimal commas": (commas(rows([30, 1000, 1058, 1, 2, 4, *A])), None),
+    "values only, with decimal commas": (
+        commas("#XUNITS : eV\n#XPERCHAN -eV: 2.0\n#OFFSET -eV: 1000.0\n#SPECTRUM :\n" + rows(A, end=",")),
+        "eV",
+    ),
+    "decimal commas between commas": (commas(rows(X, A, by=", ")), None),
     "one point of a map": (rows([1.5] * 30, [-2] * 30, X, A), None),
 }  # fmt: skip
 
@@ -104,6 +116,14 @@ TWO = {
     "a long series": rows([0] * 30 + [5] * 30, [*X[::-1]] * 2, [*A[::-1], *B[::-1]]),
     "a long map": "#X\t\t#Y\t\t#Wave\t\t#Intensity\n" + rows([1.5] * 60, [0.5] * 30 + [2] * 30, [*X, *X], [*A, *B]),
     "a tidy table": LONG.to_csv(index=False),
+    "an examiner's reference": "nm,Reference,Questioned\n" + rows(X, A, B, by=","),
+    "their range": "nm,a,b,Mean,Min,Max\n" + rows(X, A, B, (A + B) / 2, A, B, by=","),
+    "their deviation": "nm,a,b,SD\n" + rows(X, A, B, A / 9, by=","),
+    "a series of frames": series("Frame\ttime_s\t", [1, 2], [0.5, 5]),
+    "a map with zeros in the corner": series("0\t0\t", [1.5, 1.5], [-3, 3]),
+    "a long table of energies": LONG.rename(columns={"nm": "Energy (keV)"}).to_csv(index=False),
+    "a long table with its times last": LONG.assign(time=LONG["scan"] / 4).to_csv(index=False),
+    "a long table with its axis first": LONG[["nm", "%T"]].to_csv(index=False),
     "a melted table": LONG.sort_values("nm", kind="stable").to_csv(index=False),
 }  # fmt: skip
 
@@ -154,6 +174,19 @@ def test_pairs_need_no_header_or_common_step(write):
         ("Wavelength,Raman shift,counts\n" + rows(X / 2, X, A, by=","), "two axes side by side"),
         ("nm,%T\n" + rows(X, 300 * T, by=","), "raw counts"),
         ("source,element,value\na,Sr,1.5\na,Zr,2.5\nb,Sr,1.6\n", "the table is long"),
+        (rows(np.repeat(X, 2), [1, 2] * 30, [*A, *B]), "long table that is sorted by column 1"),
+        (
+            rows(np.repeat(X, 20), [*range(5, 25)] * 30, np.tile(A, 20)),
+            "long table that is sorted by column 1",
+        ),
+        ("30\t1\n" + rows(X, A), "row 1, column 1: 30 lies far from the rest of the axis"),
+        ("RI\n" + commas(rows(1.5 + A / 100)), "may mark decimals or separate cells"),
+        (commas(rows(X, A, by=",")), "may mark decimals or separate cells"),
+        ("source,Sr\na,55.1 ± 0.2\n", "without its unit or its error"),
+        (
+            "Run 1\nK,Ti\n1.5,2\n2.5,3\n\nsource,K,Ti\n" + rows(["a"] * 30, A, B, by=","),
+            "row 3: another table",
+        ),
         ("Spectral data\0\0\1", "binary file.*export"),
     ],
     ids=lambda text: text[:12],
@@ -162,6 +195,25 @@ def test_refusals_name_the_cause(write, text, message):
     with pytest.raises(InputError, match=message) as refusal:
         read(write(text))
     assert "--encoding" not in str(refusal.value)
+
+
+def test_one_column_with_decimal_commas_or_two_of_whole_numbers(write):
+    indices = (1.5 + A / 100).round(5)
+    np.testing.assert_allclose(read(write(commas(rows(indices))), decimal="comma").values[:, 0], indices)
+    counts = (A * 1000).astype(int)
+    for cells in (counts, [f"{count:05d}" for count in counts]):
+        assert read(write("chip\n" + rows(X.astype(int), cells, by=","))).values.tolist() == [counts.tolist()]
+    assert read(write(rows(counts, counts + 7, by=","))).values.shape == (30, 2)
+
+
+def test_objects_sorted_by_a_length_are_no_spectrum(write):
+    objects = read(write("thickness (nm),K,Ti\n" + rows(np.sort(A), A, B, by=",")))
+    assert objects.features == ("thickness (nm)", "K", "Ti")
+
+
+def test_a_remark_beside_the_first_point_does_not_hide_it(write):
+    with pytest.raises(InputError, match="'Scans'"):
+        read(write("nm,Abs,Remark\n" + rows(X, A, ["Scans"] + [""] * 29, by=",")))
 
 
 def test_numbered_objects_are_no_export(write):
