@@ -421,6 +421,14 @@ class Recipe:
     shape_components: int = _setting(
         2, "Components of the slopes, for each of the model's. What they leave shows another instrument.", 1
     )
+    level_floor: float = _setting(
+        9.0,
+        "Deviations that are added in quadrature to a set's level, so that only one beyond about 3 counts.",
+    )
+    roughness_floor: float = _setting(
+        4.0,
+        "The same for a curve's roughness, in usual ones, so that only one of about twice the usual counts.",
+    )
     middle_reach: float = _setting(
         0.2,
         "The middle is the mean of the quantiles this far to each side of the median, which is steadier.",

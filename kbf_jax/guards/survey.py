@@ -10,7 +10,7 @@ from kbf_jax.guards.mixed import scatter
 from kbf_jax.guards.new_feature import NewFeatures
 from kbf_jax.guards.out_of_range import Ranges
 from kbf_jax.guards.peak import Peaks
-from kbf_jax.guards.remote import Remoteness, Shapes
+from kbf_jax.guards.remote import Remoteness
 from kbf_jax.guards.unexplained import unexplained_difference
 from kbf_jax.kernels.pairwise import distances
 from kbf_jax.objects import Objects
@@ -83,7 +83,7 @@ class Survey:
             columns = [self.new_features(*chosen), *(peaks(*chosen, pairs.credited) for peaks in self.peaks)]
             costly[supported] = np.log(np.column_stack(columns) + _LEAST)
         gaps = [gap, outside]
-        if isinstance(shapes := self.remoteness.own_view, Shapes):
+        if (shapes := self.remoteness.shapes) is not None:
             gaps.append(
                 distances(*(shapes.discriminant(sets.values) for sets in (known, trace)))[
                     pairs.first, pairs.second

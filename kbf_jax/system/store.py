@@ -37,7 +37,7 @@ _RECORDS = {
     "guards.new_feature": "NewFeatures",
     "guards.out_of_range": "Ranges",
     "guards.peak": "Peaks",
-    "guards.remote": "Levels Remoteness Shapes",
+    "guards.remote": "Level Remoteness Shapes",
     "guards.score_range": "ScoreRange",
     "guards.survey": "Survey",
     "inference.priors": "Priors",

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.ndimage import gaussian_filter1d
 
 import kbf_jax
 from kbf_jax.api.demo import simulate_paint
@@ -48,16 +49,42 @@ def test_a_shared_shift_of_a_few_deviations_misleads_no_more_than_none(shift):
     assert (after >= 1).mean() <= 0.02
 
 
-@pytest.mark.parametrize(("model", "height"), [("profile", 0.05), ("profile", 0.2), ("mvkd", 0.05)])
-def test_a_new_peak_in_the_trace(model, height):
+def test_a_background_that_raises_every_rate_a_little_gives_no_support():
+    def rates(r, seed):
+        rng = np.random.default_rng(seed)
+        counts = rng.multinomial(200, np.repeat(rng.dirichlet(np.full(40, 2.0), r), 4, axis=0))
+        return changed(sources(r, 4, p=40, prefix=f"s{seed}-"), counts / 200)
+
+    population, cases = rates(120, 0), rates(20, 1)
+    raised = changed(cases, features(cases) + features(population).std(0))
+    result = compare(population, *split(raised, 3), model="profile")
+    assert (result.table["log10_bf_calibrated"] > 0).mean() > 0.3
+    assert not supported(result).any()
+
+
+def test_an_instruments_pattern_in_curves_that_share_nothing_else_gives_no_support():
+    rng = np.random.default_rng(0)
+    curves = np.repeat(gaussian_filter1d(rng.normal(size=(40, 300)), 8, axis=1), 4, axis=0)
+    curves = curves / curves.std() + 0.2 * gaussian_filter1d(rng.normal(size=(160, 300)), 4, axis=1)
+    table = changed(sources(40, 4, p=300), curves)
+    marked = changed(table[120:], curves[120:] + rng.choice([-1, 1], 300))
+    clean = compare(table[:120], *split(table[120:], 2))
+    result = clean.system.compare(*split(marked, 2))
+    assert supported(clean)[truth(clean)].mean() >= 0.9
+    assert not supported(result).any()
+
+
+@pytest.mark.parametrize("model", ["profile", "mvkd"])
+def test_a_new_peak_in_the_trace(model):
     table = simulate_paint(68)
     population, (known, trace) = table[:420], split(table[420:], 4)
     x = features(trace)
     centres = np.repeat(np.linspace(20, 220, 8), 3)[:, None]
-    peak = height * np.ptp(x, axis=1, keepdims=True) * np.exp(-(((np.arange(241) - centres) / 2) ** 2) / 2)
-    clean, spiked = (compare(population, known, t, model=model) for t in (trace, changed(trace, x + peak)))
+    peak = np.ptp(x, axis=1, keepdims=True) * np.exp(-(((np.arange(241) - centres) / 2) ** 2) / 2)
+    clean = compare(population, known, trace, model=model)
     assert (clean.table["log10_bf"][truth(clean)] > 0).sum() >= 7
-    assert not supported(spiked).any()
+    for height in (0.05, 0.2):
+        assert not supported(clean.system.compare(known, changed(trace, x + height * peak))).any()
 
 
 @pytest.mark.parametrize(("model", "noise"), [("profile", 0), ("profile", 0.003), ("population", 0)])
