@@ -174,7 +174,8 @@ class Register:
         near = np.linalg.norm(rows[own, :_SKETCH] - self.sketch[theirs], axis=1) < limit
         own, theirs = own[near], theirs[near]
         if len(own):
-            near = np.linalg.norm(rows[own] - self.copies.space(self.values[theirs]), axis=1) < limit
+            distinct, place = np.unique(theirs, return_inverse=True)
+            near = np.linalg.norm(rows[own] - self.copies.space(self.values[distinct])[place], axis=1) < limit
             own, theirs = own[near], theirs[near]
         return own, theirs
 
