@@ -1,4 +1,4 @@
-"""Tables 4.1 and 7.1: sets of handwritten digits, classified by the score model and by its rivals."""
+"""Tables 4.1 and 7.1: sets of handwritten digits, classified by the score model, the default and their rivals."""
 
 from functools import cache
 from typing import Any
@@ -23,10 +23,11 @@ def classify_digits(
     known, trace = np.vstack([*drawn[:, :controls]]), np.vstack([*drawn[:, controls:]])
     classes, truth = np.arange(len(digits)).repeat(controls), np.arange(len(digits)).repeat(sets)
 
-    result = kbf_jax.classify(
-        (known, classes), (trace, np.arange(len(truth)).repeat(trace_size)), kernel=kernel, posterior=False
-    )
-    probability = result.probabilities.to_numpy()
+    def calibrated(method: str, **options: Any) -> dict[str, Any]:
+        sets = trace, np.arange(len(truth)).repeat(trace_size)
+        result = kbf_jax.classify((known, classes), sets, posterior=False, **options)
+        return {"method": method, **_figures(result.probabilities.to_numpy(), truth)}
+
     svm, logistic = SVC().fit(known, classes), LogisticRegression(max_iter=1000).fit(known, classes)
     right = svm.predict(trace).reshape(len(truth), trace_size) == truth[:, None]
 
@@ -41,16 +42,21 @@ def classify_digits(
         "SVM, summed": summed(svm.decision_function(trace)),
         "logistic, summed": summed(logistic.decision_function(trace)),
     }
-    accuracy, confidence = np.mean(probability.argmax(1) == truth), probability.max(1).mean()
     return [
-        {
-            "method": "score model",
-            "accuracy": accuracy,
-            "confidence": confidence,
-            "excess": confidence - accuracy,
-        },
+        calibrated("score model", model="multiclass", kernel=kernel),
+        calibrated("default"),
         *({"method": name, "accuracy": np.mean(hits)} for name, hits in correct.items()),
     ]
+
+
+def _figures(probability: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    accuracy, confidence = np.mean(probability.argmax(1) == truth), probability.max(1).mean()
+    return {
+        "accuracy": accuracy,
+        "confidence": confidence,
+        "excess": confidence - accuracy,
+        "log_loss": -np.log2(probability[np.arange(len(truth)), truth]).mean(),
+    }
 
 
 @cache

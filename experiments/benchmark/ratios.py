@@ -17,7 +17,7 @@ from kbf_jax.core import published
 from kbf_jax.core.design import Design
 from kbf_jax.core.likelihood import log_likelihood
 from kbf_jax.kernels import LogDistance, Precomputed, Spectral
-from kbf_jax.methods.multiclass.classifier import Classifier
+from kbf_jax.methods.multiclass.fit import ClassFit
 from kbf_jax.methods.mvkd import KernelDensity
 from kbf_jax.methods.population import Population
 from kbf_jax.objects import Objects
@@ -81,9 +81,9 @@ def draws_classes() -> dict[str, float]:
     source = np.repeat(np.arange(5), 10)
     parameters = published.multiclass(2 * jnp.eye(5), 1 + jnp.eye(5) / 2, 0.4)
     scores = _matrix(ScoreNormal(Design.of(source, np.arange(5)), parameters))
-    fit = Classifier(
+    fit = ClassFit(
         Objects(np.arange(50)[:, None], source.astype(str), scores=scores), Precomputed(), Priors()
-    ).fit
+    )
     return _draws(
         lambda: fit.posterior(Sampler(), 0),
         lambda: original_samplers.sample_classes(scores, source, draws=5000),

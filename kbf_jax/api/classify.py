@@ -1,26 +1,37 @@
 """Which of several known classes did each trace set come from?"""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from kbf_jax import progress
 from kbf_jax.api.result import Result, recorded
-from kbf_jax.device import use_device
+from kbf_jax.device import computing, use_device
 from kbf_jax.errors import InputError
 from kbf_jax.inference.priors import Priors
 from kbf_jax.inference.sampler import Sampler
 from kbf_jax.io.load import ScoresLike, TableLike, load
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.kernels import KernelLike, choose_kernel
-from kbf_jax.methods.multiclass.classifier import Classifier, ClassPriors, prior_probabilities, under_priors
+from kbf_jax.methods.multiclass.classifier import (
+    AUTO,
+    Classifier,
+    ClassPriors,
+    needs_jax,
+    prior_probabilities,
+    under_priors,
+)
 from kbf_jax.recipe import DEFAULT_RECIPE
 from kbf_jax.settings import check_seed, settings_from
 from kbf_jax.validation.copies import Copies, Register
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _SAMPLED_CLASSES, _SAMPLED_CONTROLS = 10, 500
 _UNLIKE = "Unlike every class: it may come from none of them, which its probabilities do not allow for."
@@ -71,6 +82,7 @@ def classify(
     known: TableLike,
     trace: TableLike,
     *,
+    model: str = AUTO,
     kernel: KernelLike | None = None,
     scores: ScoresLike | None = None,
     priors: Priors | Mapping[str, float] | None = None,
@@ -86,10 +98,11 @@ def classify(
     Args:
         known: the controls, labelled by class: at least two classes of at least three objects.
         trace: labelled by set. Without labels it is one set.
+        model: `auto` for the discriminant, or `multiclass` for the dissertation's score model alone.
         kernel: a name, a mapping of `name` and settings, a `Kernel`, or a function of two feature vectors. By
             default held-out controls choose it.
         scores: a precomputed score matrix. The tables then name objects and need no features.
-        priors: of the model's parameters.
+        priors: of the score model's parameters.
         class_priors: weights by class name, or in the classes' order of appearance. Equal by default.
         sampler, seed: for NUTS. The probabilities depend on neither.
         device: `cpu`, `gpu` or `auto`.
@@ -98,18 +111,15 @@ def classify(
     """
     priors, sampler = settings_from(Priors, priors).checked(), settings_from(Sampler, sampler)
     read, seed = settings_from(ReadOptions, read), check_seed(seed)
-    with use_device(device) as used:
-        progress.report("Reading")
-        data = load({"known": known, "trace": trace}, read, scores)
-        controls, sets = data.tables["known"], data.tables["trace"]
-        prior, chosen_kernel = (
-            prior_probabilities(class_priors, controls.names),
-            choose_kernel(kernel, controls),
-        )
-        classifier = Classifier(controls, chosen_kernel, priors)
+    progress.report("Reading")
+    data = load({"known": known, "trace": trace}, read, scores)
+    controls, sets = data.tables["known"], data.tables["trace"]
+    prior, chosen_kernel = prior_probabilities(class_priors, controls.names), choose_kernel(kernel, controls)
+    with computing(device, needs_jax=needs_jax(model, chosen_kernel)) as device_kind:
+        classifier = Classifier(controls, chosen_kernel, priors, model)
         progress.report("Classifying")
         verdicts, notes = classifier(sets), data.notes + classifier.notes
-        draws = _posterior(classifier, posterior, sampler, seed, notes)
+        draws = _posterior(classifier, posterior, sampler, seed, device, notes)
 
     classes, unlike, equal = len(prior), verdicts.novelty > 1, verdicts.probability
     copied, _ = Register.of(controls, Copies.of(controls, DEFAULT_RECIPE)).matches(sets.values)
@@ -138,13 +148,15 @@ def classify(
         notes=notes,
         settings=recorded(
             command="classify",
+            model=model,
             kernel=chosen_kernel,
             score_kernel=classifier.kernel,
+            posterior_kernel=classifier.score_kernel,
             priors=priors,
             class_priors=dict(zip(controls.names, prior.tolist(), strict=True)),
             sampler=sampler,
             seed=seed,
-            device=used.device_kind,
+            device=device_kind,
             read=read,
         ),
         data=data,
@@ -155,22 +167,23 @@ def classify(
 
 
 def _posterior(
-    classifier: Classifier, wanted: bool | None, sampler: Sampler, seed: int, notes: list[str]
+    classifier: Classifier, wanted: bool | None, sampler: Sampler, seed: int, device: str, notes: list[str]
 ) -> xr.DataTree | None:
-    k, m = len(classifier.names), len(classifier.fit.controls)
+    k, m = len(classifier.names), len(classifier.controls)
     if wanted is None and (k > _SAMPLED_CLASSES or m > _SAMPLED_CONTROLS):
         notes.append(
             f"The posterior of the {k * (k + 1):,} θ and σ of {m:,} controls was not sampled, because "
             "that is slow and the probabilities do not use it. Pass posterior=True to sample it."
         )
     elif wanted is None or wanted:
-        return classifier.fit.posterior(sampler, seed)
+        with use_device(device):
+            return classifier.score_model().posterior(sampler, seed)
     return None
 
 
 def _held_out(classifier: Classifier) -> pd.DataFrame:
     held, names = classifier.held_out, np.array(classifier.names)
-    p = classifier.tempering(held.evidence)
+    p = classifier.held_out_probability
     return pd.DataFrame(
         {
             "source": names[held.truth],

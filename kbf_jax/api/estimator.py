@@ -1,8 +1,9 @@
-"""The multi-class model as a scikit-learn classifier that also classifies whole sets."""
+"""`classify` as a scikit-learn classifier that also classifies whole sets."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kbf_jax.device import use_device
+from kbf_jax.device import computing
 from kbf_jax.errors import InputError
 from kbf_jax.inference.priors import Priors
 from kbf_jax.kernels import KernelLike, choose_kernel
-from kbf_jax.methods.multiclass.classifier import Classifier, ClassPriors, prior_probabilities, under_priors
+from kbf_jax.methods.multiclass.classifier import (
+    AUTO,
+    Classifier,
+    ClassPriors,
+    needs_jax,
+    prior_probabilities,
+    under_priors,
+)
 from kbf_jax.objects import Objects
 from kbf_jax.settings import settings_from
 
@@ -25,7 +33,7 @@ class KernelBayesClassifier(ClassifierMixin, BaseEstimator):
     """Calibrated class probabilities, the same as those of `classify`.
 
     Args:
-        kernel, priors, device: as for `classify`.
+        kernel, model, priors, device: as for `classify`.
         class_priors: weights by class, or in the order of `classes_`. By default they are equal, whatever the
             classes' sizes.
 
@@ -40,11 +48,13 @@ class KernelBayesClassifier(ClassifierMixin, BaseEstimator):
         self,
         kernel: KernelLike | None = None,
         *,
+        model: str = AUTO,
         priors: Priors | Mapping[str, float] | None = None,
         class_priors: ClassPriors | None = None,
         device: str = "auto",
     ) -> None:
         self.kernel = kernel
+        self.model = model
         self.priors = priors
         self.class_priors = class_priors
         self.device = device
@@ -61,6 +71,7 @@ class KernelBayesClassifier(ClassifierMixin, BaseEstimator):
             controls,
             choose_kernel(self.kernel, controls),
             settings_from(Priors, self.priors).checked(),
+            self.model,
         )
         self._learn()
         return self
@@ -93,8 +104,12 @@ class KernelBayesClassifier(ClassifierMixin, BaseEstimator):
         if "_inputs" in state:
             self._learn()
 
+    def _computing(self) -> AbstractContextManager[str]:
+        _, kernel, _, model = self._inputs
+        return computing(self.device, needs_jax=needs_jax(model, kernel))
+
     def _learn(self) -> None:
-        with use_device(self.device):
+        with self._computing():
             self._classifier = Classifier(*self._inputs)
         self.kernel_, self.notes_ = self._classifier.kernel, self._classifier.notes
 
@@ -106,6 +121,6 @@ class KernelBayesClassifier(ClassifierMixin, BaseEstimator):
         if labels.shape != (len(values),) or pd.isna(labels).any():
             raise InputError(f"sets must hold one label for each of the {len(values)} rows.")
         member, names = pd.factorize(labels)
-        with use_device(self.device):
+        with self._computing():
             verdicts = self._classifier(Objects(values, member.astype(str)))
         return under_priors(verdicts.probability, self.class_prior_), member, names

@@ -54,7 +54,9 @@ def validate(a: Namespace) -> None:
 
 
 def classify(a: Namespace) -> None:
-    _analyse(a, terminal.classification, class_priors=dict(a.class_prior) or None, **_sampling(a))
+    _analyse(
+        a, terminal.classification, model=a.model, class_priors=dict(a.class_prior) or None, **_sampling(a)
+    )
 
 
 def two_stage(a: Namespace) -> None:

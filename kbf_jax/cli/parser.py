@@ -114,6 +114,12 @@ def build_parser() -> argparse.ArgumentParser:
     _settings(
         classify, "--class-prior", "a class's prior weight; give all or none (default: equal)", "CLASS=WEIGHT"
     )
+    classify.add_argument(
+        "--model",
+        choices=("auto", "multiclass"),
+        default="auto",
+        help="the discriminant, or the dissertation's score model alone (default: auto)",
+    )
     _modelling(classify, sampled=True)
 
     two_stage = command(

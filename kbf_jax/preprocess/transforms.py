@@ -114,6 +114,11 @@ def root(reference: Objects, recipe: Recipe) -> Transform:
     return Chain((SignedRoot(), _standardise(SignedRoot()(reference.values), recipe)))
 
 
+def root_unit_length(reference: Objects, recipe: Recipe) -> Transform:
+    """The signed square root at unit length, which frees counts and intensities of their total."""
+    return Chain((SignedRoot(), UnitLength()))
+
+
 def rank(reference: Objects, recipe: Recipe) -> Transform:
     """Each feature's normal score among the reference objects, which evens out clusters and long tails."""
     return _ranks_after(standardise(reference, recipe), reference, recipe)
@@ -206,6 +211,7 @@ PREPROCESSORS: dict[str, Callable[[Objects, Recipe], Transform]] = {
     "none": lambda reference, recipe: Chain(),
     "standardise": standardise,
     "root": root,
+    "root-unit-length": root_unit_length,
     "rank": rank,
     "power": power,
     "power-rank": power_rank,

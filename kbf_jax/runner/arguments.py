@@ -85,7 +85,7 @@ def _check_method(method: Mapping[str, Any]) -> None:
     if "model" in method:
         from kbf_jax.methods import MODELS
 
-        require_known([str(method["model"])], list(MODELS), "Unknown model {}")
+        require_known([str(method["model"])], [*MODELS, "multiclass"], "Unknown model {}")
     if "kernel" in method:
         from kbf_jax.kernels import make_kernel
 

@@ -60,6 +60,7 @@ def classify(
     trace: Path,
     scores: Path | None = None,
     read: ReadOptions | None = None,
+    model: str = "auto",
     kernel: str | Table | None = None,
     priors: Table | None = None,
     class_priors: dict[str, float] | None = None,
@@ -72,6 +73,7 @@ def classify(
     result = kbf_jax.classify(
         known,
         trace,
+        model=model,
         kernel=kernel,
         scores=scores,
         priors=priors,

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments import paint
+from experiments import mnist, paint
 from experiments.cans import read_cans
 from experiments.normality import mardia
 from kbf_jax import InputError
@@ -117,8 +117,15 @@ def test_nuts_recovers_the_parameters(tiny, name, changes, parameters):
 @pytest.mark.parametrize(("name", "least"), [("table-4.1", 0.7), ("table-7.1", 0.5)])
 def test_digits_are_classified_far_better_than_by_chance(tiny, name, least):
     accuracy = tiny(name, controls=[5], sets=15).set_index("method")["accuracy"]
-    assert accuracy[["score model", "SVM, summed", "logistic, summed"]].min() > least
+    assert accuracy[["score model", "default", "SVM, summed", "logistic, summed"]].min() > least
     assert accuracy["SVM, triplet"] <= min(accuracy["SVM, overall"], accuracy["SVM, vote"])
+
+
+def test_the_default_classifier_beats_its_summed_rivals_on_digits():
+    rows = [mnist.classify_digits(seed, "rbf", [3, 5, 6, 8, 9], 10, 25, 3) for seed in range(4)]
+    means = pd.DataFrame([row for draw in rows for row in draw]).groupby("method").mean()
+    assert means["accuracy"].idxmax() == "default"
+    assert abs(means["excess"]["default"]) < 0.035
 
 
 def test_scores_grow_more_normal_with_the_dimension(tiny):

@@ -1,18 +1,23 @@
 """The multi-class model against the dense one, and its approximation against the exact value."""
 
+from itertools import combinations
+
 import jax
 import numpy as np
 import pytest
 from numpyro.infer.util import log_density
 from scipy import stats
+from scipy.spatial.distance import cdist
 
 from kbf_jax.batching import pad
 from kbf_jax.device import use_device
 from kbf_jax.inference.laplace import find_modes, importance_sample
 from kbf_jax.inference.priors import Priors
-from kbf_jax.kernels import Distance
+from kbf_jax.kernels import Distance, Power
+from kbf_jax.methods.multiclass.discriminant import Discriminant
 from kbf_jax.methods.multiclass.fit import ClassFit
 from kbf_jax.methods.multiclass.laplace import fit_scales
+from kbf_jax.methods.multiclass.look_alikes import allowing_for
 from kbf_jax.methods.multiclass.model import (
     ClassData,
     log_likelihood,
@@ -97,6 +102,38 @@ def test_approximation_is_near_the_exact_marginal_likelihood(features, separatio
     exact = exact[:3] - exact[3]
     assert error.max() < 0.1
     assert (np.abs(approximate - exact) < 0.3 + 0.03 * (exact.max() - exact)).all()
+
+
+def test_the_discriminant_matches_its_definition_on_features():
+    rng, label = np.random.default_rng(0), np.repeat([0, 1, 2], 2)
+    values, new = rng.normal(size=(6, 4)) * [1, 2, 3, 4], rng.normal(size=(5, 4))
+    fit = Discriminant(Objects(values, label.astype(str)), Power(degree=2))
+
+    # A class of two has one contrast, so nothing hangs on their order.
+    contrasts, means = (values[::2] - values[1::2]) / np.sqrt(2), (values[::2] + values[1::2]) / 2
+    ridge = 0.6 * np.median((contrasts**2).sum(1))
+
+    def metric(*left_out):
+        rest = np.delete(contrasts, list(left_out), 0)
+        return np.linalg.inv(np.eye(4) + rest.T @ rest / ridge)
+
+    squares = np.array([y @ metric(i) @ y for i, y in enumerate(contrasts)])
+    products = np.array([contrasts[i] @ metric(i, j) @ contrasts[j] for i, j in combinations(range(3), 2)])
+    dimension = max(squares.mean() ** 2 / np.mean(products**2), 1)
+    unit = squares.mean() / dimension
+    np.testing.assert_allclose(fit.dimension, dimension)
+    np.testing.assert_allclose(fit.spread, squares / unit)
+    for fast, rows in ((fit.distances(new), new), (fit.apart, means)):
+        np.testing.assert_allclose(
+            fast, cdist(rows, means, "mahalanobis", VI=metric()) ** 2 / unit, atol=1e-9
+        )
+
+
+def test_two_classes_that_may_be_alike_are_averaged_over_that_chance():
+    alike = np.array([[0, 0.4, 0], [0.4, 0, 0], [0, 0, 0]])
+    (p,) = allowing_for(alike, np.array([[0.72, 0.08, 0.2]]))
+    assert p[0] / (p[0] + p[1]) == pytest.approx(0.6 * 0.9 + 0.4 * 0.5)
+    assert p[0] / p[2] == pytest.approx(0.72 / 0.2)
 
 
 def test_perfectly_separated_controls_give_a_bounded_factor():

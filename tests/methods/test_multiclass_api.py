@@ -33,9 +33,11 @@ def quick(known, trace, **options):
     return classify(known, trace, **{"kernel": "rbf", "posterior": False} | options)
 
 
-def test_sets_go_to_their_class_and_priors_enter_by_bayes_rule():
-    known, trace, truth = sample()
-    equal, weighted = quick(known, trace), quick(known, trace, class_priors={"a": 8, "b": 2, "c": 0})
+@pytest.mark.parametrize("model", ["auto", "multiclass"])
+def test_sets_go_to_their_class_and_priors_enter_by_bayes_rule(model):
+    known, trace, truth = sample(separation=1.5)
+    equal = quick(known, trace, model=model)
+    weighted = quick(known, trace, model=model, class_priors={"a": 8, "b": 2, "c": 0})
     assert list(equal.table.columns[:3]) == ["trace", "source", "probability"]
     assert list(equal.predicted) == list(NAMES[truth])
     np.testing.assert_allclose(weighted.probabilities.sum(axis=1), 1)
@@ -93,6 +95,69 @@ def test_meaningless_labels_give_nearly_the_prior_and_a_note():
     assert sum("told apart" in " ".join(r.notes) for r in results) >= 7
 
 
+def about(centres, size, rng):
+    values = centres.repeat(size, 0)
+    return values + rng.normal(size=values.shape), np.arange(len(centres)).repeat(size)
+
+
+def as_scores(known, trace):
+    """The arguments for the same objects as a matrix of distances."""
+    values, n = np.vstack([known[0], trace[0]]), len(known[0])
+    sets = (np.arange(n), known[1]), (n + np.arange(len(trace[0])), trace[1])
+    return *sets, cdist(values, values)
+
+
+def top_probabilities(centres, traces, matrix):
+    """Of traces from the first class, over 25 draws of five controls a class."""
+    top = []
+    for rng in map(np.random.default_rng, range(25)):
+        means = centres(rng)
+        known, trace = about(means, 5, rng), about(means[[0] * traces], 3, rng)
+        known, trace, scores = as_scores(known, trace) if matrix else (known, trace, None)
+        result = quick(known, trace, kernel=None, scores=scores)
+        top.append(result.probabilities.max(axis=1))
+    return np.concatenate(top), result.notes
+
+
+@pytest.mark.parametrize("matrix", [False, True])
+def test_two_identical_classes_among_ten_share_their_traces(matrix):
+    top, notes = top_probabilities(lambda rng: 3 * rng.normal(size=(9, 10))[[0, *range(9)]], 20, matrix)
+    assert np.mean(top > 0.9) <= 0.02
+    assert 0.45 < top.mean() < 0.6
+    assert notes == [
+        "The controls do not tell these classes apart, so they share their probability: 0 and 1."
+    ]
+
+
+@pytest.mark.parametrize(("features", "matrix"), [(5, False), (100, False), (10, True)])
+def test_two_small_classes_of_noise_stay_near_one_half(features, matrix):
+    top, _ = top_probabilities(lambda _: np.zeros((2, features)), 20, matrix)
+    assert np.mean(top > 0.9) < 0.04
+    assert np.median(top) < 0.62
+
+
+def test_classes_that_differ_only_in_spread_are_told_apart():
+    rng = np.random.default_rng(0)
+    (values, labels), (trace, sets) = about(np.zeros((2, 8)), 10, rng), about(np.zeros((40, 8)), 3, rng)
+    known, trace = (values * 3 ** labels[:, None], labels), (trace * 3 ** (sets[:, None] % 2), sets)
+    assert np.mean(quick(known, trace, kernel=None).predicted.astype(int) == np.arange(40) % 2) > 0.9
+
+
+def test_a_trace_that_a_matcher_scores_0_with_every_control_is_flagged():
+    rng, label = np.random.default_rng(0), np.append(np.arange(12).repeat(6), [0, 0, 12, 12])
+    scores = np.triu((label[:, None] == label) * rng.uniform(200, 400, (76, 76)), 1)
+    known, trace = (np.arange(72), label[:72]), (np.arange(72, 76), label[72:])
+    result = quick(known, trace, kernel=None, scores=scores + scores.T)
+    assert result.predicted["0"] == "0"
+    assert list(result.table["unlike_every_class"][::12]) == [False, True]
+
+
+def test_too_many_classes_are_refused():
+    known = about(np.zeros((2001, 2)), 3, np.random.default_rng(0))
+    with pytest.raises(InputError, match="2,001 classes, and the limit is 2,000"):
+        classify(known, known[0][:1])
+
+
 def test_copies_of_controls_add_no_confidence():
     (values, labels), trace, _ = sample(separation=0.3)
     twice = quick((np.vstack([values, values + 1e-9]), np.tile(labels, 2)), trace)
@@ -118,9 +183,9 @@ def test_the_default_kernel_sees_past_a_feature_in_large_units():
 
 
 def test_new_data_of_seen_sizes_compiles_nothing():
-    quick(*sample(0)[:2])
+    quick(*sample(0)[:2], model="multiclass")
     compiled = log_predictive._cache_size()
-    quick(*sample(1, sizes=(9, 7, 8), sets=20)[:2])
+    quick(*sample(1, sizes=(9, 7, 8), sets=20)[:2], model="multiclass")
     assert log_predictive._cache_size() == compiled
 
 
@@ -132,6 +197,8 @@ def test_new_data_of_seen_sizes_compiles_nothing():
         ((5, 5, 5), {"class_priors": {"a": 1, "b": 1}}, "'c' has none"),
         ((5, 5, 5), {"class_priors": [1, 1]}, "3 classes, but 2"),
         ((5, 5, 5), {"class_priors": [1, -1, 1]}, "not negative"),
+        ((5, 5, 5), {"model": "mvkd"}, "auto or multiclass"),
+        ((5, 5, 10_000), {}, "10,010 controls, and the limit is 10,000"),
     ],
 )
 def test_unusable_input_says_what_is_needed(sizes, options, message):
@@ -140,7 +207,7 @@ def test_unusable_input_says_what_is_needed(sizes, options, message):
 
 
 def test_estimator_agrees_with_classify_and_survives_pickling():
-    known, (trace, sets), truth = sample()
+    known, (trace, sets), truth = sample(separation=1.5)
     estimator = pickle.loads(pickle.dumps(KernelBayesClassifier("rbf", class_priors=[1, 2, 3]).fit(*known)))
     expected = quick(known, (trace, sets), class_priors={"a": 1, "b": 2, "c": 3}).probabilities[
         ["a", "b", "c"]
@@ -168,3 +235,13 @@ def test_paint_cans_are_told_apart_without_false_certainty(real_data):
     assert flagged.drop(cans).mean() > 0.8
     assert result.posterior is None
     assert any("not sampled" in note for note in result.notes)
+
+
+def test_a_glass_from_none_of_ten_classes_is_seldom_given_to_one(real_data):
+    known, trace = (pd.read_csv(real_data / "glass-nfi" / f"{role}.csv") for role in ("known", "trace"))
+    windows = known["source"].unique()[:10]
+    table = classify(known[known["source"].isin(windows)], trace, posterior=False).table
+    by_trace = table.groupby("trace")[["probability", "unlike_every_class"]].max()
+    named = (by_trace["probability"] > 0.9) & ~by_trace["unlike_every_class"]
+    assert named.drop(windows).mean() <= 0.05
+    assert by_trace["unlike_every_class"][windows].sum() <= 1

@@ -1,30 +1,37 @@
 """A calibrated classifier of sets: held-out controls choose its kernel and its temperature."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.inference.priors import Priors
-from kbf_jax.kernels import Gaussian, Kernel, LogDistance
-from kbf_jax.methods.multiclass.fit import ClassFit
-from kbf_jax.methods.multiclass.novelty import Novelty, leave_out
+from kbf_jax.kernels import Kernel
+from kbf_jax.methods.multiclass import candidates
+from kbf_jax.methods.multiclass.discriminant import Discriminant
+from kbf_jax.methods.multiclass.holding_out import HoldingOut, choose
+from kbf_jax.methods.multiclass.look_alikes import allowing_for, chance_alike
+from kbf_jax.methods.multiclass.novelty import Novelty
 from kbf_jax.methods.multiclass.tempering import HeldOut, Tempering, evidence
 from kbf_jax.objects import Objects
-from kbf_jax.progress import track
 from kbf_jax.recipe import DEFAULT_RECIPE
-from kbf_jax.schema import SPECTRUM, is_smooth, kind_of
 from kbf_jax.validation.copies import Copies, counted_as, without_repeats
 from kbf_jax.validation.ordering import Ordering
 
+if TYPE_CHECKING:
+    from kbf_jax.methods.multiclass.fit import ClassFit
+
+AUTO, SCORE_MODEL = "auto", "multiclass"
 MIN_CLASSES, MIN_CONTROLS = 2, 3
-DEFAULT_KERNELS: tuple[Kernel, ...] = (
-    Gaussian(),
-    LogDistance(floor=1.0, preprocess="standardise"),
-    LogDistance(floor=1.0, preprocess="discriminant"),
-)
-_FOLDS, _HELD_OUT = 15, 400  # at most, and about the most
+# All the controls' scores are held at once. Under the score model each set costs controls × classes as well.
+MOST_CONTROLS, MOST_CLASSES = 10_000, {AUTO: 2000, SCORE_MODEL: 200}
+# The score model takes every control for an independent look at the trace. It is credited with this many.
+_LOOKS = 17
+_MOST_NAMED = 5  # pairs of look-alikes
 
 ClassPriors = Mapping[Any, float] | Sequence[float] | np.ndarray
 
@@ -41,15 +48,21 @@ class Verdicts(NamedTuple):
 class Classifier:
     """Everything that is learnt from the controls. Their names and their order play no part.
 
+    The evidence is the discriminant's, or the score model's. Look-alike classes and novel sets are always
+    judged by the discriminant.
+
     Attributes:
         names: the classes, in their order of appearance among the controls.
-        held_out: the controls' own results, with classes in that order.
+        kernel: that of the evidence.
+        score_kernel: that of the score model.
+        held_out, held_out_probability: the controls' own results, with classes in the order of `names`.
     """
 
-    def __init__(self, known: Objects, kernel: Kernel | None, priors: Priors) -> None:
+    def __init__(self, known: Objects, kernel: Kernel | None, priors: Priors, model: str = AUTO) -> None:
+        _require_modest(known, model)
         _require_controls(known, "")
         self.names, controls = known.names, without_repeats(Ordering.of(known).objects(known), DEFAULT_RECIPE)
-        self.notes = []
+        self.controls, self._priors, self.notes = controls, priors, []
         if copies := len(known) - len(controls):
             _require_controls(controls, ", with copies counted once")
             self.notes.append(
@@ -59,42 +72,115 @@ class Classifier:
         self._order = np.array([position[name] for name in self.names])
         self._copies, self._ordering = Copies.of(controls, DEFAULT_RECIPE), Ordering.of(controls)
 
-        kernel = kernel and kernel.for_population(controls)
-        kernels, folds = _default_kernels(controls) if kernel is None else (kernel,), _folds(controls)
-        trials = [_hold_out(controls, folds, candidate, priors) for candidate in kernels]
-        best = _choose(trials)
-        self.kernel, held = kernels[best], trials[best]
-        self.tempering = Tempering(held)
+        given = () if kernel is None else (kernel.for_population(controls),)
+        holding_out = HoldingOut(controls)
+        score_kernels = given or candidates.for_the_score_model(controls)
+        self.score_kernel, self._score_model = score_kernels[0], None
+        self.kernel, held = self._fit_discriminant(given, holding_out)
+        if model == SCORE_MODEL:
+            trials = [holding_out.trial(holding_out.each(partial(self._by_scores, k))) for k in score_kernels]
+            best = choose(trials)
+            self.kernel = self.score_kernel = score_kernels[best]
+            held, self._score_model = trials[best], self.score_model()
+
+        self.tempering, self._alike = Tempering(held), chance_alike(self._discriminant)
         self.held_out = held._replace(
             evidence=held.evidence[:, self._order], truth=np.argsort(self._order)[held.truth]
         )
-        self.fit, self._novelty = (
-            ClassFit(controls, self.kernel, priors),
-            Novelty(controls, self.kernel, folds),
-        )
-        if self.tempering.log_support < np.log(10):
-            self.notes.append(
-                "The held-out controls do not show that these classes can be told apart. Any lean toward a "
-                "class rests on the prior for the temperature, not on validation: measure more controls."
-            )
+        self.held_out_probability = self._probability(held.evidence)
+        self.notes += self._doubts()
 
     def __call__(self, sets: Objects) -> Verdicts:
         """Each set's verdict, which does not depend on the other sets."""
         ordered = self._ordering.objects(sets)
         merged = self._copies.merged(ordered)
         notes = list(map(counted_as, ordered.sizes, merged.sizes))
-        raw = np.empty((len(notes), len(self.names)))
-        for size in np.unique(merged.sizes):
-            chosen = np.flatnonzero(merged.sizes == size)
-            raw[chosen] = self.fit.log_likelihood(merged.values, np.array([merged.rows[i] for i in chosen]))
         position = {name: i for i, name in enumerate(merged.names)}
         back = [position[name] for name in sets.names]
-        raw = raw[back][:, self._order]
+        raw = self._log_likelihood(merged)[back]
         if not np.isfinite(raw).all():
             name = sets.names[np.isfinite(raw).all(1).argmin()]
             raise InputError(f"The scores of the set {name!r} are too far from the controls' to be modelled.")
-        probability = self.tempering(evidence(raw, len(self.fit.controls)))
-        return Verdicts(probability, raw, self._novelty(merged)[back], [notes[i] for i in back])
+        credit = 1.0 if self._score_model is None else _LOOKS / len(self.controls)
+        novelty = np.max([check(merged) for check in self._novelty], 0)[back]
+        probability = self._probability(evidence(credit * raw))
+        return Verdicts(probability, raw[:, self._order], novelty, [notes[i] for i in back])
+
+    def score_model(self) -> ClassFit:
+        """The dissertation's model of the controls' scores. It needs JAX."""
+        return self._score_model or _class_fit(self.controls, self.score_kernel, self._priors)
+
+    def _fit_discriminant(self, given: tuple[Kernel, ...], holding_out: HoldingOut) -> tuple[Kernel, HeldOut]:
+        """Choose its kernel, and set the limits of novelty. No kernel is held out or fitted twice."""
+        controls = self.controls
+        kernels = given or candidates.for_the_discriminant(controls)
+        watched = () if controls.scores is not None or kernels[0].opaque else candidates.for_novelty(controls)
+        held = {
+            id(each): holding_out.each(partial(_by_discriminant, each)) for each in _once(*kernels, *watched)
+        }
+        trials = [holding_out.trial(held[id(each)][:, 1]) for each in kernels]
+        best = choose(trials)
+        self._novelty = [
+            Novelty.of(Discriminant(controls, each), held[id(each)][:, 0])
+            for each in _once(kernels[best], *watched)
+        ]
+        self._discriminant = self._novelty[0].fit
+        return kernels[best], trials[best]
+
+    def _by_scores(self, kernel: Kernel, others: Objects, values: np.ndarray) -> np.ndarray:
+        """(n, K) the score model's log likelihoods of single objects, as far as it is credited."""
+        fit = _class_fit(others, kernel, self._priors)
+        return fit.log_likelihood(values, np.arange(len(values))[:, None]) * _LOOKS / len(others)
+
+    def _log_likelihood(self, sets: Objects) -> np.ndarray:
+        if self._score_model is None:
+            fit = self._discriminant
+            return fit.log_likelihood(sets.means(fit.distances(sets.values)), sets.sizes)
+        raw = np.empty((len(sets.sizes), len(self.names)))
+        for chosen, rows in sets.by_size():
+            raw[chosen] = self._score_model.log_likelihood(sets.values, rows)
+        return raw
+
+    def _probability(self, evidence: np.ndarray) -> np.ndarray:
+        """(S, K) in the order of `names`."""
+        return allowing_for(self._alike, self.tempering(evidence))[:, self._order]
+
+    def _doubts(self) -> list[str]:
+        """Notes on classes that the controls do not tell apart."""
+        if self.tempering.log_support < np.log(10):
+            return [
+                "The held-out controls do not show that these classes can be told apart. Any lean toward a "
+                "class rests on priors, not on validation: measure more controls."
+            ]
+        pairs = np.argwhere(np.triu(self._alike[np.ix_(self._order, self._order)]) > 0.5)
+        named = "; ".join(f"{self.names[i]} and {self.names[h]}" for i, h in pairs[:_MOST_NAMED])
+        more = f"; and {len(pairs) - _MOST_NAMED:,} more pairs" * (len(pairs) > _MOST_NAMED)
+        note = (
+            f"The controls do not tell these classes apart, so they share their probability: {named}{more}."
+        )
+        return [note] * bool(named)
+
+
+def _once(*kernels: Kernel) -> list[Kernel]:
+    return list({id(each): each for each in kernels}.values())
+
+
+def _by_discriminant(kernel: Kernel, others: Objects, values: np.ndarray) -> np.ndarray:
+    """(n, 2, K) single objects' distances from the classes, as `Novelty` takes them, and their log likelihoods."""
+    fit = Discriminant(others, kernel)
+    distances = fit.distances(values)
+    return np.stack([distances / fit.dimension, fit.log_likelihood(distances, 1)], 1)
+
+
+def _class_fit(controls: Objects, kernel: Kernel, priors: Priors) -> ClassFit:
+    from kbf_jax.methods.multiclass.fit import ClassFit
+
+    return ClassFit(controls, kernel, priors)
+
+
+def needs_jax(model: str, kernel: Kernel | None) -> bool:
+    """The discriminant runs in NumPy, unless a user's kernel may not."""
+    return model != AUTO or (kernel is not None and kernel.opaque)
 
 
 def prior_probabilities(given: ClassPriors | None, names: Sequence[str]) -> np.ndarray:
@@ -136,41 +222,16 @@ def _require_controls(controls: Objects, counted: str) -> None:
         )
 
 
-def _default_kernels(controls: Objects) -> tuple[Kernel, ...]:
-    """The favourite first. Images with numbered columns must not pass for spectra, so the axis is ignored."""
-    spectra = kind_of(controls) == SPECTRUM and is_smooth(controls.values, on_an_axis=False)
-    return DEFAULT_KERNELS[::-1] if spectra else DEFAULT_KERNELS
-
-
-def _folds(controls: Objects) -> list[np.ndarray]:
-    """The rows held out in turn. Every class loses some each time, or its size would give it away."""
-    count, rng = min(controls.sizes.max(), _FOLDS), np.random.default_rng(0)
-    shuffled = [rng.permutation(rows) for rows in controls.rows]
-    folds = [np.concatenate([rows[f % len(rows) :: count] for rows in shuffled]) for f in range(count)]
-    return folds[: max(round(_HELD_OUT / len(folds[0])), 1)]
-
-
-def _hold_out(controls: Objects, folds: list[np.ndarray], kernel: Kernel, priors: Priors) -> HeldOut:
-    """Score each fold's objects, one by one, with the kernel and the model fitted without them."""
-    parts = []
-    for fold in track(folds, "Holding out controls"):
-        fit = ClassFit(leave_out(controls, fold), kernel, priors)
-        raw = fit.log_likelihood(controls.values[fold], np.arange(len(fold))[:, None])
-        parts.append(evidence(raw, len(fit.controls)))
-    held = np.concatenate(folds)
-    truth, repeats = controls.source[held], np.bincount(held)[held]
-    # Each class counts equally, and all together for their effective number of objects.
-    distinct = np.bincount(truth, 1 / repeats)
-    return HeldOut(
-        np.vstack(parts), truth, len(distinct) / (1 / distinct).sum() / (distinct[truth] * repeats)
-    )
-
-
-def _choose(trials: Sequence[HeldOut]) -> int:
-    """The first kernel, unless another's held-out log loss is lower by three standard errors."""
-    weights, truth = trials[0].weights, trials[0].truth
-    loss = np.array([-np.log(Tempering(t)(t.evidence)[np.arange(len(truth)), truth]) for t in trials])
-    gain = np.average(loss[0] - loss, 1, weights)
-    # A few losses can agree by chance, so their variance gets one more of a nat's size.
-    variance = ((loss[0] - loss - gain[:, None]) ** 2 @ weights + 1) / weights.sum()
-    return int(np.argmax(gain * (gain > 3 * np.sqrt(variance / weights.sum()))))
+def _require_modest(controls: Objects, model: str) -> None:
+    if model not in MOST_CLASSES:
+        raise InputError(f"Unknown model {model!r} for classifying. Choose {' or '.join(MOST_CLASSES)}.")
+    if len(controls.sizes) > MOST_CLASSES[model]:
+        raise InputError(
+            f"There are {len(controls.sizes):,} classes, and the limit is {MOST_CLASSES[model]:,}. To find a "
+            "trace's source in a large collection, use search."
+        )
+    if len(controls) > MOST_CONTROLS:
+        raise InputError(
+            f"There are {len(controls):,} controls, and the limit is {MOST_CONTROLS:,}. Give a sample of each "
+            "class, or average repeat readings with --average-by."
+        )

@@ -1,52 +1,46 @@
 """The check for a set that is unlike every class, which probabilities that add up to 1 cannot show."""
 
-from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import t as student
+from scipy.special import stdtrit
 
-from kbf_jax.kernels import Distance, Kernel
-from kbf_jax.kernels.base import finite
+from kbf_jax.methods.multiclass.discriminant import Discriminant
 from kbf_jax.objects import Objects
-from kbf_jax.schema import SPECTRUM, kind_of
 
-_FALSE_FLAGS = 0.01
+_FALSE_FLAGS = 0.025
+_STRAY = 6  # robust deviations beyond which a control is a stray, and may not widen the limit
+_DEVIATION_PER_MAD = 1.4826
+# A trace often drifts from its controls. Where the classes lie far apart that costs nothing to allow: the limit may
+# rise to this share of the closest two classes' squared distance, and by this factor at most.
+_OF_CLOSEST, _MOST_DRIFT = 1 / 8, 3
 
 
-class Novelty:
-    """An object's gap from a class is its mean score with the controls, less theirs with each other.
+class Novelty(NamedTuple):
+    """A set's mean squared distance from the nearest class, over that which 2.5% of held-out controls would pass."""
 
-    A set's novelty is its mean gap from the class that it is most like, over the gap that 1% of held-out
-    controls would pass. A kernel that tells the classes apart may saturate, or be blind to what none of them
-    shows, so where there are features a plain distance is checked too.
-    """
+    fit: Discriminant
+    limit: float
 
-    def __init__(self, controls: Objects, kernel: Kernel, folds: Sequence[np.ndarray]) -> None:
-        plain = Distance(preprocess="derivative" if kind_of(controls) == SPECTRUM else "none")
-        self._checks = []
-        for view in [kernel] if controls.scores is not None or kernel.opaque else [kernel, plain]:
-            held = [_gaps(leave_out(controls, fold), view)(controls.values[fold]) for fold in folds]
-            self._checks.append((_gaps(controls, view), _limit(np.abs(np.vstack(held)).min(1))))
+    @classmethod
+    def of(cls, fit: Discriminant, held_out: np.ndarray) -> "Novelty":
+        """The limit is their quantile or, where it is wider, as it is for few controls, that of normal theory.
+
+        Args:
+            held_out: (H, K) the `distances` of controls, each over the `dimension` of a fit that had not seen it.
+        """
+        # The cube root of a χ² is nearly normal. Scores that are not positive definite can give less than 0.
+        root = np.cbrt(np.maximum(held_out.min(1), 0))
+        beyond = root - np.median(root)
+        if deviation := _DEVIATION_PER_MAD * np.median(np.abs(beyond)):
+            root = root[beyond <= _STRAY * deviation]
+        n = len(root)
+        normal = root.mean() + stdtrit(n - 1, 1 - _FALSE_FLAGS) * root.std(ddof=1) * np.sqrt(1 + 1 / n)
+        limit = max(np.quantile(root, 1 - _FALSE_FLAGS), normal, 1e-30) ** 3
+        closest = fit.apart[np.triu_indices(len(fit.apart), 1)].min() / fit.dimension
+        return cls(fit, np.clip(_OF_CLOSEST * closest, limit, _MOST_DRIFT * limit))
 
     def __call__(self, sets: Objects) -> np.ndarray:
         """(S,) above 1 for a set that is unlike every class."""
-        return np.max([np.abs(sets.means(gaps(sets.values))).min(1) / most for gaps, most in self._checks], 0)
-
-
-def leave_out(controls: Objects, rows: np.ndarray) -> Objects:
-    return controls.take(np.delete(np.arange(len(controls)), rows))
-
-
-def _gaps(controls: Objects, kernel: Kernel) -> Callable[[np.ndarray], np.ndarray]:
-    """The map from n objects' values to their (n, K) gaps."""
-    scorer = kernel.fitted(controls)
-    rows = scorer.prepare(controls.values)
-    blocks = (scorer.matrix(rows[members], rows[members]) for members in controls.rows)
-    within = np.array([block[np.triu_indices(len(block), 1)].mean() for block in blocks])
-    return lambda values: controls.means(finite(scorer.matrix(rows, scorer.prepare(values)))).T - within
-
-
-def _limit(gap: np.ndarray) -> float:
-    """By the held-out quantile or, where that is wider, as it is for few controls, by normal theory."""
-    normal = student.isf(_FALSE_FLAGS / 2, len(gap)) * np.sqrt(np.mean(gap**2))
-    return float(max(np.quantile(gap, 1 - _FALSE_FLAGS, method="higher"), normal, 1e-100))
+        nearest = sets.means(self.fit.distances(sets.values)).min(1)
+        return np.maximum(nearest, 0) / self.fit.dimension / self.limit
