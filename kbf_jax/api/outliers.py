@@ -1,7 +1,7 @@
 """Does any object not belong with the others of its set?"""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -14,21 +14,21 @@ from kbf_jax.errors import InputError
 from kbf_jax.inference.priors import Priors
 from kbf_jax.io.load import ScoresLike, TableLike, load
 from kbf_jax.io.options import ReadOptions
-from kbf_jax.kernels import KernelLike, LogDistance, choose_kernel
+from kbf_jax.kernels import KernelLike, choose_kernel
 from kbf_jax.methods.scored import default_kernel
-from kbf_jax.methods.two_stage.outliers import MIN_ALONE, h_alone
+from kbf_jax.methods.two_stage.outliers import KERNEL_ALONE, MIN_ALONE, MOST_OTHERS, h_alone, shuffled
 from kbf_jax.objects import Objects
 from kbf_jax.recipe import DEFAULT_RECIPE
 from kbf_jax.settings import settings_from
 from kbf_jax.system.grid import never_validated
 from kbf_jax.system.population import prepare
 from kbf_jax.validation.case_types import APART, TOGETHER, UNSAID, CaseType
+from kbf_jax.validation.folds import require_modest_sets
 from kbf_jax.validation.interface import Pairs
 
-_KERNEL_ALONE = LogDistance(floor=1.0)
 _UNCHECKED = (
-    "Without a population the threshold is simulated from the model, which takes the scores to be normal. "
-    "Real replicates can be flagged more often than alpha."
+    "Without a population the threshold comes from simulated sets, whose objects vary along one direction. A "
+    "population would validate it for this material."
 )
 
 
@@ -52,7 +52,7 @@ def outliers(
 
     Args:
         known: one or more sets, each meant to come from one source. A set needs five objects, or two if there
-            is a population.
+            is a population, and may have 1,000.
         population: other sources' replicates, which give the prior and a validated threshold.
         alpha: the rate at which a sound object may be flagged. It applies to each object, not to each set.
         kernel, scores, priors, device, read: as for `two_stage`.
@@ -67,8 +67,9 @@ def outliers(
                 f"A set needs at least {MIN_ALONE} objects to be checked on its own, or 2 with a "
                 f"population, but {sets.names[sets.sizes.argmin()]!r} has {sets.sizes.min()}."
             )
+        require_modest_sets(sets)
         chosen = choose_kernel(kernel, sets)
-        score_kernel = chosen or (default_kernel() if given else _KERNEL_ALONE)
+        score_kernel = chosen or (default_kernel() if given else KERNEL_ALONE)
         h, level = np.full((2, len(sets)), np.nan)
         if given:
             tests = Tests(
@@ -108,8 +109,7 @@ def _with_population(one: Objects, tests: Tests) -> tuple[np.ndarray, np.ndarray
     test, notes = tests.without(holders), []
     if holders:
         notes.append("A set that also stands in the population was checked without that source.")
-    # Each object is labelled by its row, so the labels come back in an order that the values alone set.
-    order = screen.ordering.objects(replace(one, labels=np.arange(len(one)))).labels
+    order = shuffled(one, screen.ordering)
     conditions = np.full(len(one), screen.conditions[0] if len(screen.conditions) == 1 else "")
     conditions = conditions if one.conditions is None else one.conditions
 
@@ -118,7 +118,7 @@ def _with_population(one: Objects, tests: Tests) -> tuple[np.ndarray, np.ndarray
         others = np.roll(order, -place)[1:]
         # The known set is the largest group of the others that shares a condition.
         commonest = min(Counter(conditions[others].tolist()).items(), key=lambda item: (-item[1], item[0]))[0]
-        others = others[conditions[others] == commonest]
+        others = others[conditions[others] == commonest][:MOST_OTHERS]
         sessions = (
             UNSAID
             if one.sessions is None

@@ -24,6 +24,7 @@ from kbf_jax.settings import check_seed, settings_from
 from kbf_jax.system.contents import narrowed
 from kbf_jax.system.grid import never_validated, require_distinct_sets, require_modest_grid, tiles
 from kbf_jax.system.population import Prepared, prepare
+from kbf_jax.system.strays import Strays
 from kbf_jax.validation.folds import require_population
 from kbf_jax.validation.ordering import Ordering
 
@@ -126,6 +127,9 @@ def _test_all(
     """The table, the thresholds behind it, and notes on the run."""
     require_modest_grid(known, trace)
     screen, columns = tests.prepared.screen, tests.prepared.columns
+    strays = Strays.of(tests.prepared.objects, DEFAULT_RECIPE)
+    known, on_known = strays.set_aside(known)
+    on_strays = np.add.outer(on_known, strays.notes_on_traces(trace)).ravel()
     holders = [
         {each.holders for each in screen.sets(sets, role)}
         for sets, role in ((known, "known"), (trace, "trace"))
@@ -147,11 +151,15 @@ def _test_all(
             continue
         pairs = tile.distinct._replace(values=columns(tile.distinct.values))
         h[tile.place], level[tile.place] = test.h(pairs, reference), reference.threshold
-        probability[tile.place] = test.match_probability(pairs, reference)[pairs.second]
-        pair_notes[tile.place] = [text.strip() for text in tile.notes]
+        probability[tile.place] = test.match_probability(pairs, h[tile.place], reference)
+        pair_notes[tile.place] = [text.strip() for text in on_strays[tile.place] + tile.notes]
         notes += limits(reference, pairs.sizes, tests.alpha)
         used[tile.place.min()] = reference
     require_distinct_sets(obstacles)
+    if mixed := np.count_nonzero(on_known != ""):
+        notes.append(
+            f"Known sets that do not hang together: {mixed} of {len(on_known)}. See their pairs' notes."
+        )
     decided = {"h": h, "threshold": level, "indistinguishable": decisions(h >= level, np.isnan(h))}
     table = pair_table(known, trace, decided | {"match_probability": probability, "notes": pair_notes})
     return table, list({id(used[place]): used[place] for place in sorted(used)}.values()), notes

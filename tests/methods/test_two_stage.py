@@ -78,6 +78,26 @@ def test_a_trace_that_matches_nothing_keeps_a_positive_match_probability():
     assert any("at least 19 sources" in note for note in result.notes)
 
 
+@pytest.mark.parametrize("fault", [np.full(4, 15), [0, 40, 0, 0]], ids=["stray row", "mistyped cell"])
+def test_a_stray_in_the_known_set_is_named_and_set_aside(fault):
+    population, (((known, _),), (trace,)) = sources(0, 60, 7)[0], (sources(1, 1, 4), sources(2, 30, 3))
+    known[1] += fault
+    result, without = (two_stage(population, rows, trace) for rows in (known, known[[0, 2, 3]]))
+    assert result.table["notes"].str.contains("set aside: object 2. Tested: objects 1, 3, 4").all()
+    assert any("do not hang together: 1 of 1" in note for note in result.notes)
+    pd.testing.assert_frame_equal(result.table.drop(columns="notes"), without.table.drop(columns="notes"))
+
+
+def test_a_match_has_the_probability_of_its_own_known_set():
+    """Two objects far apart have no majority, so they are tested whole. They match nearly anything between."""
+    known = np.array([[-9.0, 0, 0, 0], [9, 0, 0, 0]])
+    table = two_stage(*sources(0, 60, 7), known, *sources(2, 100, 3)).table
+    matched = table["indistinguishable"]
+    assert table["notes"].str.contains("tested whole: object 1; object 2").all()
+    assert matched.mean() > 0.5
+    assert table["match_probability"][matched].min() > matched.mean() - 0.15
+
+
 def test_a_pair_ignores_order_names_and_other_sets():
     ((values, labels),), (known, trace) = sources(0, 24, 4), sources(1, 3, 3, 2)
     whole = two_stage((values, labels), known, trace).table.iloc[4, 2:6]
@@ -105,6 +125,24 @@ def test_outliers_finds_the_stray_object_and_spares_the_rest(population):
     assert list(np.flatnonzero(table["outlier"][6:12])) == [2]
 
 
+@pytest.mark.parametrize("size", [6, 400])
+def test_outliers_alone_keeps_its_level_where_replicates_vary_in_one_direction(size):
+    rng = np.random.default_rng(3)
+    values = rng.normal(size=(1200, 1)) * np.ones(8) + 0.1 * rng.normal(size=(1200, 8))
+    flagged = outliers((values, np.arange(1200) // size)).table["outlier"]
+    assert 0.025 < flagged.mean() < 0.075
+
+
+@pytest.mark.parametrize("population", [None, sources(0, 60, 6)[0]])
+def test_outliers_finds_several_strays_in_a_large_set_in_any_order(population):
+    ((values, _),) = sources(1, 1, 80)
+    values[:4] += 10
+    table, backward = (outliers(x, population=population).table for x in (values, values[::-1]))
+    assert table["outlier"][:4].all()
+    assert table["outlier"][4:].mean() < 0.08
+    np.testing.assert_allclose(table["h"], backward["h"][::-1], rtol=1e-6)
+
+
 def test_unusable_input_says_what_is_needed():
     known, trace = sources(1, 1, 4, 2)
     with pytest.raises(InputError, match="at least 4 sources"):
@@ -113,6 +151,8 @@ def test_unusable_input_says_what_is_needed():
         two_stage(*sources(0, 9, 5), known, trace, alpha=5)
     with pytest.raises(InputError, match="at least 5 objects"):
         outliers(known)
+    with pytest.raises(InputError, match="limit for a source or set is 1,000"):
+        outliers(*sources(0, 1, 1001))
 
 
 def test_paint_is_rejected_at_about_the_level_and_with_power(real_data):

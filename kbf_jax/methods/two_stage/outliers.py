@@ -1,5 +1,6 @@
 """The single-source model as an outlier check: each object of a set is tested against the others."""
 
+from dataclasses import replace
 from functools import lru_cache
 from math import ceil
 
@@ -7,56 +8,67 @@ import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.inference.priors import Priors
-from kbf_jax.kernels import Kernel
+from kbf_jax.kernels import Kernel, LogDistance
 from kbf_jax.kernels.base import finite
 from kbf_jax.methods.two_stage.model import SourcePrior, log_h
-from kbf_jax.methods.two_stage.procedure import threshold
 from kbf_jax.objects import Objects
+from kbf_jax.validation.ordering import Ordering
 
+KERNEL_ALONE = LogDistance(floor=1.0)
 MIN_ALONE = 5  # E has no degrees of freedom below four objects, and one more is tested
-_SHARES = (0.1, 0.5, 0.9)
-_SIMULATIONS = 4000
-_SCORES = 2**22  # held at a time
+# An object meets at most this many parts of the others, of this size. More add little, and take h toward 0.
+_PARTS, _PART_SIZE = 5, 10
+MOST_OTHERS = _PARTS * _PART_SIZE
+_SIMULATED = 4000  # objects
 
 
 def h_alone(objects: Objects, kernel: Kernel, priors: Priors, alpha: float) -> tuple[np.ndarray, float]:
-    """(n,) h for the objects of one set, under weak priors; and a threshold simulated from the model."""
-    n, distinct = len(objects), ~np.eye(len(objects), dtype=bool)
+    """(n,) h for the objects of one set, under weak priors; and a threshold from simulated sets of its size."""
+    prior = SourcePrior(
+        priors.theta_mean, priors.theta_sd, priors.sigma_shape, priors.sigma_scale, priors.share_concentration
+    )
+    scores, h = _standardised(objects, kernel), np.empty(len(objects))
+    order = shuffled(objects, Ordering.of(objects))
+    h[order] = _each_against_the_rest(prior, scores[np.ix_(order, order)][None])
+    return h, float(
+        np.quantile(_simulated_h(prior, min(len(objects), MOST_OTHERS + 1)), alpha, method="lower")
+    )
+
+
+def shuffled(one: Objects, ordering: Ordering) -> np.ndarray:
+    """The row numbers of a set, in an order that its values alone decide, and in which neighbours are no more alike."""
+    by_value = ordering.objects(replace(one, labels=np.arange(len(one)))).labels
+    return np.random.default_rng(0).permutation(by_value)
+
+
+def _standardised(objects: Objects, kernel: Kernel) -> np.ndarray:
+    """(n, n) the set's scores, with 0 on the diagonal."""
+    distinct = ~np.eye(len(objects), dtype=bool)
     scores = finite(np.where(distinct, kernel.fitted(objects)(objects.values), 0))
     centre, scale = scores[distinct].mean(), scores[distinct].std()
     if not scale > 1e-12 * abs(centre):
         raise InputError(f"The kernel gives all pairs of objects in {objects.names[0]!r} the same score.")
-    scores = (scores - centre) / scale
-    prior = SourcePrior(
-        priors.theta_mean, priors.theta_sd, priors.sigma_shape, priors.sigma_scale, priors.share_concentration
-    )
-    orders = (np.arange(n)[:, None] + np.arange(1, n + 1)) % n  # each object comes last in one
-    h = [
-        _of_last(prior, scores[part[:, :, None], part[:, None]])
-        for part in np.array_split(orders, _parts(n, n))
-    ]
-    return np.concatenate(h), _simulated_threshold(prior, n, alpha)
+    return (scores - centre) / scale * distinct
 
 
 @lru_cache(maxsize=64)
-def _simulated_threshold(prior: SourcePrior, n: int, alpha: float) -> float:
-    """The distribution of h depends on E, which is unknown, so this is the lowest threshold over several."""
-    rng, levels = np.random.default_rng(0), []
-    for share in _SHARES:
-        h = []
-        for part in np.array_split(np.arange(_SIMULATIONS), _parts(_SIMULATIONS, n)):
-            effect = rng.normal(0, np.sqrt((1 - share) / 2), (len(part), n, 1))
-            half = effect + rng.normal(0, np.sqrt(share / 2), (len(part), n, n))
-            h.append(_of_last(prior, half + half.swapaxes(1, 2)))
-        levels.append(threshold(np.concatenate(h), np.arange(_SIMULATIONS), alpha))
-    return min(levels)
+def _simulated_h(prior: SourcePrior, n: int) -> np.ndarray:
+    """That of sound objects which vary along one direction, as real replicates mostly do.
+
+    The model's normal scores are those of objects that vary in very many, among which none stands out by chance.
+    """
+    values, labels = np.random.default_rng(0).normal(size=(ceil(_SIMULATED / n), n, 1)), np.full(n, "")
+    scores = np.array([_standardised(Objects(each, labels), KERNEL_ALONE) for each in values])
+    return _each_against_the_rest(prior, scores)
 
 
-def _of_last(prior: SourcePrior, scores: np.ndarray) -> np.ndarray:
-    """(B,) h of the last object against the others, from (B, n, n) scores."""
-    scores, each = scores * (1 - np.eye(scores.shape[1])), np.arange(len(scores))
-    return np.exp(log_h(prior, scores[:, :-1, :-1], scores[:, -1:, -1:], scores[:, :-1, -1:], each, each))
-
-
-def _parts(matrices: int, n: int) -> int:
-    return min(matrices, ceil(matrices * n * n / _SCORES))
+def _each_against_the_rest(prior: SourcePrior, scores: np.ndarray) -> np.ndarray:
+    """(S n,) from (S, n, n) scores, each object's median h over parts of the objects that follow it, in a ring."""
+    n = scores.shape[1]
+    size, own = min(n - 1, _PART_SIZE), np.arange(n)[:, None]
+    each, alone, parts = np.arange(len(scores) * n), np.zeros((len(scores) * n, 1, 1)), []
+    for part in range(min(ceil((n - 1) / size), _PARTS)):
+        others = (own + 1 + (part * size + np.arange(size)) % (n - 1)) % n
+        known = scores[:, others[:, :, None], others[:, None]].reshape(-1, size, size)
+        parts.append(log_h(prior, known, alone, scores[:, others, own].reshape(-1, size, 1), each, each))
+    return np.exp(np.median(parts, axis=0))

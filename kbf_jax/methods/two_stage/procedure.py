@@ -28,7 +28,8 @@ from kbf_jax.validation.pseudo_cases import Casework, Splits
 from kbf_jax.validation.trials import run_trials
 
 _PAIRS = 24_000  # of sources, of which those within a couple of folds show the test's power
-_DRAWS = 3  # known sets from each source, for the match probability
+# Sets from each source, for the match probability. It is the known set's spread that differs most between draws.
+_KNOWN_DRAWS, _TRACE_DRAWS = 3, 1
 _SCORES = 2**22  # held at a time
 _CONFIDENCE = 0.95  # with which the threshold keeps its level
 
@@ -151,28 +152,42 @@ class TwoStageTest:
             np.median(np.vstack([model.log_h(pairs, standing) for model in self._models.values()]), axis=0)
         )
 
-    def match_probability(self, pairs: Pairs, reference: Reference) -> np.ndarray:
-        """(T,) for each trace set, the chance that the test fails to tell it from a random source.
+    def match_probability(self, pairs: Pairs, h: np.ndarray, reference: Reference) -> np.ndarray:
+        """(P,) the chance that the test fails to tell the trace from a random source.
 
-        One matching source is added to the count, since r sources cannot show a chance below 1 / (r + 1).
+        A known set that varies widely matches more traces than a typical one does. So a pair that matches gets at
+        least the chance that its known set matches a random source's trace. One matching source is added to each
+        count, since r sources cannot show a chance below 1 / (r + 1).
         """
-        traces, splits, standing = pairs.values[pairs.trace], reference.splits, reference.case_type.standing
+        matches = self._matches(pairs.values[pairs.trace], reference, as_known=True)[pairs.second]
+        if (matched := h >= reference.threshold).any():
+            known, place = np.unique(pairs.first[matched], return_inverse=True)
+            of_known = self._matches(pairs.values[pairs.known[known]], reference, as_known=False)
+            matches[matched] = np.maximum(matches[matched], of_known[place])
+        probability = (matches + 1) / (reference.sources + 1)
+        # No source was measured in the case's own session, in which it would have matched more easily.
+        together = reference.case_type.standing.sessions == TOGETHER
+        return np.fmax(probability, 1 - reference.power) if together else probability
+
+    def _matches(self, sets: np.ndarray, reference: Reference, as_known: bool) -> np.ndarray:
+        """(S,) how many held-out sources, as known sets or else as traces, match each of (S, n, p) sets."""
+        splits, standing = reference.splits, reference.case_type.standing
         turn = np.arange(len(splits.source)) - splits.source.searchsorted(splits.source)
-        splits = splits.take(turn < _DRAWS)
-        share = 1 / np.bincount(splits.source)[splits.source]
-        matches = np.ones(len(traces))
+        splits = splits.take(turn < (_KNOWN_DRAWS if as_known else _TRACE_DRAWS))
+        rows, share = (
+            splits.known if as_known else splits.trace,
+            1 / np.bincount(splits.source)[splits.source],
+        )
+        matches, step = np.zeros(len(sets)), ceil(_SCORES / (rows.shape[1] * sets[..., 0].size))
         for held, model in track(list(self._models.items()), "Searching the population"):
             unseen = np.flatnonzero(self._folds.within(held)[splits.source])
-            step = ceil(_SCORES / (reference.sizes[0] * pairs.trace.size))
             for part in (unseen[start : start + step] for start in range(0, len(unseen), step)):
-                grid = Pairs.grid(self.population.values[splits.known[part]], traces)._replace(
-                    credit=reference.sizes
-                )
-                h = np.exp(np.median(model.log_h(grid, standing), axis=0))
-                matches += share[part] @ (h >= reference.threshold).reshape(len(part), -1)
-        probability = matches / (reference.sources + 1)
-        # No source was measured in the trace's own session, in which it would have matched more easily.
-        return np.fmax(probability, 1 - reference.power) if standing.sessions == TOGETHER else probability
+                theirs = self.population.values[rows[part]]
+                grid = Pairs.grid(theirs, sets) if as_known else Pairs.grid(sets, theirs)
+                h = np.exp(np.median(model.log_h(grid._replace(credit=reference.sizes), standing), axis=0))
+                own, source = (grid.second, grid.first) if as_known else (grid.first, grid.second)
+                matches += np.bincount(own, share[part][source] * (h >= reference.threshold), len(sets))
+        return matches
 
 
 def threshold(h: np.ndarray, source: np.ndarray, alpha: float) -> float:
