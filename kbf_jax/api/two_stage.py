@@ -10,7 +10,7 @@ from kbf_jax import progress
 from kbf_jax.api.modelling import PriorsLike, ReadLike
 from kbf_jax.api.result import Result, recorded
 from kbf_jax.api.tables import pair_table
-from kbf_jax.device import use_device
+from kbf_jax.device import computing
 from kbf_jax.errors import InputError
 from kbf_jax.inference.priors import Priors
 from kbf_jax.io.load import ScoresLike, TableLike, load
@@ -24,6 +24,7 @@ from kbf_jax.settings import check_seed, settings_from
 from kbf_jax.system.contents import narrowed
 from kbf_jax.system.grid import never_validated, require_distinct_sets, require_modest_grid, tiles
 from kbf_jax.system.population import Prepared, prepare
+from kbf_jax.system.strays import Strays
 from kbf_jax.validation.folds import require_population
 from kbf_jax.validation.ordering import Ordering
 
@@ -72,7 +73,7 @@ def two_stage(
     """
     priors, read = settings_from(Priors, priors).checked(), settings_from(ReadOptions, read)
     alpha, seed = check_alpha(alpha), check_seed(seed)
-    with use_device(device) as used:
+    with computing(device) as used:
         progress.report("Reading")
         data = load(
             {"population": population, "known": known, "trace": trace}, read, scores, short_spectra=True
@@ -93,7 +94,7 @@ def two_stage(
             score_kernel=score_kernel,
             priors=priors,
             seed=seed,
-            device=used.device_kind,
+            device=used,
             read=read,
         ),
         data=data,
@@ -126,6 +127,9 @@ def _test_all(
     """The table, the thresholds behind it, and notes on the run."""
     require_modest_grid(known, trace)
     screen, columns = tests.prepared.screen, tests.prepared.columns
+    strays = Strays.of(tests.prepared.objects, DEFAULT_RECIPE)
+    known, on_known = strays.set_aside(known)
+    on_strays = np.add.outer(on_known, strays.notes_on_traces(trace)).ravel()
     holders = [
         {each.holders for each in screen.sets(sets, role)}
         for sets, role in ((known, "known"), (trace, "trace"))
@@ -147,11 +151,15 @@ def _test_all(
             continue
         pairs = tile.distinct._replace(values=columns(tile.distinct.values))
         h[tile.place], level[tile.place] = test.h(pairs, reference), reference.threshold
-        probability[tile.place] = test.match_probability(pairs, reference)[pairs.second]
-        pair_notes[tile.place] = [text.strip() for text in tile.notes]
+        probability[tile.place] = test.match_probability(pairs, h[tile.place], reference)
+        pair_notes[tile.place] = [text.strip() for text in on_strays[tile.place] + tile.notes]
         notes += limits(reference, pairs.sizes, tests.alpha)
         used[tile.place.min()] = reference
     require_distinct_sets(obstacles)
+    if mixed := np.count_nonzero(on_known != ""):
+        notes.append(
+            f"Known sets that do not hang together: {mixed} of {len(on_known)}. See their pairs' notes."
+        )
     decided = {"h": h, "threshold": level, "indistinguishable": decisions(h >= level, np.isnan(h))}
     table = pair_table(known, trace, decided | {"match_probability": probability, "notes": pair_notes})
     return table, list({id(used[place]): used[place] for place in sorted(used)}.values()), notes
