@@ -3,6 +3,8 @@
 It prints the cross-validated Cllr on each population alone, for several panel sizes and two kernels.
 """
 
+import argparse
+
 import pandas as pd
 
 import kbf_jax
@@ -13,7 +15,9 @@ from kbf_jax.schema import SPECTRUM
 
 def main() -> None:
     rows: dict[tuple[str, str], dict[int | str, float]] = {}
-    for name in data_sets():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", nargs="+", default=data_sets())
+    for name in parser.parse_args().data:
         population, known, trace = tables(name)
         m, n = int(known.sizes[0]), int(trace.sizes[0])
         plain = LogDistance(preprocess="derivative" if population.kind == SPECTRUM else "standardise")

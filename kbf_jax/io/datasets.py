@@ -12,7 +12,6 @@ from urllib.parse import quote
 
 from kbf_jax import progress
 from kbf_jax.errors import InputError
-from kbf_jax.io.output import whole_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -121,6 +120,8 @@ def fetch(name: str, folder: str | os.PathLike[str] | None = None, base_url: str
             already there are not downloaded again.
         base_url: a mirror that serves BASE_URL/NAME/FILE; defaults to $KBF_DATA_URL, else the makers' own.
     """
+    from kbf_jax.io.output import whole_file  # it brings NumPy, and `kbf --help` imports this module
+
     if name not in DATASETS:
         raise InputError(f"There is no data set {name!r}. Choose from {', '.join(DATASETS)}.")
     data = DATASETS[name]
