@@ -10,6 +10,7 @@ import pandas as pd
 
 from kbf_jax.api.result import Result, recorded
 from kbf_jax.errors import InputError
+from kbf_jax.io.columns import label_columns
 from kbf_jax.io.comparisons import read_labelled
 from kbf_jax.io.load import Dataset, ScoresLike, TableLike, load
 from kbf_jax.io.names import as_text
@@ -78,12 +79,7 @@ def inspect(
 
 def _table(objects: Objects, scored: Sequence[str]) -> pd.DataFrame:
     """With a score matrix, each object's scores stand in place of features."""
-    labels = {
-        "source": objects.labels,
-        "session": objects.sessions,
-        "condition": objects.conditions,
-        "fragment": objects.fragments,
-    }
+    labels = label_columns(objects)
     if objects.scores is None:
         names = objects.features or [str(j + 1) for j in range(objects.values.shape[1])]
         cells = pd.DataFrame(objects.values, columns=list(names))
@@ -94,7 +90,7 @@ def _table(objects: Objects, scored: Sequence[str]) -> pd.DataFrame:
         for j in np.flatnonzero(~np.isnan(objects.limits).all(0)).tolist():
             column = map(_cell, objects.values[:, j].tolist(), objects.limits[:, j].tolist())
             cells.isetitem(j, np.array(list(column), object))
-    return pd.concat([pd.DataFrame({name: x for name, x in labels.items() if x is not None}), cells], axis=1)
+    return pd.concat([pd.DataFrame(labels), cells], axis=1)
 
 
 def _cell(value: float, limit: float) -> float | str:

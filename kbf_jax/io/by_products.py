@@ -11,6 +11,7 @@ _ERROR = re.compile(
     r"(?i)(?<![a-z0-9])(?:(int|prop)?\d? ?(s\.?d|(?-i:SE|se)|sem|sigma|σ)|\ds|r?std?(\.? ?(dev|err))?|rsd|cv|ci|"
     r"(?-i:u)|err(or)?|fehler|unc(ert(ainty)?)?|lo[dq]|m?dl|(det(ection|\.) ?)?limit)(?![a-z])|±|\+/-|\+-"
 )
+_ELEMENTS = ("se", "u")  # as well as a standard error and an uncertainty
 _JOIN = re.compile(r"_|(?<=[a-z0-9])(?=[A-Z][A-Za-z])|(?=Err)")  # of the words in Sr_2SE and FeError
 _UNITS = re.compile(r"(?i)\b(pp[mbt]|wt|[mµμun]?g|kg|cps|conc|mean|avg|value)\b|\W")
 _CONCENTRATION = re.compile(r"(?i)[(\[]?(pp[mbt]|cps|counts|(wt|at|mass)?\.? ?%|[mµμun]?g/(k?g|m?l))[)\]]?")
@@ -42,8 +43,8 @@ def errors_among(names: Sequence[str]) -> list[int]:
         before, after = _stem(words[k][: mark.start()]), _stem(words[k][mark.end() :])
         stem = before or after
         is_bare = (not stem or stem.isdigit()) and k > 0
-        may_be_selenium = mark[0].lower() == "se" and names.count(names[k]) == 1
-        follows_most = is_bare and not may_be_selenium and 2 * len(marks) > len(measured) > 0
+        may_be_an_element = mark[0].lower() in _ELEMENTS and names.count(names[k]) == 1
+        follows_most = is_bare and not may_be_an_element and 2 * len(marks) > len(measured) > 0
         is_certain = measured and (before or is_bare) and _CERTAIN_ERROR.search(mark[0])
         if (stem and stem in measured) or follows_most or is_certain:
             found.append(k)
@@ -51,8 +52,8 @@ def errors_among(names: Sequence[str]) -> list[int]:
 
 
 def may_be_errors(names: Sequence[str]) -> list[str]:
-    """Names such as SD, which `errors_among` lets pass for features. Se is an element."""
-    return [name for name in names if _ERROR.fullmatch(name) and name.lower() != "se"]
+    """Names such as SD, which `errors_among` lets pass for features."""
+    return [name for name in names if _ERROR.fullmatch(name) and name.lower() not in _ELEMENTS]
 
 
 def _stem(name: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from kbf_jax.io.columns import label_columns
 from kbf_jax.io.non_detects import limits_or_none
 from kbf_jax.io.store import escape, unescape, write_table
 from kbf_jax.objects import Objects
@@ -26,12 +27,7 @@ def write_inputs(
     paths = [folder / FOLDER / f"{role}.csv" for role in ROLES]
     for role, path in zip(ROLES, paths, strict=True):
         table = sets[role]
-        labels = {
-            "source": table.labels,
-            "session": table.sessions,
-            "condition": table.conditions,
-            "fragment": table.fragments,
-        }
+        labels = label_columns(table)
         names: Sequence[str] = schema.features or [f"feature {j + 1}" for j in range(schema.width)]
         values = table.values
         if table.scores is not None:
@@ -41,7 +37,7 @@ def write_inputs(
         if table.limits is not None:
             for i, j in np.argwhere(~np.isnan(table.limits)).tolist():
                 cells[i][j] = f"{_BELOW}{table.limits[i, j].item()}"
-        text = {name: column.tolist() for name, column in labels.items() if column is not None}
+        text = {name: column.tolist() for name, column in labels.items()}
         with path.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(map(escape, [*text, *names]))

@@ -1,7 +1,7 @@
 """From a table's cells to objects: which columns are labels, features or neither."""
 
 from dataclasses import replace
-from itertools import takewhile
+from itertools import chain, takewhile
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from kbf_jax.io.long_tables import as_spectra
 from kbf_jax.io.names import fold, is_numeral, listed, runs_like_an_axis
 from kbf_jax.io.part import Part, Reading, named_part
 from kbf_jax.io.table import Table, TextTable
-from kbf_jax.objects import Units
+from kbf_jax.objects import Objects, Units
 
-CIRCUMSTANCES = ("session", "condition", "fragment")
+CIRCUMSTANCES = {"sessions": "session", "conditions": "condition", "fragments": "fragment"}
+"""Fields of `Objects`, and the columns that hold them."""
 
 
 def to_parts(table: Table, reading: Reading, labels: np.ndarray | None = None) -> list[Part]:
@@ -41,6 +42,7 @@ def _without_summaries(table: Table, source: int | None, reading: Reading) -> Ta
         reading.notes.append(f"{table.name}: left out row {table.lines[0]}, which gives the columns' units.")
         table = table.take(range(1, len(table)))
     naming = {j for j, name in enumerate(table.header) if is_named_like_one(name)} | reading.excluded(table)
+    naming |= {j for j, name in enumerate(table.header[:MOST_POSITIONS]) if by_products.is_position(name)}
     for j in sorted(naming if source is None else naming | {source}):
         if rows := summaries.rows_named_in(table, j):
             table = table.take(reading.without(table, range(len(table)), rows, "as summaries", table.text(j)))
@@ -73,7 +75,9 @@ def circumstance_columns(table: Table, source: int | None, reading: Reading) -> 
     """Those of `CIRCUMSTANCES` that the table has, unless the user gave them another part to play."""
     options = reading.options
     claimed = {fold(name) for name in (*options.exclude, *options.keep, options.average_by or "")}
-    found = {f"{name}s": find_column(table, name, reading) for name in CIRCUMSTANCES if name not in claimed}
+    found = {
+        key: find_column(table, name, reading) for key, name in CIRCUMSTANCES.items() if name not in claimed
+    }
     return {name: j for name, j in found.items() if j is not None and j != source}
 
 
@@ -82,6 +86,17 @@ def circumstances(table: Table, columns: dict[str, int], reading: Reading) -> di
     reading.subgroup_values |= reading.subgroup.values_in(table)
     beside, relevant = {name: table.labels(j) for name, j in columns.items()}, reading.subgroup.rows_of(table)
     return beside if relevant is None else beside | {"relevant": relevant}
+
+
+def circumstances_of(objects: Objects) -> dict[str, np.ndarray]:
+    """The same of objects that were read before."""
+    return {field: labels for field in CIRCUMSTANCES if (labels := getattr(objects, field)) is not None}
+
+
+def label_columns(objects: Objects) -> dict[str, np.ndarray]:
+    """The columns that stand before the values where objects are written as a table."""
+    beside = {CIRCUMSTANCES[field]: labels for field, labels in circumstances_of(objects).items()}
+    return {"source": objects.labels} | beside
 
 
 def find_column(table: Table, name: str | None, reading: Reading) -> int | None:
@@ -127,4 +142,4 @@ def _positions(table: Table, columns: list[int]) -> set[int]:
         return set()
     cells = [table.text(j) for j in before]
     may_be_sources = len(before) == 1 and not table.header[before[0]] and len(set(cells[0])) < len(table)
-    return set() if may_be_sources or not all(is_numeral(each[0]) for each in cells) else set(before)
+    return set() if may_be_sources or not all(map(is_numeral, chain(*cells))) else set(before)

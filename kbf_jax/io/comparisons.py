@@ -1,10 +1,8 @@
 """Read a table of comparisons: columns of scores, and perhaps `same`, `first` and `second`."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,6 +17,7 @@ from kbf_jax.io.memory import frame_table
 from kbf_jax.io.names import fold, listed
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.part import Reading
+from kbf_jax.io.scores import finite_scores
 from kbf_jax.io.table import Table
 from kbf_jax.objects import Objects
 
@@ -56,7 +55,7 @@ def read_labelled(given: ComparisonsLike, options: ReadOptions, only: str | None
         raise InputError(
             f"{table.name} has {len(columns):,} columns of scores, and the limit is {MOST_COLUMNS}."
         )
-    scores = _scores(table, columns, infinite=only is not None)
+    scores = table.numbers(columns, gaps=True) if only else finite_scores(table, columns)
     comparisons = Comparisons(scores, tuple(map(table.title, columns)), same, sources)
     if only is None:
         # A list is often sorted by its answers, so a row's number would be a perfect score.
@@ -71,15 +70,15 @@ def read_unlabelled(given: ComparisonsLike, options: ReadOptions, wanted: Sequen
     reading = Reading(options)
     table = _table(given, reading)
     columns = _named(table, wanted, reading, "The system was fitted on")
-    return _listed(given, table, columns, Comparisons(_scores(table, columns), tuple(wanted)), reading)
+    return _listed(given, table, columns, Comparisons(finite_scores(table, columns), tuple(wanted)), reading)
 
 
 def _table(given: ComparisonsLike, reading: Reading) -> Table:
     table: Table
     if isinstance(given, pd.DataFrame):
         table = frame_table("the table of comparisons", given)
-    elif isinstance(given, str | os.PathLike):
-        cells = files.read_cells(Path(given).expanduser(), "comparisons", reading)
+    elif path := files.given_path(given):
+        cells = files.read_cells(path, "comparisons", reading)
         table = split_header(cells, replace(reading.options, layout="rows"), reading.notes)
     else:
         raise InputError(f"Comparisons are a file or a data frame, not a {type(given).__name__}.")
@@ -99,14 +98,6 @@ def _named(table: Table, names: Sequence[str], reading: Reading, why: str) -> li
     return [j for j in found.values() if j is not None]
 
 
-def _scores(table: Table, columns: list[int], infinite: bool = False) -> np.ndarray:
-    scores = table.numbers(columns, gaps=True)
-    if not infinite and np.isinf(scores).any():
-        i, k = np.argwhere(np.isinf(scores))[0]
-        raise InputError(f"{table.where(i, columns[k])}: the score is infinite.")
-    return scores
-
-
 def _truth(
     table: Table, same: int | None, first: int | None, second: int | None
 ) -> tuple[np.ndarray, np.ndarray | None]:
@@ -117,9 +108,8 @@ def _truth(
         )
     sources = None
     if first is not None and second is not None:
-        sources = np.unique([table.labels(j).astype(str) for j in (first, second)], return_inverse=True)[
-            1
-        ].reshape(2, -1)
+        names = [table.labels(j).astype(str) for j in (first, second)]
+        sources = np.unique(names, return_inverse=True)[1].reshape(2, -1)
     if same is None:
         if sources is None:
             raise InputError(
@@ -143,13 +133,7 @@ def _truth(
 def _listed(
     given: ComparisonsLike, table: Table, columns: list[int], comparisons: Comparisons, reading: Reading
 ) -> Listed:
-    if isinstance(given, pd.DataFrame):
-        origin = {
-            "path": "in memory",
-            "sha256": hashlib.sha256(np.ascontiguousarray(comparisons.scores).data).hexdigest(),
-        }
-    else:
-        origin = {"path": os.fspath(given), "sha256": files.checksum(Path(given).expanduser())}
+    origin = files.origin(given, comparisons.scores)
     sources = None if comparisons.sources is None else int(comparisons.sources.max()) + 1
     scores = dict(zip(columns, comparisons.scores.T, strict=True))
     cells = pd.DataFrame({j: scores[j] if j in scores else table.column(j) for j in range(table.width)})

@@ -42,7 +42,7 @@ def numeric_run(table: TextTable, in_rows: bool) -> range | None:
     if (
         run.start > 1
         and _is_header_of(table, run.start - 2, width)
-        and _has_objects(table, [run.start - 1], width)
+        and any(map(is_numeral, table.row(run.start - 1)[width - 1 :]))
     ):
         run = range(run.start - 1, run.stop)  # a first row whose axis is faulty
     if not _is_spectra(table, run, width) or (in_rows and not has_an_axis_across(table.take(run[:1]))):

@@ -1,13 +1,15 @@
 """Files and folders: which reader each needs, and its checksum."""
 
 import hashlib
+import os
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,7 @@ from kbf_jax.io.instruments import is_instrument_file, read_instrument
 from kbf_jax.io.jcampdx import is_jcamp, read_jcamp
 from kbf_jax.io.names import listed
 from kbf_jax.io.part import Part, Reading
+from kbf_jax.io.store import sha256
 from kbf_jax.io.table import TextTable
 from kbf_jax.io.workbook import read_workbook
 
@@ -45,10 +48,21 @@ def opening(path: Path) -> Iterator[None]:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
 
 
-def checksum(path: Path) -> str:
-    """The SHA-256 of a file as it is stored."""
-    with opening(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def given_path(source: object) -> Path | None:
+    """The file or folder that a caller names; None for a table in memory."""
+    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+
+
+def origin(
+    source: Any, values: np.ndarray, labels: Iterable[str] = (), digest: str | None = None
+) -> dict[str, Any]:
+    """An input's path and SHA-256: a folder's `digest`, that of a file as it is stored, or that of the values."""
+    if path := given_path(source):
+        with opening(path):
+            return {"path": os.fspath(source), "sha256": digest or sha256(path)}
+    content = hashlib.sha256(np.ascontiguousarray(values).data)
+    content.update("\n".join(labels).encode(errors="replace"))
+    return {"path": "in memory", "sha256": content.hexdigest()}
 
 
 def read_cells(path: Path, role: str, reading: Reading, max_rows: int | None = None) -> TextTable:
@@ -83,10 +97,10 @@ def read_folder(folder: Path, role: str, reading: Reading) -> tuple[list[Part], 
         files = _sources(folder, reading.notes)
     parts, digest, values = [], hashlib.sha256(), 0
     for label, path in progress.track(files, f"Reading {folder.name}"):
-        digest.update(f"{checksum(path)}  {path.relative_to(folder).as_posix()}\n".encode(errors="replace"))
         # What was done to every file is said once.
         one = replace(reading, notes=[])
         own = read_file(path, role, one)
+        digest.update(f"{sha256(path)}  {path.relative_to(folder).as_posix()}\n".encode(errors="replace"))
         if len({name for part in own if part.labels is not None for name in part.labels}) > 1:
             raise InputError(
                 f"{path} holds several sources, but each file of a folder must hold one. "

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,7 +33,6 @@ TableLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray | tupl
 ScoresLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray
 
 _DEFAULTS, _WHOLE_POPULATION = ReadOptions(), Subgroup()
-_CIRCUMSTANCES = [f"{name}s" for name in columns.CIRCUMSTANCES]
 _ROLES = ("population", "known", "trace", "database")
 
 
@@ -109,11 +106,11 @@ def load(
     inputs = {}
     for role, table in objects.items():
         _note_similar_labels(role, table, reading.notes)
-        origin = _origin(tables[role], digests.get(role), table.values, table.labels)
+        origin = files.origin(tables[role], table.values, table.labels, digests.get(role))
         inputs[role] = origin | {"objects": len(table), "sources": len(table.sizes)}
     if matrix is not None:
-        inputs["scores"] = _origin(scores, None, matrix.matrix, matrix.objects)
-        inputs["scores"] |= {"objects": len(matrix.objects), "sources": None}
+        origin = files.origin(scores, matrix.matrix, matrix.objects)
+        inputs["scores"] = origin | {"objects": len(matrix.objects), "sources": None}
     notes, names = list(dict.fromkeys(reading.notes)), () if matrix is None else matrix.objects
     mates = np.nan if matrix is None else mate_score(next(iter(objects.values())), matrix.matrix)
     return Dataset(objects, notes, inputs, names, subgroup, reading.options.empty, mates)
@@ -131,24 +128,12 @@ def _with_kinds(objects: Objects, kind: str) -> Objects:
     )
 
 
-def _path(source: object) -> Path | None:
-    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-
-
-def _origin(source: Any, digest: str | None, values: np.ndarray, labels: Any) -> dict[str, Any]:
-    if path := _path(source):
-        return {"path": os.fspath(source), "sha256": digest or files.checksum(path)}
-    content = hashlib.sha256(np.ascontiguousarray(values).data)
-    content.update("\n".join(labels).encode(errors="replace"))
-    return {"path": "in memory", "sha256": content.hexdigest()}
-
-
 def _load_features(
     tables: Mapping[str, TableLike], reading: Reading, schema: Schema | None
 ) -> tuple[dict[str, Objects], dict[str, str]]:
     parts, digests = {}, {}
     for role, source in tables.items():
-        if (path := _path(source)) and path.is_dir():
+        if (path := files.given_path(source)) and path.is_dir():
             parts[role], digests[role] = files.read_folder(path, role, reading)
         elif path:
             parts[role] = files.read_file(path, role, reading)
@@ -162,7 +147,7 @@ def _load_features(
         # The others have the first table's features, and a small set shows patterns by chance.
         values, _ = _unpack(role, tables[role])
         rows = _join(group)
-        if not (objects or schema) and (_path(values) or isinstance(values, pd.DataFrame)):
+        if not (objects or schema) and (files.given_path(values) or isinstance(values, pd.DataFrame)):
             identifiers.require_no_numbering(group[0].name, rows, reading.options.keep)
         objects[role] = _averaged(role, rows, _joined(group, "repeats"), reading)
     return objects, digests
@@ -172,16 +157,12 @@ def _from_memory(name: str, source: Any, reading: Reading) -> list[Part]:
     if isinstance(source, Objects):
         part = memory.array_part(name, source.values, source.labels, reading)
         same = {field: getattr(source, field) for field in ("features", "axis", "units", "limits", "blocks")}
-        return [replace(part, **same, beside=_circumstances_of(source))]
+        return [replace(part, **same, beside=columns.circumstances_of(source))]
     values, labels = _unpack(name, source)
     if not isinstance(values, pd.DataFrame):
         return [memory.array_part(name, values, labels, reading)]
     sources = None if labels is None else memory.label_vector(name, labels, len(values))
     return columns.to_parts(memory.frame_table(name, values), reading, sources)
-
-
-def _circumstances_of(objects: Objects) -> dict[str, np.ndarray]:
-    return {field: labels for field in _CIRCUMSTANCES if (labels := getattr(objects, field)) is not None}
 
 
 def _unpack(name: str, source: Any) -> tuple[Any, ArrayLike | None]:
@@ -220,7 +201,7 @@ def _check_options_used(reading: Reading) -> None:
 def _join(parts: Sequence[Part]) -> Objects:
     values = np.ascontiguousarray(np.concatenate([part.values for part in parts]))
     labels = np.concatenate([part.labels for part in parts if part.labels is not None]).astype(str)
-    more: dict[str, Any] = {field: _joined(parts, field) for field in (*_CIRCUMSTANCES, "relevant")}
+    more: dict[str, Any] = {field: _joined(parts, field) for field in (*columns.CIRCUMSTANCES, "relevant")}
     more |= {"blocks": parts[0].blocks, "units": joint_units(parts)}
     if any(part.limits is not None for part in parts):
         none = [np.full(part.values.shape, np.nan) if part.limits is None else part.limits for part in parts]
@@ -322,7 +303,7 @@ def _load_positions(
 
 
 def _read_positions(role: str, source: Any, scores: Scores, reading: Reading) -> Part:
-    name, path = f"the {role} table", _path(source)
+    name, path = f"the {role} table", files.given_path(source)
     table: Table | None = None
     values, labels = (source.values, source.labels) if isinstance(source, Objects) else _unpack(name, source)
     if path and path.suffix.lower() in files.ARRAYS:
@@ -341,7 +322,7 @@ def _read_positions(role: str, source: Any, scores: Scores, reading: Reading) ->
             scores = replace(scores, objects=[str(i) for i in range(len(scores.objects))])
         table = memory.array_table(name, values, vector_is_column=True)
     part = _named_objects(table, labels, scores, reading)
-    return replace(part, beside=_circumstances_of(source)) if isinstance(source, Objects) else part
+    return replace(part, beside=columns.circumstances_of(source)) if isinstance(source, Objects) else part
 
 
 def _named_objects(table: Table, labels: ArrayLike | None, scores: Scores, reading: Reading) -> Part:

@@ -112,15 +112,21 @@ def _square(table: Table, rows: Sequence[str] | None = None, first: int = 0) -> 
         raise InputError(f"{table.name} has a row but no column for {listed(lacking)}.")
     position = {name: first + j for j, name in enumerate(across)}
     columns = [position[name] for name in objects]
-    matrix, notes = table.numbers(columns, gaps=True).copy(), list[str]()
-    diagonal = np.where(np.isfinite(matrix.diagonal()), matrix.diagonal(), np.nan)
+    matrix, notes = finite_scores(table, columns, np.eye(n, dtype=bool)), list[str]()
+    diagonal = matrix.diagonal().copy()
     np.fill_diagonal(matrix, np.nan)
-    if np.isinf(matrix).any():
-        i, j = np.argwhere(np.isinf(matrix))[0]
-        raise InputError(f"{table.where(i, columns[j])}: the score is infinite.")
     matrix = symmetric(matrix, objects, lambda i, j: table.where(i, columns[j]), table.name, notes)
     np.fill_diagonal(matrix, diagonal)
     return Scores(table.name, objects, matrix, tuple(notes))
+
+
+def finite_scores(table: Table, columns: Sequence[int], own: np.ndarray | bool = False) -> np.ndarray:
+    """With NaN for a gap. Only an object's `own` score, with itself, may be infinite, and is then a gap."""
+    scores = table.numbers(columns, gaps=True)
+    if (faulty := np.isinf(scores) & np.logical_not(own)).any():
+        i, k = np.argwhere(faulty)[0]
+        raise InputError(f"{table.where(i, columns[k])}: the score is infinite.")
+    return np.where(np.isinf(scores), np.nan, scores)
 
 
 def symmetric(
@@ -144,9 +150,12 @@ def symmetric(
         notes.append(
             f"{name}: {both.sum() // 2:,} pairs have two scores that differ a little. Their means were used."
         )
-    return np.where(
-        np.isnan(matrix), matrix.T, np.where(np.isnan(matrix.T), matrix, matrix / 2 + matrix.T / 2)
-    )
+    return mean_of_two(matrix, matrix.T)
+
+
+def mean_of_two(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Where one of them is NaN, the other."""
+    return np.where(np.isnan(one), other, np.where(np.isnan(other), one, one / 2 + other / 2))
 
 
 def differs(one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -169,10 +178,7 @@ def _pairs(table: Table, reading: Reading) -> Scores:
     codes, objects = pd.factorize(np.column_stack([table.labels(one), table.labels(other)]).ravel())
     limits.check_scored(table.name, len(objects))
     first, second = codes.reshape(-1, 2).T
-    values = table.numbers([score], gaps=True)[:, 0]
-    if (infinite := np.isinf(values) & (first != second)).any():
-        raise InputError(f"{table.where(int(infinite.argmax()), score)}: the score is infinite.")
-    values = np.where(np.isinf(values), np.nan, values)
+    values = finite_scores(table, [score], (first == second)[:, None])[:, 0]
     _, earliest, pair = np.unique(first * len(objects) + second, return_index=True, return_inverse=True)
     if (differ := differs(values, values[earliest[pair]])).any():
         i = int(differ.argmax())

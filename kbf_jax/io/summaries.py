@@ -24,6 +24,7 @@ _DOUBTFUL = re.compile(
 )
 _LAST_ROWS = 8  # in which a mean without a name is looked for
 _COLUMNS = 20  # that show whether a row is one
+_SAMPLE = 1000  # rows that give a column's standard deviation
 _LEAST = 3  # rows, and columns, before a row's likeness to a mean is no chance
 _AMONG = 1 / 3  # of a source's values, at least, lie within the range of the others'
 _ROUNDING = 0.01  # of a column's standard deviation
@@ -34,8 +35,10 @@ def named_in(names: Sequence[str]) -> list[int]:
     distinct = set(names)
     centres = set(filter(_CENTRE.fullmatch, distinct))
     certain = centres | set(filter(_SPREAD.fullmatch, distinct))
+    if not certain:
+        return []
     named = certain | set(filter(_DOUBTFUL.fullmatch, distinct))
-    if not certain or named == distinct:  # the means, if there are any, are the objects
+    if named == distinct:  # the means, if there are any, are the objects
         return [i for i, name in enumerate(names) if centres and name not in centres]
     found = []
     for is_named, group in groupby(range(len(names)), lambda i: names[i] in named):
@@ -80,10 +83,12 @@ def _may_be_a_summary(table: Table, name: str) -> bool:
 
 def require_no_mean(table: Table, values: np.ndarray) -> None:
     """Stop at a row near the foot that is the mean of all above it, whatever it is called."""
+    values = values[:, :_COLUMNS]
+    sums = values.sum(0)
     for i in range(max(len(values) - _LAST_ROWS, _LEAST), len(values)):
-        above, row = values[:i, :_COLUMNS], values[i, :_COLUMNS]
-        spread = above.std(0)
-        is_mean = (np.abs(row - above.mean(0)) < _ROUNDING * spread)[spread > 0]
+        mean = (sums - values[i:].sum(0)) / i
+        spread = values[: min(i, _SAMPLE)].std(0)
+        is_mean = (np.abs(values[i] - mean) < _ROUNDING * spread)[spread > 0]
         if len(is_mean) >= _LEAST and is_mean.all():
             raise InputError(
                 f"{table.name}, row {table.lines[i]} is the mean of the rows above it. Remove it and any other "

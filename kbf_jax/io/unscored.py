@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.scores import Scores
+from kbf_jax.io.scores import Scores, mean_of_two
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.repeats import observed_means
 
@@ -82,8 +82,8 @@ def _by_source(matrix: np.ndarray, one: Objects, other: Objects) -> np.ndarray:
 
 def _both_ways(matrix: np.ndarray, one: Objects, other: Objects) -> np.ndarray:
     """The mean of that and of its converse; failing both, that of all the two sources' scores with each other."""
-    forth, back = _by_source(matrix, one, other), _by_source(matrix, other, one).T
-    both = np.where(np.isnan(forth), back, np.where(np.isnan(back), forth, (forth + back) / 2))
+    forth = _by_source(matrix, one, other)
+    both = mean_of_two(forth, _by_source(matrix, other, one).T)
     return np.where(np.isnan(both), observed_means(one, forth)[one.source], both)
 
 

@@ -70,7 +70,15 @@ def test_errors_beside_the_values(write, names):
 
 
 @pytest.mark.parametrize(
-    "names", [["Mg", "Mg/Se"], ["SR", "SE"], ["Sr_ppm", "Se_ppm"], ["sr", "se82"], ["Fe 2p", "Fe 2s"]]
+    "names",
+    [
+        ["Mg", "Mg/Se"],
+        ["SR", "SE"],
+        ["Sr_ppm", "Se_ppm"],
+        ["sr", "se82"],
+        ["th232", "u238"],
+        ["Fe 2p", "Fe 2s"],
+    ],
 )
 def test_selenium_and_orbitals_are_no_errors(names):
     assert read(FRAME.set_axis(names, axis=1))[0].features == tuple(names)

@@ -187,6 +187,8 @@ def test_pairs_need_no_header_or_common_step(write):
             "Run 1\nK,Ti\n1.5,2\n2.5,3\n\nsource,K,Ti\n" + rows(["a"] * 30, A, B, by=","),
             "row 3: another table",
         ),
+        (series("Time (s)\t", [0, 5, "Total"]), "row 4.*'Total' looks like a summary"),
+        (LONG[["nm", "source", "%T"]].to_csv(index=False).replace("1000.0", "x", 1), "row 2, column 'nm'"),
         ("Spectral data\0\0\1", "binary file.*export"),
     ],
     ids=lambda text: text[:12],
