@@ -130,7 +130,7 @@ def _with_decimal_commas(name: str, lines: list[str], decimal: str) -> tuple[str
     if are_decimals and is_one_column and in_order(starts) is not None:  # an axis, and counts
         return ",", lines
     has_leading_zeros = any(re.search(r",0\d", row) for row in rows)  # as no whole number has
-    if are_decimals and (has_leading_zeros or decimal == "comma"):
+    if are_decimals and (has_leading_zeros or not is_one_column or decimal == "comma"):
         return ";" if is_one_column else " ", [_COMMA_AFTER_A_NUMBER.sub("", line) for line in lines]
     is_alike = len(rows) > 1 and len(set(starts)) == 1
     if has_leading_zeros or (are_decimals and (above or is_alike)):

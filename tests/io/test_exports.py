@@ -202,6 +202,7 @@ def test_refusals_name_the_cause(write, text, message):
 def test_one_column_with_decimal_commas_or_two_of_whole_numbers(write):
     indices = (1.5 + A / 100).round(5)
     np.testing.assert_allclose(read(write(commas(rows(indices))), decimal="comma").values[:, 0], indices)
+    np.testing.assert_allclose(read(write(commas(rows(X, A + 0.5, by=", ")))).values, [A + 0.5])
     counts = (A * 1000).astype(int)
     for cells in (counts, [f"{count:05d}" for count in counts]):
         assert read(write("chip\n" + rows(X.astype(int), cells, by=","))).values.tolist() == [counts.tolist()]
