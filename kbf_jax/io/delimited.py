@@ -42,6 +42,8 @@ def decode(name: str, data: bytes, encoding: str | None) -> str:
     """Text in the encoding named, else in that of its byte-order mark, else in UTF-8, else in Windows-1252."""
     from bs4 import UnicodeDammit
 
+    if not data:
+        raise InputError(f"{name} is empty.")
     try:
         text = (
             data.decode(encoding)
