@@ -241,12 +241,12 @@ def summarise(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Coverage of the 90% intervals and failed checks, over all the numbers of controls."""
     design = ["sources" if "sources" in results else "origin", "method"]
     # Every data set is an independent repetition, whatever its grid point.
-    fits = results.assign(repetition=results["seed"])
+    fits = results.assign(repetition=results.groupby([design[0], "controls", "repetition"]).ngroup())
     fits["width_over_truth"] = (fits["high"] - fits["low"]) / fits["truth"]
     return {
         "coverage": means(fits, [*design, "kind"], ["covered", "mean_over_truth", "width_over_truth"]),
         "coverage_by_parameter": means(fits, ["method", "kind", "comparison"], ["covered"]),
-        "checks": fits.drop_duplicates(["seed", "method"])
+        "checks": fits.drop_duplicates(["repetition", "method"])
         .groupby(design)
         .agg(fits=("failed", "size"), failed=("failed", "sum"), retried=("retried", "sum")),
     }
