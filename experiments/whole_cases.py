@@ -166,9 +166,18 @@ def paint_and_elements() -> dict[str, Figures]:
 def search() -> dict[str, Figures]:
     """The database is the population and the known sets. With half of those, the prior of 0.5 is the truth."""
     population, known, trace = tables(GLASS)
-    system, rows = kbf_jax.fit(population), {}
-    for name, sets in (("all present", known), ("half present", known.take(known.source % 2 == 0))):
-        table = system.search(population.followed_by(sets), trace).table
+    system, rows, half = (
+        kbf_jax.fit(population),
+        {},
+        population.followed_by(known.take(known.source % 2 == 0)),
+    )
+    searches = {
+        "all present": system.search(population.followed_by(known), trace),
+        "half present": system.search(half, trace),
+        "half present, in the population too": kbf_jax.search(half, trace),
+    }
+    for name, result in searches.items():
+        table = result.table
         first, true = table[table["rank"] == 1], table["trace"] == table["source"]
         rows[name] = {"true source first": (table["rank"][true] == 1).mean()}
         for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 1)):

@@ -149,7 +149,7 @@ def compare(  # type: ignore[misc]
             its labels. A known or trace table without labels is one set.
         system: a fitted system or its file, in place of the population and of the settings of a fit.
         comparisons: in place of the tables, a list of scores, for a system that was fitted on such a list.
-        model: `auto`, `profile`, `mvkd`, `score-lr`, `population` or `common-source`.
+        model: `auto`, `profile`, `mvkd`, `score-lr`, `population`, `specific-source` or `common-source`.
         kernel: a name, a mapping of `name` and settings, a `Kernel`, or a function of two feature vectors.
         scores: a precomputed score matrix. The tables then name objects and need no features.
         priors, sampler: for the score models.
@@ -231,7 +231,7 @@ def _with_second_opinions(result: Comparison, every_model: bool) -> Comparison:
     if len(opinions.trace.sizes) > 1:
         notes.append(f"The posterior is for the first trace set, {opinions.trace.names[0]}.")
     try:
-        result = replace(result, draws=opinions.posterior, notes=notes)
+        result = replace(result, draws=opinions.posterior, notes=notes + opinions.notes)
         return replace(result, score_models=opinions.score_models) if every_model else result
     except KbfError as error:
         if opinions.block.method.costly and isinstance(error, ConvergenceError):

@@ -12,8 +12,8 @@ _SMALL_POPULATION = 30
 _MOSTLY_EMPTY = 0.2  # of a table's cells
 
 _NON_DETECTS = (
-    "A non-detect is taken to lie anywhere under its limit. Two of them are no precise match, and values under the "
-    "population's limit count as non-detects too."
+    "A non-detect is taken to lie anywhere under its limit. One that states no limit has the population's, if the "
+    "population has non-detects of that feature. Otherwise it says nothing: give the limit, as in <0.05."
 )
 _EMPTY = (
     "An empty cell was taken as not measured. It follows its set's other objects; a feature that a whole set "

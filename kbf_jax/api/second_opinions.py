@@ -13,12 +13,12 @@ import pandas as pd
 from kbf_jax.device import POSTERIORS_WORTH_A_GPU, computing
 from kbf_jax.errors import InputError, KbfError
 from kbf_jax.inference.sampler import Sampler
+from kbf_jax.io.names import listed
 from kbf_jax.methods import METHODS, method_named
 from kbf_jax.methods.scored import CaseScores, case_scores, default_kernel
 from kbf_jax.objects import Objects
 from kbf_jax.system.case import Outcome, measured_in, types_met, weigh
 from kbf_jax.system.contents import FittedBlock, Reference, narrowed
-from kbf_jax.system.filling import filled
 from kbf_jax.system.fitted import Fitted
 from kbf_jax.system.fitting import fit_system
 from kbf_jax.system.grid import Tile, tiles
@@ -73,6 +73,12 @@ class SecondOpinions:
     def block(self) -> FittedBlock:
         return self.system.blocks[self.place]
 
+    @property
+    def notes(self) -> list[str]:
+        lacking = [name for number, name in enumerate(self.known.names) if number not in self._tiles]
+        note = f"There is no posterior for {listed(lacking)}, which could not be weighed" if lacking else ""
+        return [note + (f" in the block {self.block.name}." if self.block.name else ".")] if lacking else []
+
     @cached_property
     def posterior(self) -> xr.DataTree:
         """That of the system's model if it has one, and otherwise the specific-source model's."""
@@ -122,7 +128,7 @@ class SecondOpinions:
 
     @cached_property
     def _tiles(self) -> dict[int, Tile]:
-        """For the number of each known set that the block could weigh, its pair."""
+        """By its number, each known set that the block could weigh, with the trace. Neither fills the other's gaps."""
         outcome, gaps = self.outcome, self.block.gaps
         leading = outcome.leading[:: len(self.trace.sizes)]
         found = {}
@@ -134,8 +140,7 @@ class SecondOpinions:
                 )
                 for own, group in zip((outcome.known.objects, outcome.trace.objects), groups, strict=True)
             )
-            tile = next(tiles(known.objects, trace.objects, self.block.screen))
-            found[number] = next(filled(tile, known, trace, gaps))[0]
+            found[number] = next(tiles(known.objects, trace.objects, self.block.screen))
         return found
 
     @cached_property

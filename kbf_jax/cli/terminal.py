@@ -131,9 +131,8 @@ def _pairs(result: Comparison, scale: VerbalScale) -> None:
         say(f"results.csv has notes on {len(notes):,} of the pairs.")
     if result.interval_test:
         count = result.interval_test.disagrees.sum()
-        say(
-            f"The interval test disagrees with the factor for {f'{count:,}' if count else 'none'} of the pairs."
-        )
+        disagrees = f"The interval test disagrees with the factor for {count:,} of the pairs."
+        say(disagrees if count else "The interval test and the factor do not disagree on any pair.")
 
 
 def _case(result: Comparison, scale: VerbalScale) -> None:
@@ -308,10 +307,12 @@ def verification(result: Verification) -> None:
 def classification(result: Classification, scale: VerbalScale) -> None:
     best = result.table.loc[result.table.groupby("trace", sort=False)["probability"].idxmax()]
     rows = [
-        (r.trace, r.source, format_probability(r.probability), "unlike every class" * r.unlike_every_class)
+        (r.trace, "none: unlike every class", "")
+        if r.unlike_every_class
+        else (r.trace, r.source, format_probability(r.probability))
         for r in best[:_ROWS].itertuples()
     ]
-    _table(["trace", "most probable class", "probability", "warning"], rows, len(best))
+    _table(["trace", "most probable class", "probability"], rows, len(best))
 
 
 def two_stage(result: Result, scale: VerbalScale) -> None:

@@ -44,6 +44,9 @@ def diagnose(tree: xr.DataTree) -> Diagnosis:
 
     For a posterior of up to 20 parameters the limits are 1.01 and 400. Beyond that they widen a little.
     """
+    tree = (
+        tree.to_datatree() if hasattr(tree, "to_datatree") else tree
+    )  # ArviZ before 1.0 has a class of its own
     names, draws = flatten(tree)
     mixing = Mixing.of(draws)
     summary = pd.DataFrame(

@@ -95,12 +95,11 @@ def read_folder(folder: Path, role: str, reading: Reading) -> tuple[list[Part], 
     """The objects of a folder with a file or subfolder for each source, and a checksum of the files read."""
     with opening(folder):
         files = _sources(folder, reading.notes)
-    parts, digest, values = [], hashlib.sha256(), 0
+    parts, values = [], 0
     for label, path in progress.track(files, f"Reading {folder.name}"):
         # What was done to every file is said once.
         one = replace(reading, notes=[])
         own = read_file(path, role, one)
-        digest.update(f"{sha256(path)}  {path.relative_to(folder).as_posix()}\n".encode(errors="replace"))
         if len({name for part in own if part.labels is not None for name in part.labels}) > 1:
             raise InputError(
                 f"{path} holds several sources, but each file of a folder must hold one. "
@@ -112,7 +111,21 @@ def read_folder(folder: Path, role: str, reading: Reading) -> tuple[list[Part], 
         reading.notes += [note.replace(str(path), f"Files in {folder}") for note in one.notes]
         if values > limits.MAX_VALUES:
             raise InputError(f"{folder} has more than {limits.MAX_VALUES:,} values, the limit for one table.")
-    return parts, digest.hexdigest()
+    if (
+        role in ("known", "trace")
+        and len({label for label, _ in files}) == sum(len(p.values) for p in parts) > 1
+    ):
+        reading.notes.append(
+            f"Each file in {folder} was taken as a set of its own. If they are objects of one exhibit, put them "
+            "together in a subfolder."
+        )
+    return parts, _checksum(folder, [path for _, path in files])
+
+
+def _checksum(folder: Path, files: list[Path]) -> str:
+    in_order = sorted((path.relative_to(folder) for path in files), key=lambda path: path.parts)
+    lines = "".join(f"{sha256(folder / path)}  {path.as_posix()}\n" for path in in_order)
+    return hashlib.sha256(lines.encode(errors="replace")).hexdigest()
 
 
 def _sources(folder: Path, notes: list[str]) -> list[tuple[str, Path]]:
@@ -139,9 +152,14 @@ def _sources(folder: Path, notes: list[str]) -> list[tuple[str, Path]]:
 
 
 def _visible(paths: list[Path], folder: Path) -> list[Path]:
-    """Sorted alike on every system, without hidden files and Excel's lock files."""
-    named = sorted((path.relative_to(folder).parts, path) for path in paths)
+    """Without hidden files and Excel's lock files. chip2 comes before chip10, as it was measured."""
+    named = [(path.relative_to(folder).parts, path) for path in paths]
+    named.sort(key=lambda each: ([_with_numbers(name) for name in each[0]], each[0]))
     return [path for names, path in named if not any(n.startswith((".", "~$", "__MACOSX")) for n in names)]
+
+
+def _with_numbers(name: str) -> list[str | int]:
+    return [int(piece) if place % 2 else piece for place, piece in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def _unpacked(path: Path) -> Path:

@@ -77,9 +77,15 @@ def _is_scratch(name: str) -> bool:
 
 
 def _clear_away_a_killed_run(out: Path) -> None:
-    """If it died while replacing earlier results, those are put back."""
+    """If it died while putting its results in place, they go, and the earlier ones are put back."""
     for staging in out.glob(f"{_STAGING}*"):
-        if any(path.is_file() for path in (staging / "new").rglob("*")):
+        # The manifest moves last, so while it is there the work was not finished.
+        if written := read_json(staging / "new" / MANIFEST):
+            for name in written:
+                if not (staging / "new" / name).exists() and (out / name).resolve().is_relative_to(
+                    out.resolve()
+                ):
+                    (out / name).unlink(missing_ok=True)
             earlier = [path for path in (staging / "old").rglob("*") if path.is_file()]
             _move_all([(path, out / path.relative_to(staging / "old")) for path in earlier])
         shutil.rmtree(staging, ignore_errors=True)
@@ -126,7 +132,7 @@ def _publish(new: Path, out: Path, aside: Path) -> None:
     for name in written:
         if (out / name).is_dir() or (out / name in inputs and sha256(out / name) != written[name]):
             raise InputError(
-                f"The results would replace {out / name}, which is not one. Choose another --out."
+                f"The results would replace {out / name}, which is an input or a folder. Choose another --out."
             )
     stale = [
         name
@@ -167,6 +173,8 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
 
 
 def _input_paths(folder: Path) -> set[Path]:
-    inputs = read_json(folder / RECORD).get("inputs")
-    entries = inputs.values() if isinstance(inputs, dict) else ()
-    return {Path(e["path"]).expanduser().resolve() for e in entries if isinstance(e, dict) and "path" in e}
+    """The tables and the systems that a run read. A fit's own `system` is its result."""
+    record = read_json(folder / RECORD)
+    entries = [*record["inputs"].values()] if isinstance(record.get("inputs"), dict) else []
+    entries.append(record.get("previous" if record.get("command") == "fit" else "system"))
+    return {Path(e["path"]).expanduser().resolve() for e in entries if isinstance(e, dict) and e.get("path")}

@@ -18,9 +18,10 @@ from kbf_jax.preprocess.power import BoxCox
 from kbf_jax.preprocess.repeats import observed_means
 from kbf_jax.preprocess.within_source import WithinSource
 from kbf_jax.recipe import Recipe
-from kbf_jax.schema import SPECTRUM, varying
+from kbf_jax.schema import FEATURES, SPECTRUM, varying
 
 _SETS_AT_A_TIME = 256
+_MOSTLY = 0.5
 _MUCH_EMPTY = 0.2  # of a population's cells
 # Of a detected value with its mates' being empty. Over so many cells, chance gives it an error of about 0.02.
 _TELLING_CORRELATION, _ENOUGH_CELLS = -0.1, 2500
@@ -39,11 +40,13 @@ class Floors:
     """Of each feature; minus infinity where the population has no non-detect.
 
     Attributes:
+        least: the population's least value, if the features are separate; otherwise minus infinity.
         unseen: the features of which the population has no value. They count as 0 in every object.
         longest_gap: in a spectrum, the most missing points in a row that are bridged; otherwise None.
     """
 
     floor: np.ndarray
+    least: np.ndarray
     unseen: np.ndarray
     longest_gap: int | None
 
@@ -56,7 +59,9 @@ class Floors:
                 floor[j] = _floor(limits[~np.isnan(limits[:, j]), j], x[~np.isnan(x[:, j]), j], recipe)
         unseen &= ~np.isfinite(floor)
         floor[unseen] = -np.inf
-        return cls(floor, unseen, recipe.longest_gap if population.kind == SPECTRUM else None)
+        least = np.fmin.reduce(x, axis=0) if population.kind == FEATURES else np.full(len(floor), -np.inf)
+        least = np.where(np.isfinite(floor) | np.isnan(least), floor, least)
+        return cls(floor, least, unseen, recipe.longest_gap if population.kind == SPECTRUM else None)
 
     def __call__(self, objects: Objects) -> Cells:
         """A non-detect that states no limit has the population's; if that has none, nothing is known of it."""
@@ -66,6 +71,10 @@ class Floors:
         if (limits := objects.limits) is not None:
             under_floor = (limits <= self.floor) | (np.isinf(limits) & np.isfinite(self.floor))
             values, bounds = np.where(under_floor, self.floor, values), np.fmin(limits, bounds)
+        # Software writes 0 for what it did not detect. A row that is mostly so is a failed reading, for the guards.
+        undetected = (values == 0) & (self.least > 0)
+        undetected &= undetected.mean(1, keepdims=True) < _MOSTLY
+        values, bounds = np.where(undetected, np.nan, values), np.where(undetected, self.least, bounds)
         if self.longest_gap is not None:
             values = _bridged(values, self.longest_gap, np.isinf(bounds))
         values[:, self.unseen] = 0

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 
 from kbf_jax.errors import InputError
 
-SPECIFIC_SOURCE = "population"
-"""The one model that asks about a specific source. The others ask about a common source."""
+SPECIFIC_SOURCE = ("population", "specific-source")
+"""The models that ask about a specific source. The others ask about a common source."""
 
 NO_SUPPORT = "no support for either proposition"
 
@@ -196,7 +196,7 @@ def propositions(
             f"At least one group of {trace} came from the source of {known}.",
             f"Every group of {trace} came from another source in the relevant population.",
         )
-    if model == SPECIFIC_SOURCE:
+    if model in SPECIFIC_SOURCE:
         return (
             f"T{trace[1:]} came from the specific source of {known}.",
             f"T{trace[1:]} came from another source, taken at random from the relevant population.",
@@ -209,7 +209,7 @@ def propositions(
 
 def sides(model: str) -> tuple[str, str]:
     """Short names of the two propositions."""
-    if model == SPECIFIC_SOURCE:
+    if model in SPECIFIC_SOURCE:
         return "the known source", "another source"
     return "a common source", "different sources"
 
@@ -246,7 +246,7 @@ def _conditions(model: str, mixed: bool, supported: bool) -> tuple[str, str]:
         one, none = "at least one group", "no group"
         first, second = (one, none) if supported else (none, one)
         return f"{first} of the trace came from the known source", f"{second} did"
-    if model == SPECIFIC_SOURCE:
+    if model in SPECIFIC_SOURCE:
         known, another = "the known source", "another source in the population"
         first, second = (known, another) if supported else (another, known)
         return f"the trace came from {first}", f"it came from {second}"

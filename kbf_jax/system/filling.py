@@ -53,7 +53,11 @@ def _drawn_together(pairs: Pairs, precision: np.ndarray) -> tuple[np.ndarray, np
 def _filled(
     objects: tuple[np.ndarray, np.ndarray], known_bounds: np.ndarray, trace_bounds: np.ndarray, gaps: Gaps
 ) -> Pairs:
-    """Where both sets are open they meet at the mean of their guesses."""
+    """Where both sets are open they meet at the mean of their guesses, or at their bound.
+
+    They meet no lower than the population's least value. However low their limit, it shows only that they are rarer
+    than all its sources, and a model would make far more of an extreme value.
+    """
     known, trace = objects
     known_open, trace_open, bounds = (
         ~np.isnan(known_bounds),
@@ -61,7 +65,7 @@ def _filled(
         np.fmin(known_bounds, trace_bounds),
     )
     means, either = (known.mean(1), trace.mean(1)), known_open | trace_open
-    meeting, sets = np.fmin((means[0] + means[1]) / 2, bounds), []
+    meeting, sets = np.maximum(np.fmin((means[0] + means[1]) / 2, bounds), gaps.floors.least), []
     for own, is_open, (mean, other) in ((known, known_open, means), (trace, trace_open, means[::-1])):
         filling = np.where(
             known_open & trace_open, meeting, gaps.if_from_one_source(mean, other, either, bounds)
@@ -83,7 +87,7 @@ def notes_on(sets: Completed, role: str) -> np.ndarray:
         lacking = names[~np.isnan(sets.bounds[number])]
         more = f" and {len(lacking) - _MOST_NAMED:,} more" if len(lacking) > _MOST_NAMED else ""
         notes[number] = (
-            f"The {role} set has no value for {', '.join(lacking[:_MOST_NAMED])}{more}. That counts neither as "
-            "agreement nor as a difference, unless the other set lies above a stated limit. "
+            f"The {role} set has only empty cells or non-detects for {', '.join(lacking[:_MOST_NAMED])}{more}. That "
+            "is a difference only if the other set lies above a stated limit, and is never a precise match. "
         )
     return notes

@@ -8,6 +8,7 @@ from kbf_jax import progress
 from kbf_jax.batching import in_threads
 from kbf_jax.guards.rarity import COMMON, Excess, rival_count
 from kbf_jax.objects import Objects
+from kbf_jax.preprocess.gaps import Completed
 from kbf_jax.system.contents import FittedBlock, Reference, Validated
 from kbf_jax.system.filling import filled, less_lost_share, notes_on
 from kbf_jax.system.grid import Tile, never_validated, tiles
@@ -52,8 +53,6 @@ def weigh_block(block: FittedBlock, known: Objects, trace: Objects, manner: Mann
             if lost_share.any():
                 notes = notes + of_known[tile.place // len(of_trace)] + of_trace[tile.place % len(of_trace)]
             weighed = _weigh_tile(block, tile, lost_share, manner.seed)
-            if manner.for_ranking and tile.left_out:
-                _level_with_the_whole_fit(weighed, block, tile, lost_share)
             parts.append((tile.place, weighed._replace(notes=notes)))
         return parts
 
@@ -65,6 +64,8 @@ def weigh_block(block: FittedBlock, known: Objects, trace: Objects, manner: Mann
             result.put(place, weighed)
             done += len(place)
         progress.report("Weighing the pairs", done, total)
+    if manner.for_ranking:
+        _level_with_outside_sources(result, block, every, *sides)
     return result
 
 
@@ -97,21 +98,27 @@ def _weigh_tile(block: FittedBlock, tile: Tile, lost_share: np.ndarray, seed: in
     return readings[0] if len(readings) == 1 else _weaker(*readings)
 
 
-def _level_with_the_whole_fit(
-    weighed: Weighed, block: FittedBlock, tile: Tile, lost_share: np.ndarray
+def _level_with_outside_sources(
+    result: Weighed, block: FittedBlock, every: list[Tile], known: Completed, trace: Completed
 ) -> None:
-    """Lower the support of a fit that lacks some sources to that of the whole fit.
+    """Keep a source of the population from outranking a better one from outside it.
 
-    A trace looks rarer to a fit that lacks its nearest source. That source would then outrank its equals from
-    outside the population, which are weighed by the whole fit.
+    A trace looks rarer to a fit that lacks its nearest source, and outside sources are weighed by the whole fit. So
+    where the whole fit prefers an outside source, the population's source gets the whole fit's value too.
     """
-    supported = np.flatnonzero(weighed.reported > 0)
-    if len(supported):
-        whole = _weigh_tile(
-            block, tile.take(supported)._replace(left_out=frozenset()), lost_share[supported], None
-        )
-        weaker = (whole.reported >= 0) & (whole.calibrated < weighed.calibrated[supported])
-        weighed.put(supported[weaker], whole.take(weaker))
+    traces = len(trace.bounds)
+    best_outside = np.zeros(traces)
+    for tile in (each for each in every if not each.left_out):
+        np.fmax.at(best_outside, tile.place % traces, result.calibrated[tile.place])
+    for whole in (each for each in every if each.left_out):
+        rivalled = (result.reported[whole.place] > 0) & (best_outside[whole.place % traces] > 0)
+        for tile, lost_share in (
+            filled(whole.take(rivalled), known, trace, block.gaps) if rivalled.any() else ()
+        ):
+            own = _weigh_tile(block, tile._replace(left_out=frozenset()), lost_share, None)
+            to_beat = np.minimum(best_outside[tile.place % traces], result.calibrated[tile.place])
+            lowered = (own.reported >= 0) & (own.calibrated < to_beat)
+            result.put(tile.place[lowered], own._replace(notes=result.notes[tile.place]).take(lowered))
 
 
 def _weigh_pairs(

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import kbf_jax
-from tests.synthetic import as_scores, sources, split
+from tests.synthetic import as_scores, changed, features, sources, split
 
 POPULATION = sources(60, 3, p=5)
 DATABASE, TRACE = split(sources(40, 3, p=5, seed=4, prefix="d"), 2)
@@ -54,16 +54,22 @@ def test_the_population_can_be_its_own_database(tmp_path):
     )
 
 
-def test_a_source_of_the_population_has_little_head_start_on_its_twin(system):
-    """Each twin is a source's objects in a mirror, so the two are equally far from the trace."""
-    features = POPULATION.columns.drop("source")
-    means = POPULATION.groupby("source")[features].transform("mean")
-    twins = POPULATION.assign(source="twin of " + POPULATION["source"], **(2 * means - POPULATION[features]))
-    trace = POPULATION.assign(**means).drop_duplicates("source")
-    table = system.search(pd.concat([POPULATION, twins]), trace).table
-    own = table[table["source"] == table["trace"]].set_index("trace")["log10_bf_calibrated"]
-    twin = table[table["source"] == "twin of " + table["trace"]].set_index("trace")["log10_bf_calibrated"]
-    assert (own - twin).max() < 0.5  # `compare` has over 1
+def test_a_source_of_the_population_does_not_outrank_a_nearer_one_from_outside(system):
+    values = features(POPULATION)
+    nearer = changed(POPULATION.assign(source="near " + POPULATION["source"]), values + 0.06)
+    means = pd.DataFrame(values).groupby(POPULATION["source"].to_numpy()).transform("mean").to_numpy()
+    trace, database = changed(nearer, means + 0.12).drop_duplicates("source"), pd.concat([POPULATION, nearer])
+    first = system.search(database, trace).table.query("rank == 1")
+    compared = system.compare(database, trace).table
+    best = compared.loc[compared.groupby("trace")["log10_bf_calibrated"].idxmax()]
+    assert (first["source"] == first["trace"]).mean() > 0.25 + (best["known"] == best["trace"]).mean()
+
+
+def test_without_outside_sources_the_populations_factors_are_those_of_compare(system):
+    trace = changed(POPULATION, features(POPULATION) + 0.05).drop_duplicates("source")[:3]
+    found = system.search(POPULATION, trace).table.set_index(["source", "trace"])["log10_bf"]
+    compared = system.compare(POPULATION, trace).table.set_index(["known", "trace"])["log10_bf"]
+    np.testing.assert_allclose(found, compared[found.index])
 
 
 def test_a_search_takes_a_matchers_scores():

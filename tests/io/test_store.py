@@ -57,6 +57,15 @@ def test_inputs_survive_even_if_an_earlier_run_wrote_them(tmp_path):
     assert content(tmp_path)["known.csv"] == "1"
 
 
+def test_a_system_that_the_run_used_is_an_input(tmp_path):
+    run(tmp_path, {"system.kbf": "1"})
+    cited = {"path": str(tmp_path / "system.kbf")}
+    with pytest.raises(InputError, match=r"would replace .*system\.kbf"):
+        run(tmp_path, {"run.json": json.dumps({"command": "fit", "previous": cited}), "system.kbf": "2"})
+    run(tmp_path, {"run.json": json.dumps({"command": "compare", "system": cited})})
+    assert content(tmp_path)["system.kbf"] == "1"
+
+
 def test_a_failed_run_leaves_no_trace(tmp_path):
     run(tmp_path / "old", {"a": "1"})
     for name in ["old", "new"]:
@@ -90,7 +99,7 @@ def test_a_second_run_into_one_folder_is_refused(tmp_path):
     assert content(tmp_path) == {"a": "1"}
 
 
-@pytest.mark.parametrize(("moves", "kept"), [(0, "1"), (3, "1"), (5, "1"), (6, "2")])
+@pytest.mark.parametrize(("moves", "kept"), [(0, "1"), (3, "1"), (5, "1"), (6, "1"), (7, "2")])
 def test_a_killed_run_is_cleared_away_and_loses_nothing(tmp_path, moves, kept):
     run(tmp_path, {"a": "1", "b": "1"})
     killed = f"""
@@ -100,13 +109,13 @@ left, replace = iter(range({moves}, -1, -1)), pathlib.Path.replace
 pathlib.Path.replace = lambda source, target: replace(source, target) if next(left) else os._exit(9)
 shutil.rmtree = lambda *_, **__: os._exit(9)
 with output_folder({str(tmp_path)!r}, True) as staging:
-    for name in "ab":
+    for name in "abc":
         (staging / name).write_text("2")
 """
     assert subprocess.run([sys.executable, "-c", killed], check=False).returncode == 9
     with pytest.raises(KeyboardInterrupt), output_folder(tmp_path, True):
         raise KeyboardInterrupt
-    assert content(tmp_path) == {"a": kept, "b": kept}
+    assert content(tmp_path) == dict.fromkeys("ab" if kept == "1" else "abc", kept)
 
 
 def test_results_are_staged_with_the_folders_usual_permissions(tmp_path):

@@ -155,6 +155,18 @@ def test_array_files_that_need_a_choice_or_hold_pickles(tmp_path):
         read(tmp_path / "pickle.npy")
 
 
+def test_a_folders_files_are_read_in_the_order_of_their_numbers(tmp_path):
+    (tmp_path / "door").mkdir()
+    for number in (10, 1, 2):
+        (tmp_path / f"door/chip{number}.csv").write_text(f"Sr,Zr\n{number}.5,3.25\n")
+    nested, flat = (load({"known": folder}) for folder in (tmp_path, tmp_path / "door"))
+    assert nested.tables["known"].values[:, 0].tolist() == [1.5, 2.5, 10.5]
+    assert [any("a set of its own" in note for note in each.notes) for each in (nested, flat)] == [
+        False,
+        True,
+    ]
+
+
 def test_a_folder_has_a_file_or_subfolder_for_each_source(write, tmp_path):
     write("K,Ti\n1.5,2\n2.5,3\n", "set/007.csv")
     write("ti;k\n5;4,5\n", "set/b/one.csv")

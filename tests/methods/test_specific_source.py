@@ -13,6 +13,7 @@ from kbf_jax.core.statistics import statistics
 from kbf_jax.kernels import LogDistance
 from kbf_jax.methods.score_model import ScoreData
 from kbf_jax.methods.specific_source import specific_source_model
+from kbf_jax.report.wording import propositions
 from models import dense
 from tests.synthetic import as_scores, case, sources, split
 
@@ -96,6 +97,19 @@ def test_they_are_saved_for_arviz_and_drawn(result, tmp_path):
     assert len(pd.read_csv(folder / "score_models.csv")) == 3
     assert main(["diagnose", str(folder)]) == 0
     assert (folder / "diagnostics/fit.png").is_file()
+
+
+def test_a_gap_in_the_trace_does_not_reach_the_known_sets_posterior(result):
+    known, trace = KNOWN[:3], TRACE[2:4]
+    whole, with_a_gap = (
+        result.system.compare(known, each).second_opinions.scores.known
+        for each in (trace, trace.assign(f0x=[np.nan, 9]))
+    )
+    np.testing.assert_allclose(with_a_gap, whole)
+
+
+def test_its_statement_asks_about_the_specific_source():
+    assert propositions("specific-source") == propositions("population") != propositions("profile")
 
 
 def test_too_many_draws_are_refused_before_any_is_made(result):

@@ -47,7 +47,7 @@ def test_a_feature_that_a_set_lacks_is_no_difference_and_no_agreement(system):
         < whole.table["log10_bf_calibrated"][same].median() - 1
     )
     assert all(np.mean(value[~same] >= x) < 10**-x / 2 for x in (1, 2))
-    assert "The trace set has no value for f0x, f1x" in lacking.table["notes"][0]
+    assert "The trace set has only empty cells or non-detects for f0x, f1x" in lacking.table["notes"][0]
 
 
 def test_one_feature_alone_earns_about_what_it_can_tell(system):
@@ -67,6 +67,15 @@ def test_a_value_far_above_the_other_sets_limit_is_a_difference(system):
     trace = TRACE[TRACE["source"] == known["source"].iloc[0]]
     assert system.compare(known, trace.assign(f0x="<0.3")).log10_bf < -1
     assert system.compare(known, trace.assign(f0x="n.d.")).log10_bf > 0  # its limit could be anything
+
+
+@pytest.mark.parametrize("cell", ["<0.01", "<1e-9", 0])
+def test_shared_non_detects_that_the_population_lacks_are_worth_no_more_than_its_size(system, cell):
+    plain, low = (
+        system.compare(KNOWN.assign(f0x=each), TRACE.assign(f0x=each)).table["log10_bf"].fillna(0).clip(0)
+        for each in (np.nan, cell)
+    )
+    assert 0 < (low - plain).max() <= np.log10(81)
 
 
 @pytest.mark.parametrize("text", [None, "<LOD"])
