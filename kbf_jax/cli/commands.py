@@ -11,7 +11,7 @@ import kbf_jax
 from kbf_jax.cli import terminal
 from kbf_jax.errors import InputError
 from kbf_jax.io.options import ReadOptions
-from kbf_jax.io.output import check_output, output_folder
+from kbf_jax.io.output import DIAGNOSTICS, check_output, output_folder
 from kbf_jax.io.store import write_table
 from kbf_jax.report.wording import DEFAULT_SCALE, VerbalScale
 
@@ -103,7 +103,7 @@ def diagnose(a: Namespace) -> int:
 
     tree = open_posterior(a.posterior)
     diagnosis = kbf_jax.diagnose(tree)
-    out = a.out or (a.posterior if a.posterior.is_dir() else a.posterior.parent) / "diagnostics"
+    out = a.out or (a.posterior if a.posterior.is_dir() else a.posterior.parent) / DIAGNOSTICS
     # The plots beside a posterior are drawn from it alone, so drawing them again loses nothing.
     with output_folder(out, a.overwrite or a.out is None) as folder:
         plots = [out / path.name for path in write_diagnostics(tree, folder, diagnosis)]

@@ -8,10 +8,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.store import RECORD, PathLike, read_json, sha256
+from kbf_jax.io.store import POSTERIOR, RECORD, PathLike, read_json, sha256
 
 MANIFEST = ".kbf-files.json"
 """The checksum of each file that a run wrote, so that the next can tell them from the user's."""
+
+DIAGNOSTICS = "diagnostics"
+"""The folder beside a posterior in which its plots are drawn. They would mislead beside a later run's."""
 
 _LOCK, _STAGING, _PARTIAL = ".kbf-lock", ".kbf-staging-", ".partial"
 
@@ -136,7 +139,7 @@ def _publish(new: Path, out: Path, aside: Path) -> None:
             )
     stale = [
         name
-        for name, digest in read_json(out / MANIFEST).items()
+        for name, digest in _written_earlier(out).items()
         if name not in written
         and (path := (out / name).resolve()).is_relative_to(out)
         and path.is_file()
@@ -151,6 +154,15 @@ def _publish(new: Path, out: Path, aside: Path) -> None:
         for folder in Path(name).parents[:-1]:
             with suppress(OSError):
                 (out / folder).rmdir()
+
+
+def _written_earlier(out: Path) -> dict[str, str]:
+    """The checksums of the earlier run's files, and of the plots that were drawn from its posterior."""
+    files, plots = read_json(out / MANIFEST), read_json(out / DIAGNOSTICS / MANIFEST)
+    if POSTERIOR in files and plots:
+        plots[MANIFEST] = sha256(out / DIAGNOSTICS / MANIFEST)
+        files |= {f"{DIAGNOSTICS}/{name}": digest for name, digest in plots.items()}
+    return files
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:

@@ -15,7 +15,7 @@ from scipy.stats import rankdata
 from kbf_jax import __version__
 from kbf_jax.errors import InputError
 from kbf_jax.inference.diagnostics import FORMAT_VERSION, KNOWN, MISFIT_RATIO, Diagnosis, diagnose, flatten
-from kbf_jax.io.store import PathLike
+from kbf_jax.io.store import POSTERIOR, PathLike
 from kbf_jax.methods.scored import CaseScores
 from kbf_jax.report.figures import BLUE, INK, ORANGE, PALETTE, embed, legend, panels, style, write_png
 from kbf_jax.report.plot_fit import fit_figure
@@ -31,7 +31,7 @@ def open_posterior(path: PathLike) -> xr.DataTree:
     """A posterior.nc, or the one in a folder of results, read into memory."""
     path = Path(path).expanduser()
     if path.is_dir():
-        path /= "posterior.nc"
+        path /= POSTERIOR
     if not path.is_file():
         raise InputError(
             f"There is no file {path}. A run writes posterior.nc only if it sampled a posterior."

@@ -13,6 +13,7 @@ from kbf_jax.errors import InputError
 from kbf_jax.io.case_files import write_inputs, write_list
 from kbf_jax.io.output import output_folder
 from kbf_jax.io.store import (
+    POSTERIOR,
     RECORD,
     RESULTS,
     PathLike,
@@ -24,7 +25,7 @@ from kbf_jax.report.page import render
 from kbf_jax.report.wording import DEFAULT_SCALE, VerbalScale
 from kbf_jax.system.store import stored_checksum
 
-REPORT, POSTERIOR, ALTERNATIVES = "report.html", "posterior.nc", "alternatives.csv"
+REPORT, ALTERNATIVES = "report.html", "alternatives.csv"
 CHANGES, SCORE_MODELS = "changes.csv", "score_models.csv"
 
 

@@ -48,6 +48,13 @@ def test_overwriting_removes_stale_results_and_nothing_else(tmp_path, monkeypatc
     assert content(tmp_path) == {"a": "2", "mine": "x", "edited": "x"}
 
 
+def test_the_plots_of_a_posterior_go_with_it(tmp_path):
+    run(tmp_path, {"posterior.nc": "1"})
+    run(tmp_path / "diagnostics", {"trace.png": "1"})
+    run(tmp_path, {"posterior.nc": "2"})
+    assert content(tmp_path) == {"posterior.nc": "2"}
+
+
 def test_inputs_survive_even_if_an_earlier_run_wrote_them(tmp_path):
     run(tmp_path, {"known.csv": "1"})
     record = json.dumps({"inputs": {"known": {"path": str(tmp_path / "known.csv")}}})
