@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from kbf_jax.device import on_gpu, on_this_device
+from kbf_jax.progress import track
 
 GPU_FACTOR = 16  # how much larger a GPU's chunks are
 _MOST_THREADS = 4  # more wait for the interpreter, and each holds its own arrays
@@ -80,6 +81,12 @@ def in_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         yield from pool.map(on_this_device(function), items)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def each_of(function: Callable[[T], R], items: Sequence[T], step: str, threads: bool) -> list[R]:
+    """The function of each item, in threads or in turn, with the progress of that step reported."""
+    results = in_threads(function, items) if threads else map(function, items)
+    return [result for _, result in zip(track(items, step), results, strict=True)]
 
 
 def in_chunks(function: Callable[[Any], Any], batch: Any, size: int) -> Any:

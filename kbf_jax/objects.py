@@ -137,6 +137,7 @@ class Objects:
         same = self.source[first] == self.source[second]
         return first[same], second[same]
 
+    @cached_property
     def by_size(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each size n that occurs, the numbers of its S sources and their (S, n) row numbers."""
         starts = np.cumsum(self.sizes) - self.sizes
@@ -145,7 +146,10 @@ class Objects:
 
     def reduce(self, how: np.ufunc, rows: np.ndarray) -> np.ndarray:
         """(r, ...) each source's sum, least value or the like, of an array that has a row for each object."""
-        return how.reduceat(rows[self._by_source], np.cumsum(self.sizes) - self.sizes)
+        result = np.empty((len(self.sizes), *rows.shape[1:]), how.reduce(rows[:1]).dtype)
+        for sources, own in self.by_size:
+            result[sources] = how.reduce(rows[own], axis=1)
+        return result
 
     def means(self, rows: np.ndarray) -> np.ndarray:
         """(r, ...) each source's mean of such an array."""

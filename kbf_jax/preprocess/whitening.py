@@ -9,6 +9,8 @@ from kbf_jax.objects import Objects
 from kbf_jax.recipe import Recipe
 
 _NO_VARIANCE = 1e-11  # an eigenvalue below this share of the largest is rounding
+# SciPy can stop at a share of the eigenvectors, but other threads wait for it. So it pays only for a small share.
+_FEW_EIGENVECTORS = 0.04
 _RIDGE = 1e-9  # keeps a covariance definite
 
 
@@ -95,12 +97,12 @@ def principal_axes(rows: np.ndarray, k: int) -> np.ndarray:
 
 def leading_eigenvectors(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """At most k eigenpairs of a symmetric matrix, largest first, whose eigenvalues are clearly positive."""
-    from scipy.linalg import eigh
+    if k < _FEW_EIGENVECTORS * (n := len(matrix)):
+        from scipy.linalg import eigh
 
-    n = len(matrix)
-    # Stopping at k saves time only if k is a small part of n.
-    part = {"subset_by_index": (n - k, n - 1)} if 8 * k < n else {"driver": "evd"}
-    values, vectors = eigh(matrix, check_finite=False, **part)
+        values, vectors = eigh(matrix, check_finite=False, subset_by_index=(n - k, n - 1))
+    else:
+        values, vectors = np.linalg.eigh(matrix)
     keep = np.flatnonzero(values > max(_NO_VARIANCE * values[-1], 0))[::-1][:k]
     return values[keep], vectors[:, keep]
 
@@ -132,12 +134,15 @@ def within_contrasts(rows: np.ndarray, reference: Objects, recipe: Recipe) -> np
     a source's batches, scaled to one object. They agree unless measurements drift.
     """
     batches, sources = batches_of(reference), len(reference.sizes)
-    batch_means = batches.means(rows)[batches.source]
+    batch_means = batches.means(rows)
     of_objects = (1 - recipe.batch_share) / max(len(rows) - sources, 1)
     of_batches = recipe.batch_share / max(len(batches.sizes) - sources, 1)
     # An object's deviation is that within its batch plus that of its batch, and the two are orthogonal.
-    within, between = rows - batch_means, batch_means - reference.means(rows)[reference.source]
-    return np.sqrt(of_objects) * within + np.sqrt(of_objects + of_batches) * between
+    between = batch_means - reference.means(rows)[reference.source[batches.leading]]
+    contrasts = rows - batch_means[batches.source]
+    contrasts *= np.sqrt(of_objects)
+    contrasts += (np.sqrt(of_objects + of_batches) * between)[batches.source]
+    return contrasts
 
 
 def batches_of(reference: Objects) -> Objects:

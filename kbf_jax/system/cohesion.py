@@ -127,7 +127,7 @@ class Cohesion:
         A set of several conditions is left whole, since it is the conditions that differ.
         """
         group = np.zeros(len(sets), int)
-        for _, rows in sets.by_size():
+        for _, rows in sets.by_size:
             if sets.conditions is not None:
                 rows = rows[(sets.conditions[rows] == sets.conditions[rows[:, :1]]).all(1)]
             first, second = (rows[:, side].ravel() for side in np.triu_indices(rows.shape[1], 1))

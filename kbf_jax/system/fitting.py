@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from kbf_jax import __version__
+from kbf_jax.batching import each_of
 from kbf_jax.device import one_thread
 from kbf_jax.errors import InputError
 from kbf_jax.guards.survey import Survey
@@ -14,13 +15,12 @@ from kbf_jax.objects import Objects
 from kbf_jax.preprocess.conditions import ConditionEffects
 from kbf_jax.preprocess.gaps import Gaps
 from kbf_jax.preprocess.whitening import dimension
-from kbf_jax.progress import track
 from kbf_jax.recipe import Recipe
 from kbf_jax.schema import Schema
 from kbf_jax.system.choice import choose
 from kbf_jax.system.contents import FittedBlock, Reference, Validated, narrowed
 from kbf_jax.system.fitted import Fitted
-from kbf_jax.system.joint import validate_joints
+from kbf_jax.system.joint import Joint, validate_joints
 from kbf_jax.system.non_detects import SharedNonDetects
 from kbf_jax.system.population import Population, Prepared, naming_the_block
 from kbf_jax.system.validating import FoldFits, HeldOut
@@ -59,17 +59,17 @@ def fit_system(
             fits.append(_BlockFits(prepared, gaps, folds, candidates, recipe))
             fits[-1].settle(casework, types)
 
-    validated: list[list[Validated]] = [[] for _ in fits]
-    joints = []
-    for case_type in track(needed, "Validating"):
+    def validate(case_type: CaseType) -> tuple[list[Validated], Sequence[Joint]]:
         cases = casework.cases(case_type, recipe.costly_pairs if favourite.costly else recipe.most_pairs)
         held_out = [HeldOut(case_type, cases, each.chosen) for each in fits]
-        joints += validate_joints(held_out, population.roster, cases, folds, recipe)
-        for so_far, each in zip(validated, held_out, strict=True):
-            so_far.append(each.validated)
+        joints = validate_joints(held_out, population.roster, cases, folds, recipe)
+        return [each.validated for each in held_out], joints
 
+    threads = not any(each.method.needs_jax for each in fits)
+    by_type = each_of(validate, needed, "Validating", threads)
     blocks = tuple(
-        each.fitted(name, found, types) for each, name, found in zip(fits, names, validated, strict=True)
+        each.fitted(names[j], [validated[j] for validated, _ in by_type], types)
+        for j, each in enumerate(fits)
     )
     return Fitted(
         identity=_identity(whole, blocks, recipe),
@@ -78,7 +78,7 @@ def fit_system(
         grouping=population.grouping,
         blocks=blocks,
         roster=population.roster,
-        joints=tuple(joints),
+        joints=tuple(joint for _, joints in by_type for joint in joints),
         lent_sources=len(whole.sizes) - len(own.sizes),
     )
 
@@ -98,7 +98,9 @@ class _BlockFits:
         self._methods = {
             each.name: each.settled_on(narrowed(population, prepared.columns)) for each in methods
         }
-        surveys = folds.fit_without(folds.disjoint, population, self._survey, "Fitting the guards")
+        surveys = folds.fit_without(
+            folds.disjoint, population, self._survey, "Fitting the guards", threads=True
+        )
         self._tried = {
             name: FoldFits(
                 population, folds, self._references(method, folds.disjoint), surveys, recipe, method.costly
@@ -111,13 +113,17 @@ class _BlockFits:
     def chosen(self) -> FoldFits:
         return self._tried[self._name]
 
+    @property
+    def method(self) -> Method:
+        return self._methods[self._name]
+
     def settle(self, casework: Casework, types: Sequence[CaseType]) -> None:
         """Choose a model, and make the rest of its fits."""
         if len(self._tried) > 1 and types:
             standings = [casework.cases(each, self._recipe.choice_pairs) for each in usual(types)]
             self._name, self._choice = choose(self._tried, standings, self._recipe)
         have, wanted = self.chosen.references, dict.fromkeys([(), *self._folds.couples, *self._folds.spares])
-        more = self._references(self._methods[self._name], [held for held in wanted if held not in have])
+        more = self._references(self.method, [held for held in wanted if held not in have])
         self._tried = {self._name: self.chosen._replace(references={**have, **more})}
 
     def fitted(self, name: str, validated: Sequence[Validated], types: Sequence[CaseType]) -> FittedBlock:
@@ -125,7 +131,7 @@ class _BlockFits:
         return FittedBlock(
             name=name,
             recipe=self._recipe,
-            method=self._methods[self._name],
+            method=self.method,
             population=self._prepared.objects,
             folds=self._folds,
             gaps=self._gaps,
@@ -153,7 +159,8 @@ class _BlockFits:
         def fit(part: Objects) -> Reference:
             return replace(Reference.of(method, with_lent(part), whole, columns), non_detects=non_detects)
 
-        return self._folds.fit_without(each, population, fit, f"Fitting the {method.name} model")
+        step = f"Fitting the {method.name} model"
+        return self._folds.fit_without(each, population, fit, step, threads=not method.needs_jax)
 
     def _survey(self, part: Objects) -> Survey:
         k = dimension(self._prepared.objects, self._recipe)

@@ -82,7 +82,7 @@ class Copies:
     def distinct_rows(self, sets: Objects) -> list[np.ndarray]:
         """The row numbers of each set, with one standing for each group of copies."""
         kept, everywhere = list(sets.rows), self.space(sets.values)
-        for numbers, rows in sets.by_size():
+        for numbers, rows in sets.by_size:
             for number, own in zip(numbers, _least_distances(everywhere, rows), strict=True):
                 if own < max(self.set_limit, self.object_limit) + _ROUNDING:
                     kept[number] = kept[number][self._distinct(sets.values[kept[number]])]

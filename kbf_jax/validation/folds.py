@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from kbf_jax.batching import each_of
 from kbf_jax.errors import InputError
 from kbf_jax.objects import Objects
-from kbf_jax.progress import track
 from kbf_jax.recipe import Recipe
 
 T = TypeVar("T")
@@ -65,12 +65,19 @@ class Folds:
         return np.isin(self.fold, held)
 
     def fit_without(
-        self, each: Sequence[Held], population: Objects, fit: Callable[[Objects], T], step: str
+        self,
+        each: Sequence[Held],
+        population: Objects,
+        fit: Callable[[Objects], T],
+        step: str,
+        threads: bool = False,
     ) -> dict[Held, T]:
-        """`fit` of the population less each of some groups of folds."""
-        return {
-            held: fit(population.take(~self.within(held)[population.source])) for held in track(each, step)
-        }
+        """`fit` of the population less each of some groups of folds. With `threads`, several at a time."""
+
+        def without(held: Held) -> T:
+            return fit(population.take(~self.within(held)[population.source]))
+
+        return dict(zip(each, each_of(without, each, step, threads), strict=True))
 
 
 def require_population(population: Objects, least: int = MIN_SOURCES) -> None:

@@ -137,7 +137,7 @@ class Classifier:
             fit = self._discriminant
             return fit.log_likelihood(sets.means(fit.distances(sets.values)), sets.sizes)
         raw = np.empty((len(sets.sizes), len(self.names)))
-        for chosen, rows in sets.by_size():
+        for chosen, rows in sets.by_size:
             raw[chosen] = self._score_model.log_likelihood(sets.values, rows)
         return raw
 
