@@ -41,9 +41,8 @@ def validation_table(model: str, system: Fitted) -> pd.DataFrame:
 def factor_columns(weighed: Weighed) -> dict[str, object]:
     """The columns of results.csv. The note of a pair without a factor says so first."""
     withheld = np.isnan(weighed.reported)
-    notes = np.where(
-        withheld, f"{NO_FACTOR} " + weighed.reason + " " + weighed.notes, weighed.notes + weighed.reason
-    )
+    notes = weighed.notes + weighed.reason
+    notes[withheld] = f"{NO_FACTOR} " + weighed.reason[withheld] + " " + weighed.notes[withheld]
     return {
         "log10_bf": weighed.reported,
         "log10_bf_calibrated": weighed.calibrated,
@@ -58,7 +57,7 @@ def factor_columns(weighed: Weighed) -> dict[str, object]:
         ],
         "withheld": withheld,
         "guard": weighed.reason,
-        "notes": [text.strip() for text in notes],
+        "notes": np.frompyfunc(str.strip, 1, 1)(notes),
     }
 
 

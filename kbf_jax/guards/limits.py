@@ -4,6 +4,7 @@ A limit is no cliff. Trust in the factor falls in a straight line, from full at 
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -43,10 +44,15 @@ class Yardstick(NamedTuple):
 
     def from_middle(self, measures: np.ndarray, least_step: float = 0) -> np.ndarray:
         """(P,) the steps of each pair's oddest column."""
-        return ((measures - self.middle) / np.maximum(self.step, least_step)).max(1, initial=-np.inf)
+        return _oddest((measures - self.middle) / np.maximum(self.step, least_step))
 
     def from_extreme(self, measures: np.ndarray) -> np.ndarray:
-        return ((measures - self.extreme) / self.step).max(1, initial=-np.inf)
+        return _oddest((measures - self.extreme) / self.step)
+
+
+def _oddest(steps: np.ndarray) -> np.ndarray:
+    """(P,) the greatest of few columns. Column by column is several times quicker than row by row."""
+    return reduce(np.maximum, steps.T, np.full(len(steps), -np.inf))
 
 
 class Verdict(NamedTuple):
@@ -97,7 +103,7 @@ class Limits:
             MIXED: doubt(self.scatter.from_extreme(measures.scatter), *odd),
         }
         doubts = np.array([foreign, *(d * (log10_bf > 0) for d in against_support.values())])
-        worst, reason = doubts.max(0), np.array([FOREIGN, *against_support], object)[doubts.argmax(0)]
+        worst = doubts.max(0)
 
         credit_for_rarity = np.maximum(log10_bf - self.by_closeness(measures.closeness) / LN10, 0)
         at_the_edge = doubt(remoteness, recipe.edge_start, recipe.edge_end) * credit_for_rarity
@@ -105,7 +111,8 @@ class Limits:
         guarded = (log10_bf - at_the_edge) * (1 - worst)
 
         moved = np.abs(log10_bf - guarded)
-        reason[(worst < 1) & (2 * at_the_edge > moved)] = EDGE
-        reason[(worst < 1) & (moved < recipe.least_mentioned)] = ""
+        told, reason = (worst >= 1) | (moved >= recipe.least_mentioned), np.full(len(moved), "", object)
+        reason[told] = np.array([FOREIGN, *against_support], object)[doubts[:, told].argmax(0)]
+        reason[told & (worst < 1) & (2 * at_the_edge > moved)] = EDGE
         unlike = np.max([against_support[each] for each in (NEW_FEATURE, PEAK, UNEXPLAINED)], axis=0)
         return Verdict(np.where(worst < 1, guarded, np.nan), reason, unlike)
