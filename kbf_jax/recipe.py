@@ -478,10 +478,15 @@ class Recipe:
     )
     score_range_start: float = _setting(
         0.25,
-        "A listed score's factor tapers from this many ranges outside those validated. New extremes lie nearer.",
+        "A listed score's factor tapers from this many lengths outside those validated. New extremes lie nearer.",
     )
     score_range_end: float = _setting(
         0.75, "From here there is none, as another matcher or scale lies beyond."
+    )
+    wild_score: float = _setting(
+        10,
+        "A labelled score this many times the width of the bulk beyond it is taken for a fault, and left out.",
+        1,
     )
     odd_start: float = _setting(
         0.0, "Steps from the extreme at which a pair's difference or scatter begins to cost it support.", -5

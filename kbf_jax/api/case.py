@@ -57,7 +57,8 @@ def read_case(
         )
     system = as_system(system, System)
     given = {role: table for role, table in sets.items() if table is not None}
-    return load(given, read, scores, schema=system.fitted.schema, gaps=True), system
+    schema, own_scores = system.fitted.schema, system.fitted.population.scores
+    return load(given, read, scores, schema=schema, own_scores=own_scores, gaps=True), system
 
 
 def fit_for(data: Dataset, role: str, asked: FitSettings, read: ReadOptions, device: str) -> System:

@@ -14,6 +14,7 @@ from kbf_jax.schema import FEATURES
 from kbf_jax.settings import settings_from
 from kbf_jax.system.case import Outcome
 from kbf_jax.system.fitted import Fitted
+from kbf_jax.system.grouping import SET_ASIDE, Groups
 from kbf_jax.system.weighed import SUPPORT
 
 IntervalTestLike: TypeAlias = bool | IntervalTest | Mapping[str, float] | None
@@ -64,11 +65,17 @@ def require_testable(population: Objects, known: Objects, trace: Objects) -> Non
 def interval_test(
     criterion: IntervalTest, system: Fitted, known: Objects, trace: Objects, outcome: Outcome
 ) -> IntervalResult:
-    """The known set is taken whole, as the criterion has it. The trace is taken group by group."""
+    """The trace is tested group by group, against all the readings of the known objects that were weighed.
+
+    One stray reading would widen the intervals until nearly any trace lay within them.
+    """
     columns, groups = _tested_columns(system.population), outcome.trace
+    floors = np.concatenate([block.gaps.floors.floor for block in system.own_blocks])[columns]
     first, second = np.divmod(np.arange(len(known.sizes) * len(groups.owner)), len(groups.owner))
-    of_known = Summary.of(_narrowed(known, columns)).take(first)
-    of_trace = Summary.of(_narrowed(groups.objects, columns)).take(second)
+    standing = outcome.standing.reshape(len(known.sizes), -1) // len(trace.sizes)
+    of_known = Summary.of(_narrowed(_readings(known, outcome.known), columns), floors)
+    of_known = of_known.take(standing[first, groups.owner[second]])
+    of_trace = Summary.of(_narrowed(groups.objects, columns), floors).take(second)
     outside, (low, high) = criterion.outside(of_known, of_trace), criterion.interval(of_known)
 
     names = np.array(
@@ -105,6 +112,12 @@ def interval_test(
     return IntervalResult(
         criterion, table, verdicts, disagrees, _error_rates(criterion, system, outcome, columns)
     )
+
+
+def _readings(sets: Objects, groups: Groups) -> Objects:
+    """The rows as they were given, group by group, without those that were set aside."""
+    order = np.argsort(groups.of_rows, kind="stable")
+    return replace(sets, labels=groups.of_rows).take(order[groups.of_rows[order] != SET_ASIDE])
 
 
 def _error_rates(

@@ -13,6 +13,7 @@ from kbf_jax.api.result import Result, Validation, recorded
 from kbf_jax.api.tables import CROSS_VALIDATION, OUTSIDE, factor_columns, members_table
 from kbf_jax.comparisons import Comparisons
 from kbf_jax.errors import InputError
+from kbf_jax.guards.score_range import wild
 from kbf_jax.io.case_info import CaseInfoLike, read_case_info
 from kbf_jax.io.comparisons import ComparisonsLike, Listed, read_labelled, read_unlabelled
 from kbf_jax.io.load import Dataset
@@ -116,6 +117,13 @@ def fit_on_list(comparisons: ComparisonsLike, recipe: RecipeLike, read: ReadLike
     read, recipe = settings_from(ReadOptions, read), settings_from(Recipe, recipe)
     given = read_labelled(comparisons, read)
     usable, notes = _usable(given)
+    if len(usable) and (faulty := wild(usable.scores, np.asarray(usable.same), recipe)).any():
+        example = ", ".join(f"{score:g}" for score in usable.scores[faulty][0])
+        notes.append(
+            f"{faulty.sum():,} of the list's rows have a score far from nearly all the others, such as {example}, and "
+            "were left out. If such scores are sound, give their logarithms."
+        )
+        usable = usable.take(~faulty)
     settings = recorded(command="fit", model=MODEL, recipe=changes_to(recipe), read=read)
     return ListSystem.of(fit_list(usable, recipe), notes, settings, {"comparisons": given.origin})
 

@@ -140,7 +140,7 @@ class SecondOpinions:
                 )
                 for own, group in zip((outcome.known.objects, outcome.trace.objects), groups, strict=True)
             )
-            found[number] = next(tiles(known.objects, trace.objects, self.block.screen))
+            found[number] = next(tiles(known, trace, self.block.screen))
         return found
 
     @cached_property

@@ -128,7 +128,7 @@ def _test_all(
     require_modest_grid(known, trace)
     screen, columns = tests.prepared.screen, tests.prepared.columns
     strays = Strays.of(tests.prepared.objects, DEFAULT_RECIPE)
-    known, on_known = strays.set_aside(known)
+    known, on_known, divided = strays.set_aside(known)
     on_strays = np.add.outer(on_known, strays.notes_on_traces(trace)).ravel()
     holders = [
         {each.holders for each in screen.sets(sets, role)}
@@ -156,6 +156,9 @@ def _test_all(
         notes += limits(reference, pairs.sizes, tests.alpha)
         used[tile.place.min()] = reference
     require_distinct_sets(obstacles)
+    untestable = divided.repeat(len(trace.sizes))
+    h[untestable] = level[untestable] = probability[untestable] = np.nan
+    pair_notes[untestable] = [f"{NO_RESULT} {text.strip()}" for text in on_strays[untestable]]
     if mixed := np.count_nonzero(on_known != ""):
         notes.append(
             f"Known sets that do not hang together: {mixed} of {len(on_known)}. See their pairs' notes."

@@ -114,5 +114,5 @@ class Limits:
         told, reason = (worst >= 1) | (moved >= recipe.least_mentioned), np.full(len(moved), "", object)
         reason[told] = np.array([FOREIGN, *against_support], object)[doubts[:, told].argmax(0)]
         reason[told & (worst < 1) & (2 * at_the_edge > moved)] = EDGE
-        unlike = np.max([against_support[each] for each in (NEW_FEATURE, PEAK, UNEXPLAINED)], axis=0)
+        unlike = np.max([own for guard, own in against_support.items() if guard != FAR], axis=0)
         return Verdict(np.where(worst < 1, guarded, np.nan), reason, unlike)

@@ -9,8 +9,10 @@ from kbf_jax.io.part import Part, Reading
 from kbf_jax.io.spectra import on_one_grid
 
 
-def align(reference: Sequence[Part], others: Sequence[Part], reading: Reading) -> list[Part]:
-    """Match columns by wavenumber, by name or, where they have no names, by position."""
+def align(
+    reference: Sequence[Part], others: Sequence[Part], reading: Reading, prefix: str = ""
+) -> list[Part]:
+    """Match columns by wavenumber, by name or, where they have no names, by position. `prefix` is their block's."""
     parts = [*reference, *others]
     first = next((part for part in parts if _is_named(part)), parts[0])
     parts = [part if _is_named(part) else _by_position(part, first, reading.notes) for part in parts]
@@ -22,7 +24,7 @@ def align(reference: Sequence[Part], others: Sequence[Part], reading: Reading) -
             raise InputError(
                 f"{part.name} holds spectra, but the columns of {other.name} are not named by wavenumbers."
             )
-    return [_by_name(part, first) for part in parts]
+    return [_by_name(part, first, prefix) for part in parts]
 
 
 def _is_named(part: Part) -> bool:
@@ -41,7 +43,7 @@ def _by_position(part: Part, first: Part, notes: list[str]) -> Part:
     return replace(part, features=first.features, axis=first.axis)
 
 
-def _by_name(part: Part, first: Part) -> Part:
+def _by_name(part: Part, first: Part, prefix: str) -> Part:
     if part.features == first.features:
         return replace(part, axis=first.axis)
     # Case counts only where it tells two features apart, as it does Co and CO.
@@ -49,7 +51,7 @@ def _by_name(part: Part, first: Part) -> Part:
     key = fold if distinct else str
     for one, other in [(part, first), (first, part)]:
         held = {*map(key, one.features)}
-        if lacking := [name for name in other.features if key(name) not in held]:
+        if lacking := [prefix + name for name in other.features if key(name) not in held]:
             raise InputError(
                 f"{one.name} lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)} of {other.name}. "
                 "Every table needs the same features: add what is missing, with empty cells if it was not measured, "

@@ -50,7 +50,8 @@ def on_the_same_columns(tables: Tables, reading: Reading, schema: Schema | None)
         model = fixed or next(iter(having.values()))[0]
         # Transmittance is a spectrum's, and says nothing of the features beside it.
         of_block = reading if model.axis is not None else _untransformed(reading)
-        done = list(chain(*_aligned(having, of_block, fixed).values()))
+        prefix = "" if name in (FEATURES, SPECTRUM) else f"{name}:"
+        done = list(chain(*_aligned(having, of_block, fixed, prefix).values()))
         placed |= dict(zip(chain(*having.values()), done, strict=True))
         units = joint_units(done[: len(next(iter(having.values())))])
         blocks.append(
@@ -66,7 +67,9 @@ def on_the_same_columns(tables: Tables, reading: Reading, schema: Schema | None)
     }
 
 
-def _aligned(tables: Tables, reading: Reading, fixed: Schema | Block | None) -> dict[str, list[Part]]:
+def _aligned(
+    tables: Tables, reading: Reading, fixed: Schema | Block | None, prefix: str = ""
+) -> dict[str, list[Part]]:
     """The same for the parts of one block."""
     template = {}
     if fixed is not None:
@@ -74,7 +77,7 @@ def _aligned(tables: Tables, reading: Reading, fixed: Schema | Block | None) -> 
             Part(_TEMPLATE, np.empty((0, fixed.width)), None, fixed.features, fixed.axis, fixed.units)
         ]
     reference, *others = in_one_unit({**template, **tables}, reading).values()
-    aligned = iter(align(reference, list(chain(*others)), reading)[len(template) :])
+    aligned = iter(align(reference, list(chain(*others)), reading, prefix)[len(template) :])
     return {role: list(islice(aligned, len(parts))) for role, parts in tables.items()}
 
 

@@ -23,7 +23,7 @@ from kbf_jax.io.part import Part, Reading, joint_units
 from kbf_jax.io.scores import Scores, positions, read_scores
 from kbf_jax.io.subgroup import Subgroup
 from kbf_jax.io.table import Table
-from kbf_jax.io.unscored import completed, mate_score
+from kbf_jax.io.unscored import Saved, completed, mate_score
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.repeats import averaged
 from kbf_jax.schema import Schema, kind_of
@@ -65,6 +65,7 @@ def load(
     scores: ScoresLike | None = None,
     *,
     schema: Schema | None = None,
+    own_scores: np.ndarray | None = None,
     short_spectra: bool = False,
     gaps: bool = False,
     subgroup: Subgroup = _WHOLE_POPULATION,
@@ -76,7 +77,7 @@ def load(
             A table without a source column is one set, named after its role; the population needs one.
         options: what to leave out or convert, and how to read files that leave room for doubt.
         scores: precomputed scores. The tables then name objects in an `object` column.
-        schema: of a system's population, which then takes the first table's place.
+        schema, own_scores: of a system's population, which then takes the first table's place.
         short_spectra: whether a spectrum may fall short of the grid, and be NaN there.
         gaps: whether any cell may be empty or a non-detect, and a table may lack a block.
         subgroup: that of the first table which says what is rare.
@@ -96,7 +97,7 @@ def load(
     if matrix is None:
         objects, digests = _load_features(tables, reading, schema)
     else:
-        objects, digests = _load_positions(tables, matrix, reading, schema), {}
+        objects, digests = _load_positions(tables, matrix, reading, schema, own_scores), {}
     if not gaps:
         _require_whole(objects, short_spectra)
     decided = schema or _with_kinds(next(iter(objects.values())), options.kind)
@@ -282,7 +283,11 @@ def _carried_scores(tables: Mapping[str, TableLike]) -> Scores | None:
 
 
 def _load_positions(
-    tables: Mapping[str, TableLike], scores: Scores, reading: Reading, schema: Schema | None
+    tables: Mapping[str, TableLike],
+    scores: Scores,
+    reading: Reading,
+    schema: Schema | None,
+    own_scores: np.ndarray | None,
 ) -> dict[str, Objects]:
     if reading.options.transmittance or reading.options.average_by:
         raise InputError("--transmittance and --average-by act on features, so they cannot go with --scores.")
@@ -293,11 +298,12 @@ def _load_positions(
         objects[role] = _join([part])
     _check_options_used(replace(reading, options=replace(reading.options, exclude=())))
     if schema is None:
-        scores = completed(objects, scores, None)
+        scores = completed(objects, scores, None, reading.gaps)
     else:
         positions = population_positions(schema, scores.objects, scores.name)
         population = Objects(positions[:, None], np.array(schema.sources))
-        scores = completed({"population": population, **objects}, scores, schema.mate_score)
+        saved = Saved(np.asarray(own_scores), schema.mate_score)
+        scores = completed({"population": population, **objects}, scores, saved, reading.gaps)
     reading.notes += scores.notes
     return {role: replace(table, scores=scores.matrix) for role, table in objects.items()}
 

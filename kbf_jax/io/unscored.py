@@ -1,11 +1,12 @@
 """Pairs that a score matrix lacks.
 
-An object's missing score with another takes the mean of its scores with the rest of that one's source or set. A
-case's objects are treated as the population's are, and no set has a say in another's scores.
+An object's missing score with another is estimated from its scores with the rest of that one's source or set. No set
+has a say in another's scores with the population, and no trace object in another's with a known set.
 """
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from kbf_jax.preprocess.repeats import observed_means
 
 LEAST_SCORED = 0.5
 """The share of the population that every object must have been scored against."""
+_MOST_DONORS, _SCORES_PER_DONOR = 50, 4
+_LEAST_SINGULAR = 1e-3  # of the largest; donors that differ by less add only noise
 
 
 def mate_score(population: Objects, matrix: np.ndarray) -> float:
@@ -25,21 +28,28 @@ def mate_score(population: Objects, matrix: np.ndarray) -> float:
     return float(scored.mean()) if len(scored) else np.nan
 
 
-def completed(tables: Mapping[str, Objects], scores: Scores, fitted_mate_score: float | None) -> Scores:
-    """The scores, with all that the run needs; but for two sets that were never scored against each other.
+class Saved(NamedTuple):
+    """What a saved system knows of its population's scores, which a case's matrix need not repeat."""
+
+    among: np.ndarray  # (n, n)
+    mate_score: float
+
+
+def completed(tables: Mapping[str, Objects], scores: Scores, saved: Saved | None, grouped: bool) -> Scores:
+    """The scores, with those filled that can be. A trace object that never met a known set stays unscored with it.
 
     Args:
         tables: the first is the population, or what stands for it.
-        fitted_mate_score: that of a saved system, which has the scores within its population already.
+        grouped: whether the traces will be grouped. Parts of one that have no score with each other then stay so,
+            since nothing shows that they have one source.
     """
     (first, reference), *others = tables.items()
     given, at = scores.matrix, reference.values[:, 0]
     _require_distinct(tables, scores)
     if np.isnan(given).sum() == np.isnan(given.diagonal()).sum():
         return scores
-    _require_scored(tables if fitted_mate_score is None else dict(others), first, at, scores)
-    matrix = given.copy()
-    usual = mate_score(reference, given) if fitted_mate_score is None else fitted_mate_score
+    _require_scored(dict(others) if saved else tables, first, at, scores)
+    matrix, usual = given.copy(), saved.mate_score if saved else mate_score(reference, given)
 
     def fill(one: Objects, other: Objects, guesses: np.ndarray) -> None:
         rows, columns = one.values[:, 0], other.values[:, 0]
@@ -47,44 +57,83 @@ def completed(tables: Mapping[str, Objects], scores: Scores, fitted_mate_score: 
         i, j = np.nonzero(lacking)
         matrix[rows[i], columns[j]] = matrix[columns[j], rows[i]] = guesses[i, j]
 
-    def within_sources(table: Objects) -> np.ndarray:
-        own = _both_ways(given, table, table)
-        return np.where(table.source[:, None] == table.source, np.where(np.isnan(own), usual, own), np.nan)
+    def within(table: Objects, part: np.ndarray) -> np.ndarray:
+        own = _both_ways(given, replace(table, labels=part))
+        return np.where(part[:, None] == part, np.where(np.isnan(own), usual, own), np.nan)
 
-    def against_the_reference(table: Objects) -> np.ndarray:
-        by_source = _by_source(given, table, reference)
-        return np.where(np.isnan(by_source), np.nanmean(by_source, axis=1, keepdims=True), by_source)
-
-    if fitted_mate_score is None:
-        fill(reference, reference, within_sources(reference))
-        guesses = against_the_reference(reference)
+    if not saved:
+        fill(reference, reference, within(reference, reference.source))
+        guesses = _or_their_mean(_by_source(given, reference, reference))
         fill(reference, reference, (guesses + guesses.T) / 2)
-    for _, table in others:
-        fill(table, table, within_sources(table))
-        fill(table, reference, against_the_reference(table))
+    among = saved.among if saved else matrix[np.ix_(at, at)]
+    for role, table in others:
+        parts = _linked(given, table) if grouped and role == "trace" else table.source
+        fill(table, table, within(table, parts))
+        fill(table, reference, _like_the_nearest(given, table, reference, among))
     for _, table in others[:-1]:
-        fill(table, others[-1][1], _both_ways(given, table, others[-1][1]))
+        trace = others[-1][1]
+        fill(trace, table, _by_source(given, trace, table))
 
     count = int((np.isnan(given) & ~np.isnan(matrix)).sum()) // 2
-    note = (
-        f"{scores.name} lacks {count:,} of the scores that are needed. Each took the mean of its object's scores with "
-        "the rest of the other's source or set."
-    )
+    note = f"{scores.name} lacks {count:,} of the scores that are needed. Each was estimated from its object's others."
     return replace(scores, matrix=matrix, notes=scores.notes + (note,) * bool(count))
+
+
+def _linked(matrix: np.ndarray, sets: Objects) -> np.ndarray:
+    """(n,) a number for the objects of a set that scores join, directly or through others, or that are one fragment."""
+    from scipy.sparse.csgraph import connected_components
+
+    at = sets.values[:, 0]
+    joined = ~np.isnan(matrix[np.ix_(at, at)])
+    if sets.fragments is not None:
+        joined |= sets.fragments[:, None] == sets.fragments
+    return connected_components(joined & (sets.source[:, None] == sets.source), directed=False)[1]
+
+
+def _like_the_nearest(
+    matrix: np.ndarray, table: Objects, reference: Objects, among: np.ndarray
+) -> np.ndarray:
+    """(n, m) each object's scores with the reference objects, whose own are `among`.
+
+    Its given scores are regressed on those of the reference objects that score most like it. What that leaves
+    unexplained with a source is added. A plainer guess would make the object differ from the rest of its set.
+    """
+    rows, at = table.values[:, 0], reference.values[:, 0]
+    scores = np.where(rows[:, None] == at, np.nan, matrix[np.ix_(rows, at)])
+    if not len(gappy := np.flatnonzero(np.isnan(scores).any(1))):
+        return scores
+    donors = np.where(np.eye(len(at), dtype=bool), np.nan, among)
+    np.fill_diagonal(donors, _or_their_mean(_source_means(donors, reference)).diagonal())
+    fitted, seen = np.zeros(scores.shape), ~np.isnan(scores)
+    apart = seen[gappy] @ (donors**2).T - 2 * np.nan_to_num(scores[gappy]) @ donors.T
+    for i, distances in zip(gappy, apart, strict=True):
+        count = min(seen[i].sum() // _SCORES_PER_DONOR, _MOST_DONORS)
+        nearest = donors[np.argsort(distances, kind="stable")[:count]]
+        fitted[i] = np.linalg.lstsq(nearest[:, seen[i]].T, scores[i, seen[i]], _LEAST_SINGULAR)[0] @ nearest
+    return fitted + _or_their_mean(_source_means(scores - fitted, reference))
 
 
 def _by_source(matrix: np.ndarray, one: Objects, other: Objects) -> np.ndarray:
     """(n, m) each object's mean score with the source of each other object; NaN where it has none."""
     rows, columns = one.values[:, 0], other.values[:, 0]
     among = np.where(rows[:, None] == columns, np.nan, matrix[np.ix_(rows, columns)])
-    return observed_means(other, among.T)[other.source].T
+    return _source_means(among, other)
 
 
-def _both_ways(matrix: np.ndarray, one: Objects, other: Objects) -> np.ndarray:
-    """The mean of that and of its converse; failing both, that of all the two sources' scores with each other."""
-    forth = _by_source(matrix, one, other)
-    both = mean_of_two(forth, _by_source(matrix, other, one).T)
-    return np.where(np.isnan(both), observed_means(one, forth)[one.source], both)
+def _source_means(scores: np.ndarray, columns: Objects) -> np.ndarray:
+    return observed_means(columns, scores.T)[columns.source].T
+
+
+def _or_their_mean(guesses: np.ndarray) -> np.ndarray:
+    """A row's mean stands in where it has no guess."""
+    return np.where(np.isnan(guesses), np.nanmean(guesses, axis=1, keepdims=True), guesses)
+
+
+def _both_ways(matrix: np.ndarray, table: Objects) -> np.ndarray:
+    """(n, n) the mean of two objects' mean scores with each other's sources; failing both, that of those sources."""
+    forth = _by_source(matrix, table, table)
+    both = mean_of_two(forth, forth.T)
+    return np.where(np.isnan(both), observed_means(table, forth)[table.source], both)
 
 
 def _require_scored(tables: Mapping[str, Objects], first: str, reference: np.ndarray, scores: Scores) -> None:

@@ -29,12 +29,14 @@ class Summary(NamedTuple):
     limit: np.ndarray
 
     @classmethod
-    def of(cls, sets: Objects) -> "Summary":
+    def of(cls, sets: Objects, floors: np.ndarray | float = np.nan) -> "Summary":
+        """A non-detect that states no limit has that of `floors`, where that is finite."""
         mean, count = observed_means(sets, sets.values), sets.reduce(np.add, 1 * ~np.isnan(sets.values))
         variance = (
             observed_means(sets, (sets.values - mean[sets.source]) ** 2) * count / np.maximum(count - 1, 1)
         )
         limit = np.full(mean.shape, np.nan) if sets.limits is None else sets.reduce(np.fmin, sets.limits)
+        limit = np.where(np.isinf(limit), floors, limit)
         return cls(mean, np.sqrt(variance), np.where(np.isnan(mean) & np.isfinite(limit), limit, np.nan))
 
     def take(self, sets: np.ndarray) -> "Summary":

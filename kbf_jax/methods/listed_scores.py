@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kbf_jax.methods.score_lr import log_density_ratio
-from kbf_jax.preprocess.transforms import Scale
+from kbf_jax.preprocess.transforms import NormalScores, Scale
 from kbf_jax.recipe import Recipe
 from kbf_jax.schema import varying
 from kbf_jax.validation.interface import Member, soften
@@ -30,11 +30,12 @@ class ListedScores:
     """The members, fitted on labelled rows.
 
     Attributes:
+        scale: puts the columns on one scale, plainly or by their ranks.
         knots, log_ratio: the log ratio of the sum's densities, made to rise with it.
         of_others: the centre and the spread of different-source sums.
     """
 
-    scale: Scale
+    scale: Scale | NormalScores
     combination: LinearMap
     knots: np.ndarray
     log_ratio: np.ndarray
@@ -42,9 +43,10 @@ class ListedScores:
     knee: float
 
     @classmethod
-    def fit(cls, scores: np.ndarray, same: np.ndarray, weights: np.ndarray, recipe: Recipe) -> "ListedScores":
-        scale = Scale(scores.mean(0), np.where(varying(scores), np.ptp(scores, axis=0), np.inf))
-        scale = Scale(scale.centre, scale.scale * (scale(scores).std(0) + ~varying(scores)))
+    def fit(
+        cls, scores: np.ndarray, same: np.ndarray, weights: np.ndarray, ranked: bool, recipe: Recipe
+    ) -> "ListedScores":
+        scale = _by_rank(scores, same, recipe) if ranked else _standardised(scores)
         combination = _either_way(scale(scores), same, weights, recipe)
         sums = combination(scale(scores))
         samples = [_evenly(sums[kind], recipe.sampled_scores) for kind in (same, ~same)]
@@ -64,6 +66,20 @@ class ListedScores:
         return np.column_stack(
             [np.arcsinh(self.of_others(sums) / _KNEE), sums, np.interp(sums, self.knots, self.log_ratio)]
         )
+
+
+def _standardised(scores: np.ndarray) -> Scale:
+    scale = Scale(scores.mean(0), np.where(varying(scores), np.ptp(scores, axis=0), np.inf))
+    return Scale(scale.centre, scale.scale * (scale(scores).std(0) + ~varying(scores)))
+
+
+def _by_rank(scores: np.ndarray, same: np.ndarray, recipe: Recipe) -> NormalScores:
+    """Each score's normal score among the same-source ones plus that among the others, which undoes any skew."""
+    shares = (np.arange(recipe.rank_knots) + 0.5) / recipe.rank_knots
+    kinds = [np.quantile(scores[kind], shares, axis=0).T for kind in (same, ~same) if kind.any()]
+    knots = np.sort(np.hstack(kinds), axis=1)
+    normal = np.sum([NormalScores.at(own, 0)(knots.T).T for own in kinds], axis=0)
+    return NormalScores(knots, normal, 0)
 
 
 def _either_way(z: np.ndarray, same: np.ndarray, weights: np.ndarray, recipe: Recipe) -> LinearMap:

@@ -127,9 +127,8 @@ class Completed(NamedTuple):
 
     objects: Objects
     bounds: np.ndarray  # (S, p) of the features that are open for a set; NaN for the others
-    measured: (
-        np.ndarray
-    )  # (S, p) the share of a set's objects that were, in the features that are not open; else 1
+    measured: np.ndarray  # (S, p) the share of a set's objects that were; 1 for an open feature
+    blank: np.ndarray  # (S,) where nothing was detected, so that all the set's numbers are made up
 
     @property
     def has_gaps(self) -> np.ndarray:
@@ -180,6 +179,7 @@ class Gaps:
         values, bounds = self.floors(sets)
         shape = len(sets.sizes), values.shape[1]
         of_sets, measured = np.full(shape, np.nan), np.ones(shape)
+        blank = sets.reduce(np.add, (values > self.floors.floor).sum(1)) == 0
         if np.isnan(values).any():
             means = observed_means(sets, values)
             of_sets = np.where(np.isnan(means), sets.reduce(np.fmin, bounds), np.nan)
@@ -191,7 +191,7 @@ class Gaps:
                 sets, filled, np.where(np.isnan(means)[sets.source], np.nan, bounds)
             )
             values = filled if self.floors.longest_gap is None else np.where(np.isinf(bounds), np.nan, filled)
-        return Completed(replace(sets, values=values, limits=None), of_sets, measured)
+        return Completed(replace(sets, values=values, limits=None), of_sets, measured, blank)
 
     def if_from_one_source(
         self, rows: np.ndarray, others: np.ndarray, lacking: np.ndarray, bounds: np.ndarray

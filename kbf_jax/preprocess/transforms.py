@@ -91,6 +91,14 @@ class NormalScores:
     scores: np.ndarray  # (p, q) the same for knots that tie
     linear_share: float
 
+    @classmethod
+    def at(cls, knots: np.ndarray, linear_share: float, rounding: float = 0) -> "NormalScores":
+        """From evenly spaced quantiles. Those that differ by no more than `rounding` tie."""
+        count = knots.shape[1]
+        normal = np.array([NormalDist().inv_cdf((i + 0.5) / count) for i in range(count)])
+        tied = np.isclose(knots[:, :, None], knots[:, None, :], rtol=0, atol=rounding)
+        return cls(knots, tied @ normal / tied.sum(2), linear_share)
+
     def __call__(self, values: np.ndarray) -> np.ndarray:
         columns = zip(np.ascontiguousarray(values.T), self.knots, self.scores, strict=True)
         return np.array([np.interp(*column) for column in columns]).T + self.linear_share * values
@@ -148,9 +156,7 @@ def _ranks_after(scale: Transform, reference: Objects, recipe: Recipe) -> Transf
     below = below.astype(int)
     above = np.minimum(below + 1, len(values) - 1)
     knots = ordered[:, below] + share * (ordered[:, above] - ordered[:, below])
-    normal = np.array([NormalDist().inv_cdf((i + 0.5) / count) for i in range(count)])
-    tied = np.isclose(knots[:, :, None], knots[:, None, :], rtol=0, atol=1e-10)
-    return Chain((scale, NormalScores(knots, tied @ normal / tied.sum(2), recipe.rank_linear_share)))
+    return Chain((scale, NormalScores.at(knots, recipe.rank_linear_share, rounding=1e-10)))
 
 
 def derivative(reference: Objects, recipe: Recipe, widths: float = 1) -> Transform:

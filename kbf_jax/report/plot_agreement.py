@@ -39,7 +39,7 @@ def agreement(block: FittedBlock, known: Objects, trace: Objects) -> Picture | N
     """A score matrix has no features to show. Nor is a feature shown that one of the sets lacks."""
     if block.population.kind == SCORES:
         return None
-    (known, known_bounds, _), (trace, trace_bounds, _) = map(block.gaps.completed, (known, trace))
+    (known, known_bounds, *_), (trace, trace_bounds, *_) = map(block.gaps.completed, (known, trace))
     population, known, trace = map(block.whole.effects.removed_from, (block.population, known, trace))
     spectrum, columns = population.kind == SPECTRUM, np.flatnonzero(varying(population.values))
     view = (derivative if spectrum else standardise)(population, block.recipe)

@@ -7,10 +7,12 @@ from matplotlib.axes import Axes
 from kbf_jax.report.figures import GREY, INK, PALE, PALETTE, embed, in_factors, panels
 from kbf_jax.report.plot_data import Picture
 from kbf_jax.report.wording import shorten
+from kbf_jax.system.cohesion import UNSCORED
 from kbf_jax.system.grouping import Grouping, Groups
 
 _MOST_LABELS, _MOST_PARTNERS = 30, 4
 _MARKERS, _STAGGER = "oDs^", 0.2
+_ABOVE_THE_REST = 2  # where objects that were never compared are drawn to join
 _LEAF_SPACING = 10  # as SciPy lays a dendrogram out
 
 
@@ -55,7 +57,10 @@ def _tree(axes: Axes, grouping: Grouping, of_sets: Groups, own: np.ndarray) -> N
 
     rows = np.concatenate([of_sets.objects.rows[group] for group in own])
     objects, limit = of_sets.objects.take(rows), grouping.cohesion.limit
-    joins = linkage(grouping.distances(objects), "average")
+    apart = grouping.distances(objects)
+    highest = _ABOVE_THE_REST * apart[apart < UNSCORED].max(initial=limit)
+    joins = linkage(apart, "average")
+    joins[:, 2] = np.minimum(joins[:, 2], highest)
     drawn, floor = dendrogram(joins, no_plot=True), min(max(joins[:, 2].min(), 0.2), limit) / 2
     for across, up in zip(drawn["icoord"], drawn["dcoord"], strict=True):
         axes.plot(across, np.maximum(up, floor), color=GREY, lw=0.9)

@@ -20,8 +20,8 @@ from kbf_jax.system.weighed import Weighed, bound_reached
 from kbf_jax.system.weighing import Manner, weigh_block
 from kbf_jax.validation.case_types import CaseType
 
-NOT_IN_BOTH = "The block was not measured in both sets."
-NO_SHARED_BLOCK = "The two sets have no block in common."
+NOT_IN_BOTH = "The block was not measured in both sets, or its gaps and non-detects leave nothing to weigh."
+NO_SHARED_BLOCK = "No block has enough measurements in both sets."
 
 
 class Outcome(NamedTuple):
@@ -43,6 +43,8 @@ def weigh(system: Fitted, known: Objects, trace: Objects, manner: Manner) -> Out
     system = system.with_scores(known.scores)
     known_groups, trace_groups = system.grouping(known, "known"), system.grouping(trace, "trace")
     by_block = list(_by_block(system, known_groups.objects, trace_groups.objects, manner))
+    if len(by_block) > 1:
+        by_block = [_absent_if_emptied(own) for own in by_block]
     by_group = by_block[0] if len(by_block) == 1 else _over_blocks(system, by_block)
     require_distinct_sets(by_group.reason)
     by_known_group, leading = over_trace_groups(by_group, trace_groups)
@@ -63,7 +65,7 @@ def types_met(population: Population, known: Objects, trace: Objects) -> tuple[l
     ):
         if all(side.measured.any() for side in sides):
             own_known, own_trace = (gaps.completed(measured_in(side)[0]) for side in sides)
-            pairs += case_types(own_known.objects, own_trace.objects, prepared.screen)
+            pairs += case_types(own_known, own_trace, prepared.screen)
             is_plain &= not (own_known.has_gaps.any() or own_trace.has_gaps.any())
     return [case_type for case_type, _ in pairs.most_common()], is_plain
 
@@ -90,6 +92,13 @@ def _by_block(system: Fitted, known: Objects, trace: Objects, manner: Manner) ->
             places = np.add.outer(rows * len(trace.sizes), columns).ravel()
             weighed.put(places, weigh_block(block, own_known, own_trace, manner))
         yield weighed
+
+
+def _absent_if_emptied(block: Weighed) -> Weighed:
+    """Gaps lower support as far as exactly 1. Beside other blocks, that would count as a failure to agree."""
+    emptied = np.flatnonzero((block.calibrated == 0) & (block.contributions.sum(1) > 0))
+    block.put(emptied, Weighed.nothing(len(emptied), block.contributions.shape[1] - 1, NOT_IN_BOTH))
+    return block
 
 
 def _over_blocks(system: Fitted, by_block: Sequence[Weighed]) -> Weighed:
@@ -178,7 +187,9 @@ def _notes_on_blocks(system: Fitted, by_block: Sequence[Weighed], weighed: bool)
         guarded = weighed & (own.reason != "") & (own.reason != NOT_IN_BOTH)
         said = own.notes + np.where(guarded, own.reason + " ", "")
         notes += np.where(said == "", "", f"In {block.name}: " + said)
-    return notes + f"Not in both sets, so not weighed: {', '.join(lacking)}. " * bool(lacking and weighed)
+    return notes + f"Not weighed, for want of values in one of the sets: {', '.join(lacking)}. " * bool(
+        lacking and weighed
+    )
 
 
 def _with_notes_on_groups(outcome: Outcome) -> np.ndarray:

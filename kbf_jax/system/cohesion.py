@@ -14,9 +14,13 @@ from kbf_jax.recipe import Recipe
 from kbf_jax.schema import SPECTRUM
 from kbf_jax.validation.folds import MIN_SOURCES, Folds
 
+UNSCORED = 1e12
+"""The distance of objects that a matcher never compared. Nothing shows that they have one source."""
+
 _CELLS_AT_A_TIME = 2**20
 _CANDIDATES = 200  # limits that are tried
 _HEADROOM = 3  # blurs above the furthest pair of one source, beyond which no limit is tried
+_NO_LIMIT = 1e5  # beyond any distance but the mean of a group that has an unscored one
 _LEAST = 1e-6  # keeps the logarithm of a distance finite
 
 
@@ -76,7 +80,7 @@ class ScoreRuler:
     def __call__(self, cells: Cells, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         scores = self.lookup.scores[cells.values[first, 0], cells.values[second, 0]]
         steps = (scores - self.of_mates) / (self.of_others - self.of_mates or np.inf)
-        return 2 ** np.arcsinh(steps)
+        return np.nan_to_num(2 ** np.arcsinh(steps), nan=UNSCORED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +181,7 @@ def _alike(population: Objects, pairs: tuple[np.ndarray, np.ndarray]) -> tuple[n
 def _best_limit(within: np.ndarray, between: np.ndarray, recipe: Recipe) -> float:
     """The one that makes the fewest errors, by their cost. Without pairs of both kinds, no set is split."""
     if not (len(within) and len(between)):
-        return np.inf
+        return _NO_LIMIT
     within, between = np.log(within + _LEAST), np.log(between + _LEAST)
     highest = max(within.max() + _HEADROOM * recipe.split_blur, np.quantile(between, 0.01))
     limits = np.linspace(np.median(within), highest, _CANDIDATES)

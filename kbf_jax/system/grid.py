@@ -9,6 +9,7 @@ import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.objects import Objects
+from kbf_jax.preprocess.gaps import Completed
 from kbf_jax.system.screen import CaseSet, Screen
 from kbf_jax.validation.case_types import APART, TOGETHER, UNSAID, CaseType, Standing
 from kbf_jax.validation.copies import Copies
@@ -23,6 +24,7 @@ SAME_MEASUREMENTS = (
     "check that the right files were given."
 )
 _UNSCORED = "The score table has no score of a known object with a trace object."
+_PARTLY_SCORED = "Trace objects that have no score with the known set were left out. "
 _SHARED_OBJECTS = "Objects that stand in both sets were counted in one of them only. "
 
 
@@ -52,8 +54,8 @@ class Tile(NamedTuple):
 
 
 def tiles(
-    known: Objects,
-    trace: Objects,
+    known: Objects | Completed,
+    trace: Objects | Completed,
     screen: Screen,
     left_out: Callable[[frozenset[int]], frozenset[int]] = frozenset,
 ) -> Iterator[Tile]:
@@ -62,14 +64,20 @@ def tiles(
     Args:
         left_out: what must be left out for a set that the given sources hold. By default, those sources.
     """
-    known_batches = _batches(screen.sets(known, "known"), left_out)
-    trace_batches = _batches(screen.sets(trace, "trace"), left_out)
-    for known_sets, trace_sets in product(known_batches, trace_batches):
-        tile = _crossed(known_sets, trace_sets, len(trace.sizes), screen)
+    every_known, every_trace = _screened(known, "known", screen), _screened(trace, "trace", screen)
+    for known_sets, trace_sets in product(_batches(every_known, left_out), _batches(every_trace, left_out)):
+        tile = _crossed(known_sets, trace_sets, len(every_trace), screen)
+        may_share = not (known_sets[0].blank or trace_sets[0].blank)
         tile = tile._replace(left_out=left_out(known_sets[0].holders) | left_out(trace_sets[0].holders))
         for by_session in _by_sessions(tile, known_sets, trace_sets):
             for scored in _by_being_scored(by_session, screen.copies):
-                yield from _without_shared_objects(scored, screen.copies)
+                yield from _without_shared_objects(scored, screen.copies) if may_share else [scored]
+
+
+def _screened(sets: Objects | Completed, role: str, screen: Screen) -> list[CaseSet]:
+    return (
+        screen.sets(sets, role) if isinstance(sets, Objects) else screen.sets(sets.objects, role, sets.blank)
+    )
 
 
 def require_distinct_sets(obstacles: np.ndarray) -> None:
@@ -87,7 +95,7 @@ def require_modest_grid(known: Objects, trace: Objects) -> None:
     require_modest_sets(trace)
 
 
-def case_types(known: Objects, trace: Objects, screen: Screen) -> Counter[CaseType]:
+def case_types(known: Completed, trace: Completed, screen: Screen) -> Counter[CaseType]:
     """How many of the pairs that can be weighed are of each type."""
     pairs = Counter[CaseType]()
     for tile in tiles(known, trace, screen, lambda _: frozenset()):
@@ -102,9 +110,8 @@ def _batches(
     """Sets that are alike in all that a tile's pairs must share."""
     groups = defaultdict(list)
     for each in sets:
-        groups[
-            len(each.given), len(each.distinct), each.condition, left_out(each.holders), each.obstacle
-        ].append(each)
+        sizes = len(each.given), len(each.distinct)
+        groups[sizes, each.condition, left_out(each.holders), each.obstacle, each.blank].append(each)
     batches = []
     for group in groups.values():
         step = min(max(_TILE_OBJECTS // len(group[0].given), 1), _TILE_SETS)
@@ -140,15 +147,25 @@ def _by_sessions(tile: Tile, known: Sequence[CaseSet], trace: Sequence[CaseSet])
 
 
 def _by_being_scored(tile: Tile, copies: Copies) -> Iterator[Tile]:
-    """The pairs that a score matrix has, and those that it lacks."""
+    """The pairs that a score matrix has, and those that it lacks. Then each other alone, with its scored objects."""
     if copies.profiles is None or tile.obstacle:
         yield tile
         return
-    pairs = tile.distinct
-    lacking = np.isnan(pairs.between_objects(copies.profiles.matrix, pairs.values)).all((1, 2))
-    for obstacle, chosen in (("", ~lacking), (_UNSCORED, lacking)):
+    scored = [
+        ~np.isnan(pairs.between_objects(copies.profiles.matrix, pairs.values)).any(1)
+        for pairs in (tile.given, tile.distinct)
+    ]
+    whole, lacking = scored[0].all(1), ~scored[1].any(1)
+    for obstacle, chosen in (("", whole), (_UNSCORED, lacking)):
         if chosen.any():
             yield tile.take(chosen)._replace(obstacle=obstacle)
+    for number in np.flatnonzero(~whole & ~lacking):
+        one = tile.take(np.array([number]))
+        given, distinct = (
+            pairs._replace(trace=pairs.trace[:, own[number]]).only(0)
+            for pairs, own in zip((one.given, one.distinct), scored, strict=True)
+        )
+        yield one._replace(given=given, distinct=distinct, notes=one.notes + _PARTLY_SCORED)
 
 
 def _without_shared_objects(tile: Tile, copies: Copies) -> Iterator[Tile]:

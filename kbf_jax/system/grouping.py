@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kbf_jax.objects import Objects, numbered
+from kbf_jax.objects import Objects
 from kbf_jax.preprocess.gaps import Cells, Gaps
 from kbf_jax.preprocess.repeats import averaged, by_piece
 from kbf_jax.system.cohesion import Cohesion
 
+SET_ASIDE = -1
 _MOST_NAMED = 12
 
 
@@ -19,7 +20,8 @@ class Groups(NamedTuple):
     objects: Objects  # labelled by group, with one row for each fragment
     owner: np.ndarray  # (G,) the number of each group's set
     places: np.ndarray  # (n,) each object's place in its set as that was given, from 1
-    notes: np.ndarray  # (S,) on the readings of its fragments: sentences, each ending in a space
+    notes: np.ndarray  # (S,) on its readings and its scores: sentences, each ending in a space
+    of_rows: np.ndarray  # the group of each row that was given; SET_ASIDE for a reading that is in none
 
     @property
     def counts(self) -> np.ndarray:
@@ -58,17 +60,20 @@ class Grouping:
 
     def __call__(self, sets: Objects, role: str) -> Groups:
         """Each set is grouped alone."""
-        objects, places, notes = sets, sets.turn + 1, np.full(len(sets.sizes), "", object)
-        owners = sets.source
+        objects, notes = sets, _notes_on_scores(sets, role)
+        sound = first = of_readings = np.arange(len(sets))
         if sets.fragments is not None:
-            sound = self._sound_readings(sets, by_piece(sets, sets.fragments), role, notes)
-            readings = sets.take(sound)
-            first = np.flatnonzero(sound)[by_piece(readings, sets.fragments[sound]).leading]
-            objects, places, owners = averaged(readings, sets.fragments[sound]), places[first], owners[first]
+            piece = self._pieces(sets, by_piece(sets, sets.fragments), role, notes)
+            sound = np.flatnonzero(piece != SET_ASIDE)
+            readings = by_piece(sets.take(sound), piece[sound])
+            first, of_readings = sound[readings.leading], readings.source
+            objects = averaged(sets.take(sound), piece[sound])
+        owners, places = sets.source[first], sets.turn[first] + 1
         key = owners * len(objects) + self._within(objects)
-        order = np.argsort(key, kind="stable")
-        grouped = replace(objects.take(order), labels=numbered(key[order]))
-        return Groups(grouped, owners[order][grouped.leading], places[order], notes)
+        order, group = np.argsort(key, kind="stable"), np.unique(key, return_inverse=True)[1]
+        grouped, of_rows = replace(objects, labels=group).take(order), np.full(len(sets), SET_ASIDE)
+        of_rows[sound] = group[of_readings]
+        return Groups(grouped, owners[order][grouped.leading], places[order], notes, of_rows)
 
     def distances(self, objects: Objects) -> np.ndarray:
         """Those between all the objects, as the upper triangle of their matrix."""
@@ -80,24 +85,35 @@ class Grouping:
     def _cells(self, objects: Objects) -> list[Cells]:
         return [own.floors(block) for own, block in zip(self.gaps, objects.in_blocks(), strict=True)]
 
-    def _sound_readings(self, sets: Objects, pieces: Objects, role: str, notes: np.ndarray) -> np.ndarray:
-        """(n,) all but the readings that disagree with most of their fragment's. It adds to each set's notes."""
-        group, sound = self._within(pieces), np.ones(len(sets), bool)
+    def _pieces(self, sets: Objects, pieces: Objects, role: str, notes: np.ndarray) -> np.ndarray:
+        """(n,) a number for the readings of a fragment that agree. Those that most of its readings contradict are
+        set aside. It adds to each set's notes.
+        """
+        group = self._within(pieces)
+        number = pieces.source * len(sets) + group
         for piece in np.unique(pieces.source[group > 0]):
             rows = pieces.rows[piece]
             counts = np.bincount(group[rows])
             fragment = f"fragment {np.asarray(sets.fragments)[rows[0]]} of the {role} set"
             if (counts == counts.max()).sum() == 1:
                 odd = rows[group[rows] != counts.argmax()]
-                sound[odd] = False
+                number[odd] = SET_ASIDE
                 which = _listed("row", (sets.turn[odd] + 1).tolist())
                 note = f"Set aside as unlike the other readings of {fragment}: the set's {which}. "
             else:
-                note = (
-                    f"The readings of {fragment} disagree, and none is in the majority. Their mean was used. "
-                )
+                note = f"The readings of {fragment} disagree, and none is in the majority, so they were kept apart. "
             notes[sets.source[rows[0]]] += note
-        return sound
+        return number
+
+
+def _notes_on_scores(sets: Objects, role: str) -> np.ndarray:
+    """(S,) for the sets that will fall apart for want of scores."""
+    notes = np.full(len(sets.sizes), "", object)
+    for number, rows in enumerate(sets.rows if sets.scores is not None else ()):
+        at = sets.values[rows, 0]
+        if np.isnan(np.triu(np.asarray(sets.scores)[np.ix_(at, at)], 1)).any():
+            notes[number] = f"Objects of the {role} set that have no score with each other were kept apart. "
+    return notes
 
 
 def _listed(noun: str, names: list[object]) -> str:

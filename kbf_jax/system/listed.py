@@ -2,6 +2,8 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -87,19 +89,22 @@ def fit_list(comparisons: Comparisons, recipe: Recipe) -> FittedList:
     recipe = replace(recipe, smoothing=recipe.list_smoothing)
     folds, weights = _deal(truth, recipe), truth.weights()
 
-    def evidence(held: Held, rows: np.ndarray) -> np.ndarray:
+    def evidence(ranked: bool, held: Held, rows: np.ndarray) -> np.ndarray:
         rest = unseen(truth, folds, held)
-        return ListedScores.fit(scores[rest], truth.same[rest], weights[rest], recipe)(scores[rows])
+        return ListedScores.fit(scores[rest], truth.same[rest], weights[rest], ranked, recipe)(scores[rows])
 
-    every, trials, cross_fitted = _calibrated(
-        run_trials(truth, folds, folds.couples, evidence), folds, recipe
+    plain, by_rank = (
+        _calibrated(run_trials(truth, folds, folds.couples, partial(evidence, ranked)), folds, recipe)
+        for ranked in (False, True)
     )
+    ranked = by_rank.cllr < recipe.switch_margin * plain.cllr
+    _, every, trials, cross_fitted = by_rank if ranked else plain
     calibrated, bounded = cross_fitted.held_out(trials)
     trust = np.ones(len(bounded))
     for number, held in enumerate(folds.couples):
         own, rest = trials.couple == number, unseen(truth, folds, held)
         if own.any() and rest.any():
-            trust[own] = ScoreRange.of(scores[rest]).trust(scores[trials.case[own]], recipe)
+            trust[own] = ScoreRange.of(scores[rest], truth.same[rest]).trust(scores[trials.case[own]], recipe)
 
     digest = hashlib.sha256(repr((__version__, MODEL, comparisons.columns, recipe)).encode())
     digest.update(np.ascontiguousarray(np.column_stack([scores, *truth]), "<f8").data)
@@ -108,8 +113,8 @@ def fit_list(comparisons: Comparisons, recipe: Recipe) -> FittedList:
         recipe=recipe,
         columns=comparisons.columns,
         sources=None if comparisons.sources is None else len(folds.fold),
-        fit=ListedScores.fit(scores, truth.same, weights, recipe),
-        range=ScoreRange.of(scores),
+        fit=ListedScores.fit(scores, truth.same, weights, ranked, recipe),
+        range=ScoreRange.of(scores, truth.same),
         calibration=cross_fitted.calibration,
         uncertainty=Uncertainty.of(every, trials, cross_fitted, recipe),
         performance=Performance.of(
@@ -118,16 +123,26 @@ def fit_list(comparisons: Comparisons, recipe: Recipe) -> FittedList:
     )
 
 
-def _calibrated(every: Trials, folds: Folds, recipe: Recipe) -> tuple[Trials, Trials, CrossFitted]:
-    """The trials, the thinned ones and the calibration: of the first member, unless all three do clearly better."""
-    tried = []
-    for members, margin in ((1, recipe.switch_margin), (len(MEMBERS), 1)):
+class _Tried(NamedTuple):
+    cllr: float  # held out, within the bounds
+    every: Trials
+    thinned: Trials
+    fitted: CrossFitted
+
+
+def _calibrated(every: Trials, folds: Folds, recipe: Recipe) -> _Tried:
+    """Of the first member, unless all three do clearly better."""
+
+    def tried(members: int) -> _Tried:
         own = every._replace(evidence=every.evidence[:, :members])
         trials = own.thinned(recipe.kept_cases)
         fitted = calibrate(trials, folds, folds.couples, recipe)
-        cost = margin * cross_entropy(fitted.held_out(own)[1], own.truth.same, own.weights)
-        tried.append((cost, (own, trials, fitted)))
-    return min(tried, key=lambda each: each[0])[1]
+        return _Tried(
+            cross_entropy(fitted.held_out(own)[1], own.truth.same, own.weights), own, trials, fitted
+        )
+
+    first, all_three = tried(1), tried(len(MEMBERS))
+    return all_three if all_three.cllr < recipe.switch_margin * first.cllr else first
 
 
 def in_order(comparisons: Comparisons) -> tuple[np.ndarray, Truth]:

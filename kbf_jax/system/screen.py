@@ -23,6 +23,7 @@ class CaseSet(NamedTuple):
     holders: frozenset[int]  # the population's sources that hold it
     note: str  # sentences, each ending in a space
     obstacle: str  # why it cannot be weighed
+    blank: bool = False  # whether nothing was detected in it. It is then like other such sets, but no copy
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +48,8 @@ class Screen:
         register = Register.of(population, copies)
         return cls(Ordering.of(population), copies, register, tuple(population.names), conditions)
 
-    def sets(self, objects: Objects, role: str) -> list[CaseSet]:
-        """Each set is screened alone, so no other set of the run can change it."""
+    def sets(self, objects: Objects, role: str, blank: np.ndarray | None = None) -> list[CaseSet]:
+        """Each set is screened alone, so no other set of the run can change it. `blank` is (S,)."""
         objects = self.ordering.within_sources(objects)
         has_gap = objects.reduce(np.logical_or, np.isnan(objects.values).any(1))
         # A set with a gap is never weighed, and must not disturb the search for copies.
@@ -63,6 +64,8 @@ class Screen:
                 obstacle = uncovered(objects.take(rows), f"The {role} set")
             if obstacle:
                 sets.append(CaseSet(number, given, given, condition, sessions, frozenset(), "", obstacle))
+            elif blank is not None and blank[number]:
+                sets.append(CaseSet(number, given, distinct, condition, sessions, frozenset(), "", "", True))
             else:
                 note = self._note(role, holders, len(given), len(distinct))
                 sets.append(CaseSet(number, given, distinct, condition, sessions, holders, note, ""))

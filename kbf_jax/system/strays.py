@@ -24,13 +24,13 @@ class Strays(NamedTuple):
             Grouping(Cohesion.of(population, counted, recipe), (Gaps.of(population, recipe),), counted)
         )
 
-    def set_aside(self, known: Objects) -> tuple[Objects, np.ndarray]:
-        """The group that holds most of each known set, or the whole set if none does; and (S,) notes.
+    def set_aside(self, known: Objects) -> tuple[Objects, np.ndarray, np.ndarray]:
+        """The group that holds most of each known set; (S,) notes; and (S,) the sets that have none, and stay whole.
 
         One stray makes a source seem to vary so widely that hardly any trace can be told from it.
         """
         groups, kept = self._groups(known, "known"), list(known.rows)
-        notes = np.full(len(kept), "", object)
+        notes, divided = np.full(len(kept), "", object), np.zeros(len(kept), bool)
         for number in np.flatnonzero(groups.counts > 1):
             own = np.flatnonzero(groups.owner == number)
             sizes = groups.objects.sizes[own]
@@ -38,13 +38,14 @@ class Strays(NamedTuple):
                 "The known set does not hang together: it may mix sources, or hold a failed reading. "
             )
             if 2 * sizes.max() <= sizes.sum():
-                notes[number] += f"No group is a majority, so it was tested whole: {_listed(groups, own)}. "
+                notes[number] += f"No group is a majority: {_listed(groups, own)}. "
+                divided[number] = True
                 continue
             main = own[sizes.argmax()]
-            kept[number] = kept[number][groups.places[groups.objects.rows[main]] - 1]
+            kept[number] = np.flatnonzero(groups.of_rows == main)
             odd = groups.members(*own[own != main])
             notes[number] += f"Odd, and set aside: {odd}. Tested: {groups.members(main)}. "
-        return known.take(np.concatenate(kept)), notes
+        return known.take(np.concatenate(kept)), notes, divided
 
     def notes_on_traces(self, trace: Objects) -> np.ndarray:
         """(S,) a mixed trace is told apart even from the source of one of its groups."""

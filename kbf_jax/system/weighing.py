@@ -58,7 +58,7 @@ def weigh_block(block: FittedBlock, known: Objects, trace: Objects, manner: Mann
 
     total, done = len(of_known) * len(of_trace), 0
     result = Weighed.nothing(total, len(block.members), "")
-    every = list(tiles(sides[0].objects, sides[1].objects, block.screen, left_out))
+    every = list(tiles(*sides, block.screen, left_out))
     for parts in map(weigh_parts, every) if block.method.needs_jax else in_threads(weigh_parts, every):
         for place, weighed in parts:
             result.put(place, weighed)

@@ -85,3 +85,14 @@ def test_the_error_rates_are_those_of_a_loop_over_the_population(system):
 def test_it_needs_concentrations(table, message):
     with pytest.raises(kbf_jax.InputError, match=message):
         kbf_jax.compare(table[3:], table[:2], table[2:3], interval_test=True)
+
+
+def test_a_stray_that_was_set_aside_widens_no_interval():
+    system = kbf_jax.fit(POPULATION, model="profile")
+    known, other = KNOWN.assign(f1x=[99.5, 100, 100.5]), trace(150, 100, 50)
+    clean, with_stray = (
+        system.compare(each, other, interval_test=True)
+        for each in (known, pd.concat([trace(300, 20, 200), known]))
+    )
+    pd.testing.assert_frame_equal(with_stray.interval_test.table, clean.interval_test.table)
+    assert with_stray.table["interval_test"][0] == "distinguishable"

@@ -130,3 +130,21 @@ def test_a_list_and_tables_of_objects_do_not_mix(system):
         kbf_jax.fit(comparisons=LABELLED, kernel="gaussian")
     with pytest.raises(kbf_jax.InputError, match="fitted on 'score', which the table of comparisons lacks"):
         system.compare(CASES.rename(columns={"score": "value"}))
+
+
+@pytest.mark.parametrize("code", [-9999, 9999])
+def test_a_code_for_a_failure_is_left_out_and_validates_nothing(system, code):
+    other = kbf_jax.fit(comparisons=pd.concat([LABELLED, LABELLED[:1].assign(score=code)]))
+    np.testing.assert_allclose(values(other), values(system))
+    assert np.isnan(values(other, CASES[:1].assign(score=code / 2))).all()
+    assert any(f"such as {code}" in note for note in other.notes)
+
+
+def test_a_skewed_distance_loses_little_and_its_long_tail_excuses_no_impossible_score(system):
+    def as_distance(table):
+        return table.assign(score=np.exp(-1.5 * table["score"]))
+
+    other = kbf_jax.fit(comparisons=as_distance(LABELLED))
+    cllr = cross_entropy(np.nan_to_num(values(other, as_distance(CASES))), SAME)
+    assert cllr < 1.1 * cross_entropy(values(system), SAME)
+    assert np.isnan(values(other, CASES[:1].assign(score=-20))).all()

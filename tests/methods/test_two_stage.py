@@ -88,14 +88,12 @@ def test_a_stray_in_the_known_set_is_named_and_set_aside(fault):
     pd.testing.assert_frame_equal(result.table.drop(columns="notes"), without.table.drop(columns="notes"))
 
 
-def test_a_match_has_the_probability_of_its_own_known_set():
-    """Two objects far apart have no majority, so they are tested whole. They match nearly anything between."""
+def test_a_known_set_without_a_majority_gets_no_result():
+    """Two objects far apart would match nearly anything between them, and reject their own source."""
     known = np.array([[-9.0, 0, 0, 0], [9, 0, 0, 0]])
     table = two_stage(*sources(0, 60, 7), known, *sources(2, 100, 3)).table
-    matched = table["indistinguishable"]
-    assert table["notes"].str.contains("tested whole: object 1; object 2").all()
-    assert matched.mean() > 0.5
-    assert table["match_probability"][matched].min() > matched.mean() - 0.15
+    assert table["notes"].str.contains("No group is a majority: object 1; object 2").all()
+    assert table[["h", "indistinguishable", "match_probability"]].isna().all(axis=None)
 
 
 def test_a_pair_ignores_order_names_and_other_sets():

@@ -54,7 +54,7 @@ def test_each_block_has_its_factor_and_the_members_sum_to_the_joint_one(system):
     assert result.blocks["block"].tolist() == ["top", "primer"] * len(result.table)
     top_alone = system.compare(without(KNOWN, "primer"), TRACE)
     np.testing.assert_allclose(result.blocks["log10_bf"][::2], top_alone.table["log10_bf"])
-    assert "Not in both sets, so not weighed: primer" in top_alone.table["notes"][0]
+    assert "for want of values in one of the sets: primer" in top_alone.table["notes"][0]
     np.testing.assert_allclose(
         result.members.iloc[:, 2:].sum(axis=1), result.table["log10_bf_calibrated"], atol=1e-4
     )
@@ -93,7 +93,7 @@ def test_a_set_may_leave_a_block_empty_or_have_it_on_other_rows(system):
 def test_sets_without_a_shared_block_get_no_factor(system):
     table = system.compare(without(KNOWN, "top"), without(TRACE, "primer")).table
     assert table["withheld"].all()
-    assert "no block in common" in table["guard"][0]
+    assert "No block has enough measurements in both" in table["guard"][0]
 
 
 def test_a_population_may_have_its_blocks_on_other_rows(system):
@@ -129,3 +129,22 @@ def test_a_kernel_of_ones_own_sees_the_whole_row():
         kbf_jax.compare(POPULATION[:24], KNOWN[:1], TRACE[:1], kernel=kernel, model="score-lr").blocks is None
     )
     assert widths == {8}
+
+
+def test_a_block_of_limits_that_say_nothing_counts_as_lacking(system):
+    primer = [name for name in TRACE if name.startswith("primer:")]
+    vague = system.compare(KNOWN[:8], TRACE[:8].assign(**dict.fromkeys(primer, "<1000")))
+    lacking = system.compare(KNOWN[:8], without(TRACE[:8], "primer"))
+    np.testing.assert_allclose(vague.table["log10_bf"][truth(vague)], lacking.table["log10_bf"][truth(vague)])
+
+
+def test_sets_in_which_nothing_was_detected_are_no_copies_and_get_no_factor(system):
+    known, trace = (each[:1].assign(**dict.fromkeys(each.columns[1:], "<1000")) for each in (KNOWN, TRACE))
+    table = system.compare(known, trace).table
+    assert table["withheld"].all()
+    assert "copies" not in table["notes"][0]
+
+
+def test_a_lacking_column_is_named_with_its_block(system):
+    with pytest.raises(kbf_jax.InputError, match="lacks the column 'top:f0x'"):
+        system.compare(KNOWN, TRACE.drop(columns="top:f0x"))

@@ -130,3 +130,11 @@ def test_a_matchers_scores_are_grouped_too():
     )
     assert result.groups["members"].tolist() == ["objects 1, 2", "objects 3, 4"]
     assert result.log10_bf > 0.5
+
+
+@pytest.mark.parametrize("role", ["known", "trace"])
+def test_one_failed_reading_of_two_is_not_averaged_into_an_exclusion(system, role):
+    failed = one_set(rows(0, 3, 4), changed(rows(0, 4, 5), np.full((1, 6), 40.0))).assign(fragment="a")
+    result = system.compare(**{"known": rows(0, 0, 3), "trace": rows(0, 0, 3), role: failed})
+    assert result.log10_bf > 1
+    assert "none is in the majority, so they were kept apart" in result.table["notes"][0]
