@@ -10,7 +10,7 @@ from kbf_jax.io import by_products, layout, summaries, units
 from kbf_jax.io.exports import MOST_POSITIONS, without_an_axis
 from kbf_jax.io.identifiers import is_identifier, is_named_like_one
 from kbf_jax.io.long_tables import as_spectra
-from kbf_jax.io.names import fold, is_numeral, listed, runs_like_an_axis
+from kbf_jax.io.names import fold, is_numeral, runs_like_an_axis
 from kbf_jax.io.part import Part, Reading, named_part
 from kbf_jax.io.table import Table, TextTable
 from kbf_jax.objects import Objects, Units
@@ -32,6 +32,8 @@ def to_parts(table: Table, reading: Reading, labels: np.ndarray | None = None) -
         table = _without_summaries(table, source, reading)
     part = as_spectra(_from_rows(table, source, labels, reading), reading)
     if part.axis is None:
+        reading.doubt(table.name, by_products.may_be_errors(part.features), "an error")
+        reading.doubt(table.name, by_products.second_columns(part.features), "an error or a limit")
         return [part]
     around = units.stated_in(table.about)
     return [replace(part, units=Units(part.units.axis or around.axis, part.units.values or around.values))]
@@ -60,13 +62,9 @@ def _from_rows(table: Table, source: int | None, labels: np.ndarray | None, read
     errors = {columns[k] for k in by_products.errors_among([*map(table.title, columns)])}
     errors -= table.find_all(reading.options.keep)
     columns = reading.without(table, columns, errors, "as errors or limits of the values beside them")
-    if doubtful := by_products.may_be_errors([*map(table.title, columns)]):
-        reading.notes.append(
-            f"{table.name}: read {listed(doubtful)} as measured. If it is an error, give --exclude."
-        )
     values, limits = reading.cells(table, columns)
     if isinstance(table, TextTable):
-        summaries.require_no_mean(table, values)
+        summaries.require_no_mean(table, values, labels)
     part = Part(table.name, values, labels, limits=limits, beside=circumstances(table, beside, reading))
     return named_part(part, [table.title(j) for j in columns] if table.header else [])
 
@@ -136,10 +134,12 @@ def feature_columns(
 
 
 def _positions(table: Table, columns: list[int]) -> set[int]:
-    """The numbers before the spectra of a series or a map. One column that repeats may name sources instead."""
-    before = list(takewhile(lambda j: by_products.is_position(table.header[j]), columns[:MOST_POSITIONS]))
-    if not before or not runs_like_an_axis([table.header[j] for j in columns[len(before) :]]):
+    """The numbers beside the spectra of a series or a map. One column that repeats may name sources instead."""
+    places = list(takewhile(lambda j: by_products.is_position(table.header[j]), columns[:MOST_POSITIONS]))
+    after = [j for j in columns[-MOST_POSITIONS:] if by_products.is_coordinate(table.header[j])]
+    places += after if len(after) > 1 else []  # Y alone is yttrium
+    if not places or not runs_like_an_axis([table.header[j] for j in columns if j not in places]):
         return set()
-    cells = [table.text(j) for j in before]
-    may_be_sources = len(before) == 1 and not table.header[before[0]] and len(set(cells[0])) < len(table)
-    return set() if may_be_sources or not all(map(is_numeral, chain(*cells))) else set(before)
+    cells = [table.text(j) for j in places]
+    may_be_sources = len(places) == 1 and not table.header[places[0]] and len(set(cells[0])) < len(table)
+    return set() if may_be_sources or not all(map(is_numeral, chain(*cells))) else set(places)

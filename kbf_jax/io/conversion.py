@@ -18,9 +18,8 @@ SCHEMA = "schema"
 """The role of the part without rows that stands for a system's population."""
 _BRIGHTEST = 2  # as a fraction, no transmittance or reflectance passes this in over a tenth of its values
 _MOST_ABSORBANCE = 10  # no instrument measures this over half of a spectrum
-_LOW_BASELINE = (
-    0.4  # of the way up its range: the median of absorbance lies below it, that of transmittance above
-)
+_LOW_BASELINE, _HIGH_BASELINE = 0.4, 0.6
+"""Of the way up its range: the median of absorbance lies below the first, that of transmittance above the second."""
 _SPIKES = 0.005  # the share of a spectrum's points, at each end of its range, that may be noise
 _SAMPLE = 100  # spectra that show which way a table's peaks point
 
@@ -104,12 +103,21 @@ def _in_wavenumbers(part: Part) -> Part:
 
 
 def _with_its_shape(part: Part) -> Part:
+    if not len(heights := _baselines(part)):
+        return part
+    rises = (heights < _LOW_BASELINE).mean() > 0.5 and _quantile(
+        part.values[:_SAMPLE], 0.5
+    ) < _MOST_ABSORBANCE
+    return replace(part, units=part.units._replace(like_absorbance=bool(rises)))
+
+
+def _baselines(part: Part) -> np.ndarray:
+    """How far up its range the median lies, in each of a sample of whole spectra. It is NaN in a flat one."""
     sample = part.values[:: len(part.values) // _SAMPLE + 1]
     if part.axis is None or not len(sample := sample[np.isfinite(sample).all(1)]):
-        return part
+        return np.empty(0)
     low, median, high = np.quantile(sample, [_SPIKES, 0.5, 1 - _SPIKES], axis=1)
-    rises = (median - low < _LOW_BASELINE * (high - low)) & (median < _MOST_ABSORBANCE)
-    return replace(part, units=part.units._replace(like_absorbance=bool(rises.mean() > 0.5)))
+    return (median - low) / np.where(high > low, high - low, np.nan)
 
 
 def _conversions(stated: Sequence[Part], converted: Sequence[Part]) -> list[str]:
@@ -151,8 +159,11 @@ def _require_absorbance(role: str, part: Part, absorbing: Sequence[Part], readin
                 "their peaks rise from a baseline, as those of the converted spectra do."
             )
             return
-    elif not _quantile(part.values, 0.5) > _MOST_ABSORBANCE:
-        return
+    else:
+        are_high = _baselines(part) > _HIGH_BASELINE
+        is_inverted = joint_units(absorbing).like_absorbance and 2 * are_high.sum() > len(are_high)
+        if not (is_inverted or _quantile(part.values, 0.5) > _MOST_ABSORBANCE):
+            return
     given = "was given in transmittance" if converted else "is in absorbance"
     fix = "fit the system again with --transmittance" if role == SCHEMA else "give --transmittance"
     raise InputError(

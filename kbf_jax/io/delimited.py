@@ -4,6 +4,7 @@ import csv
 import gzip
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from kbf_jax.errors import InputError
@@ -76,15 +77,12 @@ def read_delimited(name: str, text: str, options: ReadOptions, max_rows: int | N
         joiner, rows = SEPARATOR, _unquote(name, lines, delimiter)
     else:
         joiner, rows = delimiter, enumerate(lines, 1)
-    return text_table(name, rows, options, joiner, semicolons=delimiter == ";")
+    table = text_table(name, rows, options, joiner)
+    return replace(table, semicolons=delimiter == ";", typed=[line[:_LOOK] for line in lines[:_LOOK]])
 
 
 def text_table(
-    name: str,
-    rows: Iterable[tuple[int, str]],
-    options: ReadOptions,
-    joiner: str = SEPARATOR,
-    semicolons: bool = False,
+    name: str, rows: Iterable[tuple[int, str]], options: ReadOptions, joiner: str = SEPARATOR
 ) -> TextTable:
     """A table of numbered rows, less the empty ones."""
     filled = {line: row for line, row in rows if row.strip(joiner + " \t\u00a0\x1a")}
@@ -92,7 +90,7 @@ def text_table(
         raise InputError(f"{name} is empty.")
     width = max(row.count(joiner) for row in filled.values()) + 1
     limits.check_shape(name, len(filled), width, limits.MAX_PAIRS)
-    return TextTable(name, [], list(filled), width, [*filled.values()], joiner, semicolons, options.decimal)
+    return TextTable(name, [], list(filled), width, [*filled.values()], joiner, decimal=options.decimal)
 
 
 def _sniff(lines: list[str]) -> str:

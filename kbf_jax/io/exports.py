@@ -1,8 +1,10 @@
 """Instruments' text exports, by one rule: the spectra are the run of numeric rows, and the rest is about them."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
@@ -27,6 +29,11 @@ MOST_TITLES = 2
 """More lines than this above a table are an instrument's settings."""
 _LEAST_RUN = 3  # fewer numeric rows apart from the spectrum are settings
 _MOST_SETTINGS = 8  # among the numbers that open a file of one column
+_RULE_OR_MARKER = re.compile(r"(?i)\W*(\[[^]]*\]|((begin|start)[a-z _]*|spectral |xy)?(data|spectrum))?\W*")
+_PEAKS = re.compile(r"(?i)\bpeaks?\b")
+_BEFORE_NAMES = re.compile(r"(?i)^[#\s]*((col|field)[\w ]*[:=])?\s*")
+_BETWEEN_NAMES = (r"\s*\t\s*|\s{2,}", r"\s*[,;|]\s*", r"(?<=[)\]])\s+")  # the first that fits is used
+_OF_A_SETTING = re.compile(r"^[-+]?\d|[:=]")
 
 
 def numeric_run(table: TextTable, in_rows: bool) -> range | None:
@@ -41,7 +48,7 @@ def numeric_run(table: TextTable, in_rows: bool) -> range | None:
         run = run[1:]
     if (
         run.start > 1
-        and _is_header_of(table, run.start - 2, width)
+        and _is_header_of(_names_in(table, run.start - 2, width), width)
         and any(map(is_numeral, table.row(run.start - 1)[width - 1 :]))
     ):
         run = range(run.start - 1, run.stop)  # a first row whose axis is faulty
@@ -96,9 +103,8 @@ def usual_width(table: TextTable, among: int = 300) -> int:
     return max(extents, key=lambda extent: (extents[extent], extent))
 
 
-def _is_header_of(table: TextTable, i: int, width: int) -> bool:
-    cells = table.row(i)[:width]
-    return table.extent(i) == width > 1 and is_axis_name(cells[0]) and not is_numeral(cells[-1])
+def _is_header_of(names: Sequence[str], width: int) -> bool:
+    return len(names) == width > 1 and is_axis_name(names[0]) and not is_numeral(names[-1])
 
 
 def _is_setting(table: TextTable, i: int, width: int) -> bool:
@@ -107,7 +113,10 @@ def _is_setting(table: TextTable, i: int, width: int) -> bool:
 
 
 def _require_no_spectrum(table: TextTable, other: range, run: range, width: int) -> None:
-    """Like rows elsewhere are another spectrum, or the rest of this one beyond a faulty row."""
+    """Like rows elsewhere are another spectrum, or the rest of this one beyond a faulty row; or a list of peaks."""
+    titles = " ".join(map(table.line, range(other.start)[-MOST_TITLES:]))
+    if _PEAKS.search(titles) and not runs_like_an_axis(table.take(other).text(0)):
+        return
     alike = [i for i in other if table.extent(i) == width and all(map(is_numeral, table.row(i)[:width]))]
     between = min(other.stop, run.stop)
     is_next = width > 1 and alike and max(other.start, run.start) == between + 1
@@ -118,21 +127,45 @@ def _require_no_spectrum(table: TextTable, other: range, run: range, width: int)
         )
 
 
-def names_over(table: TextTable, run: range, width: int) -> list[str]:
-    """The names of the run's columns, from the one or two rows above it; none if those are settings."""
-    rows = [[cell.lstrip("# ") for cell in table.row(i)[: table.extent(i)]] for i in range(run.start)[-2:]]
-    *upper, names = rows or [[]]
+def heading(table: TextTable, run: range, width: int) -> list[int]:
+    """The rows above a run, less any rules and markers, such as [Data], that part it from its names.
+
+    The text above two columns is left whole, because a setting looks just like their names.
+    """
+    rows = [i for i in range(run.start) if width <= 2 or not _RULE_OR_MARKER.fullmatch(table.line(i))]
+    first, *others = _names_in(table, rows[-1], width) if rows else [""]
+    is_setting = first.endswith((":", "=")) or (any(map(is_numeral, others)) and not is_axis_name(first))
+    return [*range(run.start)] if is_setting else rows
+
+
+def _names_in(table: TextTable, i: int, width: int) -> list[str]:
+    """A row's cells. Names that begin with the axis's may be separated in another way than the numbers are."""
+    cells = [cell.lstrip("# ") for cell in table.row(i)[: table.extent(i)]]
+    if len(cells) != width > 2 and table.lines[i] <= len(table.typed):
+        line = _BEFORE_NAMES.sub("", table.typed[table.lines[i] - 1]).rstrip()
+        for names in (re.split(gap, line) for gap in _BETWEEN_NAMES):
+            is_of_an_axis = is_axis_name(names[0]) or units.axis_unit(names[0])
+            if len(names) == width and is_of_an_axis and not any(map(_OF_A_SETTING.search, names)):
+                return names
+    return cells
+
+
+def names_over(table: TextTable, above: Sequence[int], width: int) -> list[str]:
+    """The names of a run's columns, from the last one or two rows of its heading; none if those are settings."""
+    *upper, names = [_names_in(table, i, width) for i in above[-2:]] or [[]]
     if len(names) > width:  # some makers put two tabs between the names
         names = [name for name in names if name]
+    # A row of units may end early. If it lacks the axis's unit too, the places of the others are unknown.
+    is_short = 1 < len(names) < width and (not names[0] or units.axis_unit(names[0]))
+    if upper and _is_header_of(upper[0], width) and (is_short or len(names) == width):
+        return [f"{name} {unit}".strip() for name, unit in zip_longest(upper[0], names, fillvalue="")]
     if len(names) != width:
         return []
-    if upper and _is_header_of(table, run.start - 2, width):
-        return [f"{name} {unit}".strip() for name, unit in zip(upper[0], names, strict=True)]
     if upper and names.count(names[0]) > 1:  # a sample's name stands over its axis, and its values follow
         samples = ["", *upper[0], *[""] * width]
         return [f"{sample} {name}".strip() for sample, name in zip(samples, names, strict=False)]
     is_setting = width == 2 and (
-        run.start > MOST_TITLES or is_numeral(names[1]) or names[0].endswith((":", "="))
+        len(above) > MOST_TITLES or is_numeral(names[1]) or names[0].endswith((":", "="))
     )
     return [] if is_setting and not (units.axis_unit(names[0]) or units.quantity(names[1], False)) else names
 

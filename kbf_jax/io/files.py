@@ -1,5 +1,6 @@
 """Files and folders: which reader each needs, and its checksum."""
 
+import codecs
 import hashlib
 import os
 import re
@@ -34,6 +35,7 @@ _OTHERS = re.compile(
     r"\.(csv|tsv|tab|txt|dat|asc|asp|dpt|prn|xy|e?msa|j?dx|jcm|jcamp|sp[acg]?|srs|wdf|jws|[bd]sw|\d+)"
 )
 """The endings of text files and instruments' files that are read in a folder. OPUS numbers its files."""
+_HEAD = 64  # bytes, among which a workbook has a zero
 
 
 @contextmanager
@@ -65,10 +67,23 @@ def origin(
     return {"path": "in memory", "sha256": content.hexdigest()}
 
 
+def _is_workbook(path: Path) -> bool:
+    """Some instruments save text as .xls, so that Excel opens it."""
+    if path.suffix.lower() != ".xls":
+        return path.suffix.lower() in WORKBOOKS
+    with path.open("rb") as file:
+        head = file.read(_HEAD)
+    if head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<"):
+        raise InputError(
+            f"{path} is HTML or XML under a workbook's name. Open it in Excel, and save it as .xlsx."
+        )
+    return b"\0" in head and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
 def read_cells(path: Path, role: str, reading: Reading, max_rows: int | None = None) -> TextTable:
     """All the cells of a workbook's sheet or a text file."""
     with opening(path):
-        if path.suffix.lower() in WORKBOOKS:
+        if _is_workbook(path):
             return read_workbook(path, role, reading)
         text = decode(str(path), read_bytes(path), reading.options.encoding)
     return read_delimited(str(path), text, reading.options, max_rows)
@@ -80,7 +95,7 @@ def read_file(path: Path, role: str, reading: Reading) -> list[Part]:
     with opening(path):
         if path.suffix.lower() in ARRAYS:
             return read_arrays(path, role, reading)
-        if path.suffix.lower() in WORKBOOKS:
+        if _is_workbook(path):
             cells = read_workbook(path, role, reading)
         elif is_instrument_file(name, data := read_bytes(path)):
             return read_instrument(name, data, reading.notes)

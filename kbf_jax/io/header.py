@@ -21,12 +21,13 @@ from kbf_jax.io.names import (
     is_numeral,
     runs_like_an_axis,
 )
-from kbf_jax.io.non_detects import states_a_limit
+from kbf_jax.io.non_detects import is_missing, is_non_detect, states_a_limit
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.table import TextTable
 
 _LOOK = 100
 """Titles and instrument settings may fill this many rows."""
+_OPENING = 8  # rows that show whether one column is text or values
 
 
 def split_header(table: TextTable, options: ReadOptions, notes: list[str]) -> TextTable:
@@ -39,6 +40,8 @@ def split_header(table: TextTable, options: ReadOptions, notes: list[str]) -> Te
     run = exports.numeric_run(table, options.layout == "rows") if may_be_export else None
     if run and (export := _export(table, run, options, has_sources, notes)):
         return export
+    if named is None and width == 1:
+        _require_more_than_text(table)
     titles = _count_titles(table, width) if named is None else named
     table = _without_footer(skip_titles(table, titles, notes), notes)
     is_said = options.header == "yes" or named is not None
@@ -47,14 +50,28 @@ def split_header(table: TextTable, options: ReadOptions, notes: list[str]) -> Te
     return trim(table, max(width, table.extent(0)))
 
 
+def _require_more_than_text(table: TextTable) -> None:
+    """Of a file that is no export, and most of whose rows are one cell. A column of values opens with one name."""
+    opening = table.take(range(len(table))[:_OPENING]).text(0)
+    words = {cell for cell in opening if not (is_numeral(cell) or is_non_detect(cell) or is_missing(cell))}
+    if len(words) > _OPENING / 2:
+        raise InputError(
+            f"{table.name} has lines of text, but no table or whole spectrum under them. It may be cut short. "
+            "If it is whole, check --delimiter."
+        )
+
+
 def _export(
     table: TextTable, run: range, options: ReadOptions, has_sources: bool, notes: list[str]
 ) -> TextTable | None:
     """The run of an instrument's export. None if its header shows it to be a table of numbered objects."""
     body = table.take(run)
     width = max(exports.usual_width(body), body.extent(0))
-    above = exports.names_over(table, run, width)
-    outside = [*range(run.start - bool(above)), *range(run.stop, len(table))]
+    heading = exports.heading(table, run, width)
+    above = exports.names_over(table, heading, width)
+    outside = [
+        i for i in (*range(run.start), *range(run.stop, len(table))) if not (above and i == heading[-1])
+    ]
     body = replace(body, about=[table.line(i) for i in outside])
     has_an_axis = units.stated_in(body.about).axis or (above and units.axis_unit(above[0]))
     if not has_an_axis and (has_sources or (above and above[0] and is_named_like_one(above[0]))):

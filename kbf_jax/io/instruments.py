@@ -12,6 +12,10 @@ from kbf_jax.io.part import Part
 from kbf_jax.objects import Units
 
 _EXPORT = "Export the spectrum from the instrument's software as text, such as CSV."
+_X_CHECK = "x_sequence"  # the library only warns of it, at half a step
+_ROUNDED = (
+    "the positions that begin its lines are rounded or one point off, so the axis was taken from its header"
+)
 
 
 def is_instrument_file(name: str, data: bytes) -> bool:
@@ -29,9 +33,13 @@ def is_instrument_file(name: str, data: bytes) -> bool:
 
 
 def read_instrument(
-    name: str, data: bytes, notes: list[str], kind: str = "an instrument's binary file"
+    name: str,
+    data: bytes,
+    notes: list[str],
+    kind: str = "an instrument's binary file",
+    is_rounded: bool = False,
 ) -> list[Part]:
-    """One part for each block that holds spectra of the sample."""
+    """One part for each block that holds spectra of the sample. `is_rounded` excuses JCAMP-DX's X check."""
     import openreadout
 
     try:
@@ -41,8 +49,15 @@ def read_instrument(
             findings = [each for each in file.check()["findings"] if each["severity"] != "info"]
             if faults := [each["message"] for each in findings if each["severity"] == "error"]:
                 raise InputError(f"{name} is {kind} that fails its own checks: {faults[0]}. {_EXPORT}")
-            said = [f"{name}: {each['message']}." for each in findings]
-            parts = [_spectra(name, file, block, said) for block in _chosen(name, file.traces, said)]
+            if not is_rounded and any(each["code"] == _X_CHECK for each in findings):
+                raise InputError(
+                    f"{name} fails JCAMP-DX's X check: its lines do not begin where its first point, last point and "
+                    "number of points put them. A line may be repeated, or the header wrong. Export it again."
+                )
+            said = [
+                f"{name}: {_ROUNDED if each['code'] == _X_CHECK else each['message']}." for each in findings
+            ]
+            parts = [_spectra(name, file, block, said) for block in _chosen(name, file, said)]
     except openreadout.OpenReadoutError as error:
         reason = str(error).partition(" (hint")[0]
         raise InputError(f"{name} is {kind} that cannot be read ({reason}). {_EXPORT}") from error
@@ -50,13 +65,18 @@ def read_instrument(
     return parts
 
 
-def _chosen(name: str, blocks: list[dict[str, Any]], notes: list[str]) -> list[dict[str, Any]]:
+def _chosen(name: str, file: Any, notes: list[str]) -> list[dict[str, Any]]:
     """A file that marks its result is one measurement in several stages. Others may hold several spectra."""
+    blocks = file.traces
     spectra = [block for block in blocks if _is_spectrum(block)]
     if not spectra:
         raise InputError(f"{name} holds no spectrum, only peak tables, interferograms or images. {_EXPORT}")
     results = [block for block in spectra if block["extra"].get("spectrum_role") == "result"]
-    sample = of_the_sample([*map(_title, spectra)], [_units(block).values or "other" for block in spectra])
+    sample = of_the_sample(
+        [*map(_title, spectra)],
+        [_units(block).values or "other" for block in spectra],
+        lambda k: np.asarray(file.read_trace(spectra[k]["index"], 0))[-1],
+    )
     chosen = results[:1] or [spectra[k] for k in sample]
     if len(blocks) > 1:
         others = listed([_title(block) for block in blocks if block not in chosen]) or "none"

@@ -1,5 +1,6 @@
 """Tables in which each object is a column: how to tell them, and how to read them."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 
@@ -21,6 +22,7 @@ from kbf_jax.io.names import (
     is_even,
     is_grid,
     is_numeral,
+    listed,
     runs_like_an_axis,
 )
 from kbf_jax.io.part import Part, Reading, named_part
@@ -28,6 +30,7 @@ from kbf_jax.io.table import Table
 from kbf_jax.objects import Units
 
 _STRAY = 10  # times the longest other step of an axis
+_ALIKE = 2  # the largest of a source's spectra is at most so many times the smallest
 
 
 def axis_column(table: Table, source: int | None, reading: Reading) -> int | None:
@@ -40,10 +43,11 @@ def axis_column(table: Table, source: int | None, reading: Reading) -> int | Non
     if options.layout == "columns":
         points = as_points(across)
         return j if source is None or points is None or not is_grid(points) else None
-    down = in_order(table.head_by_column(j + 1)[j])
-    if down is None:
-        is_named = source is None and is_axis_name(header[0]) and not runs_like_an_axis(across)
-        return 0 if is_named and not _is_long(table) else None
+    is_named = source is None and is_axis_name(header[0]) and not runs_like_an_axis(across)
+    if is_named and _is_long(table):
+        return None
+    if (down := in_order(table.head_by_column(j + 1)[j])) is None:
+        return 0 if is_named else None
     if (source == 0 and len(set(header)) == len(header)) or j in table.find_all(options.keep):
         return None
     if source is None and header[j] and is_identifier(table, j, None):
@@ -78,11 +82,13 @@ def _is_numbering(cells: list[str]) -> bool:
 def _first_column(table: Table, reading: Reading) -> int:
     """The first that is neither empty nor excluded, nor the number of each point of an axis beside it."""
     excluded = table.find_all(reading.options.exclude)
-    j = next((j for j in range(table.width - 1) if j not in excluded and not table.is_empty(j)), 0)
-    head = table.head_by_column(j + 2)
-    is_axis = j + 2 < table.width and runs_like_an_axis(head[j + 1])
-    is_named = not table.header or units.axis_unit(table.header[j + 1])
-    return j + 1 if is_axis and is_named and _is_numbering(head[j]) else j
+    usable = (j for j in range(table.width - 1) if j not in excluded and not table.is_empty(j))
+    j, second = next(usable, 0), next(usable, None)
+    if second is None:
+        return j
+    head = table.head_by_column(second + 1)
+    is_named = not table.header or units.axis_unit(table.header[second])
+    return second if is_named and runs_like_an_axis(head[second]) and _is_numbering(head[j]) else j
 
 
 def _is_the_axis_of_a_series(table: Table, j: int, start: float, across: list[str]) -> bool:
@@ -111,10 +117,8 @@ def from_columns(table: Table, first: int, source: int | None, reading: Reading)
     columns = [j for j in columns if j not in axes]
     if not columns:
         raise InputError(f"{table.name} has no column beside its first, so it holds no objects.")
-    statistics = {columns[k] for k in summaries.named_in([*map(table.title, columns)])}
-    columns = reading.without(
-        table, columns, statistics - table.find_all(reading.options.keep), "as summaries"
-    )
+    statistics = summaries.among_spectra(table, columns) - table.find_all(reading.options.keep)
+    columns = reading.without(table, columns, statistics, "as summaries")
     names = [table.title(j) for j in columns]
     quantities = dict(zip(columns, units.quantities(names), strict=True))
     # Distinct names are those of chips or scans; only the corner cell can declare them to be sources.
@@ -122,6 +126,8 @@ def from_columns(table: Table, first: int, source: int | None, reading: Reading)
     if not labelled:
         columns = _of_the_sample(table, columns, quantities if len(axes) == 1 else {}, reading)
     if len(columns) > 1:
+        if table.about and not table.header and len(axes) == 1:
+            _require_alike(table, columns, reading)
         together = "" if labelled else " The columns of one file are objects of one source."
         reading.notes.append(f"{table.name}: each column after the first was read as an object.{together}")
     groups = defaultdict(list)
@@ -134,12 +140,25 @@ def from_columns(table: Table, first: int, source: int | None, reading: Reading)
     return parts
 
 
+def _require_alike(table: Table, columns: list[int], reading: Reading) -> None:
+    """Under text that does not name them, only their size tells repeated spectra from a dark one or an error."""
+    doubt = f"{table.name}: found no names for its {len(columns)} columns of values in the text around them"
+    advice = "Leave out any dark, reference or error column with --exclude and its number"
+    sizes = np.abs(np.nan_to_num(table.parse(columns))).mean(0)
+    if sizes.max() > _ALIKE * sizes.min() and reading.options.layout != "columns":
+        raise InputError(
+            f"{doubt}, and they differ in size. {advice}. If all are samples, give --layout columns."
+        )
+    reading.notes.append(f"{doubt}. {advice}.")
+
+
 def _further_axes(table: Table, first: int, columns: list[int]) -> list[int]:
     """Many exports give each spectrum an axis of its own."""
     head = table.head_by_column()
     repeated = [j for j in columns if head[j] == head[first] or is_axis_name(table.title(j))]
-    if any(j - 1 in (first, *repeated) for j in repeated):
-        raise InputError(f"{table.name} has two axes side by side. Leave one of them out with --exclude.")
+    if beside := [j for j in repeated if j - 1 in (first, *repeated)]:
+        axes = listed([table.title(j) for j in (beside[0] - 1, *beside)])
+        raise InputError(f"{table.name} has axes side by side: {axes}. Leave all but one out with --exclude.")
     in_pairs = len(columns) % 2 and all(runs_like_an_axis(head[j]) for j in columns[1::2])
     return columns[1::2] if in_pairs and not runs_like_an_axis(head[columns[0]]) else repeated
 
@@ -149,10 +168,17 @@ def _of_the_sample(
 ) -> list[int]:
     """Only spectra on one axis can be forms of one measurement, so others come without `quantities`."""
     names = [table.title(j) for j in columns]
-    sample = [columns[k] for k in by_products.of_the_sample(names, [quantities.get(j) for j in columns])]
+    stated = [quantities.get(j) for j in columns]
+    sample = [
+        columns[k] for k in by_products.of_the_sample(names, stated, lambda k: table.parse([columns[k]]))
+    ]
     errors = {columns[k] for k in by_products.errors_among(names)}
-    errors |= table.find_all(by_products.may_be_errors(names[1:]))
+    unit = "".join(re.findall(r" [^ \d]+$", names[0]))  # a row of units puts it after the error's name too
+    errors |= {j for j in columns[1:] if by_products.may_be_errors([table.title(j).removesuffix(unit)])}
     others = set(columns) - (set(sample) - errors) - table.find_all(reading.options.keep)
+    names = [table.title(j) for j in columns if j not in others]
+    reading.doubt(table.name, by_products.second_columns(names), "an error or a limit")
+    reading.doubt(table.name, by_products.may_be_dark(names), "a dark spectrum")
     return reading.without(table, columns, others, "as backgrounds, errors or other forms of the spectra")
 
 

@@ -98,6 +98,11 @@ class Reading:
         self.found.update(filter(table.find, self.options.exclude))
         return table.find_all(self.options.exclude)
 
+    def doubt(self, place: str, names: Sequence[str], what: str) -> None:
+        """Say that columns were read which may be something else, unless --keep has settled it."""
+        if names := [name for name in names if name not in self.options.keep]:
+            self.notes.append(f"{place}: read {listed(names)} as measured. If one is {what}, give --exclude.")
+
     def without(
         self,
         table: Table,

@@ -187,12 +187,14 @@ class TextTable(Table):
         rows: each row's cells, joined by `joiner`. A row may end early.
         semicolons: whether semicolons separated the cells, as they do where commas mark decimals.
         decimal: the --decimal option.
+        typed: a text file's first lines as they stand in it, since names may be spaced unlike the numbers.
     """
 
     rows: Sequence[str] = field(repr=False)
     joiner: str = SEPARATOR
     semicolons: bool = False
     decimal: str = "auto"
+    typed: Sequence[str] = field(default=(), repr=False)
 
     def row(self, i: int) -> list[str]:
         cells = [cell.strip() for cell in self.rows[i].split(self.joiner)]

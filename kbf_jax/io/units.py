@@ -26,8 +26,8 @@ _QUANTITIES = {
     r"absorbance|optical density|log(10)? ?\(?1[/ ][rt]": ABSORBANCE,
     r"kubelka": "Kubelka-Munk units",
     r"trans?mit+[ae]n[cz]\w*|^\W*transmission(sgrad|[\W\d]*| ?[(\[].*)$": TRANSMITTANCE,
-    r"(?<!\d)% ?t(ransmission)?|t(ransmission)?\W*%": TRANSMITTANCE,
-    r"reflectance|^\W*reflection[\W\d]*$|(?<!\d)% ?r(eflection)?|r(eflection)?\W*%": REFLECTANCE,
+    r"(?<!\d)% ?t(ransmission)?|t(rans(mission)?)?\W*%": TRANSMITTANCE,
+    r"reflectance|^\W*reflection[\W\d]*$|(?<!\d)% ?r(eflection)?|r(efl(ect(ion)?)?)?\W*%": REFLECTANCE,
     r"counts|cts|cps|single (beam|channel)": "counts",
 }
 _ABBREVIATIONS = {
@@ -44,6 +44,10 @@ _VALUE_KEY = r"y[- ]?(axis)? ?(units?|mode|label)|(y|vertical)[- ]?axis|ordinate
 _MODE_KEY = r"data ?(units?|mode|format)|(photometric|measuring) (mode|value)|spectrum type|units?"
 _PERCENT_ENDS_A_LINE = re.compile(
     r"(?im)(?:^|[(\[]|[:=]\s*)(% ?(?:t|r|(?:trans|refl)\w*)|(?:trans|refl)\w* ?[(\[]?%)[)\]]?$"
+)
+# Whatever its keyword. "Transmission" and "reflection" are not here: they may say only how the sample was mounted.
+_QUANTITY_IS_THE_VALUE = re.compile(
+    r"(?i)(?:^|[:=]|mode|type|format)\W*(absorbance|transmittance|reflectance)(?: spectrum)?\W*$"
 )
 
 
@@ -82,6 +86,8 @@ def stated_in(about: Sequence[str]) -> Units:
             of_values += [line, line.split()[-1], *[below] * (len(below.split()) == 1)]
     of_axis += settings(about, "units?")
     of_values += settings(about, _MODE_KEY) + _PERCENT_ENDS_A_LINE.findall("\n".join(about))
+    if len(named := {match[1].lower() for match in map(_QUANTITY_IS_THE_VALUE.search, about) if match}) == 1:
+        of_values += named
     return Units(
         next(filter(None, map(axis_unit, of_axis)), None), next(filter(None, map(quantity, of_values)), None)
     )

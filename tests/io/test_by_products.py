@@ -29,6 +29,9 @@ def read(table, **options):
         ["Mittelwert", "Standardabweichung"],
         ["Mean", "Sigma", "95% CI", "RSD [%]"],
         ["Mean a", "SD a"],
+        ["MW", "Stabw"],
+        ["x̄", "s"],
+        ["Media", "Desv. Est."],
     ],
 )
 def test_summary_rows(write, column, names):
@@ -57,6 +60,11 @@ def test_summaries_after_each_source_and_sources_that_are_named_like_them():
         ["Sr88_ppm_mean", "Sr88_ppm_2SE(int)", "Zr90_ppm_mean", "Zr90_ppm_LOD_Howell"],
         ["Sr", "sd_Sr", "Zr", "Zr 1σ"],
         ["Sr", "u(Sr)", "Zr", "Zr CI95"],
+        ["Sr", "Sr Standard Deviation", "Zr", "Zr 2-Sigma"],
+        ["Sr", "Sr LLD", "Zr", "Zr ESD"],
+        ["Sr", "Sr Stabw", "Zr", "Zr Precision"],
+        ["Sr88", "U(Sr88)", "Zr", "s(Zr)"],
+        ["U(ppm)", "U(ppm) 2SE", "S(ppm)", "S(ppm) 2SE"],
         ["Se", "Se %RSD", "Zr", "Zr_Int2SE"],
     ],
 )
@@ -93,6 +101,14 @@ def test_a_lone_name_of_an_error_is_a_feature(names):
     assert ("give --exclude" in notes) == (not {"SD", "CV"}.isdisjoint(names))
 
 
+@pytest.mark.parametrize("seconds", [["Sr Blad", "Zr Blad"], ["dSr", "dZr"]])
+def test_a_second_column_for_each_feature_is_noted(seconds):
+    frame = FRAME.assign(**dict.fromkeys(seconds, 0.25))
+    objects, notes = read(frame)
+    assert (len(objects.features), f"read {seconds[0]!r}, {seconds[1]!r} as measured" in notes) == (4, True)
+    assert not read(frame, keep=seconds)[1]
+
+
 def test_a_last_row_is_a_source_if_it_lies_among_the_others():
     assert read(FRAME.iloc[[0, 2, 1]].assign(source=["NM", "SC", "SD"]))[0].names[-1] == "SD"
     with pytest.raises(InputError, match="'Max' looks like a summary"):
@@ -109,6 +125,22 @@ def test_a_mean_without_a_name_is_refused(write):
     frame = FRAME.assign(K=[1.5, 0.5, 2.25])
     with pytest.raises(InputError, match="row 5 is the mean of the rows above"):
         read(write(pd.concat([frame, frame.agg(["mean", "std"]).round(3)]).to_csv(index=False)))
+
+
+def test_a_rounded_mean_of_the_last_source_is_refused(write):
+    own = "b,386.9,439.4,2.4,65.2\nb,441.7,374.5,2.9,58.7\nb,441.4,374.4,2.6,57.0\n"
+    with pytest.raises(InputError, match="row 6 is the mean"):
+        read(write(f"source,K,Ti,Rb,Sr\na,101.5,90.5,1.5,30.5\n{own}Gem.,423.3,396.1,2.6,60.3\n"))
+
+
+def test_coarse_values_may_equal_their_mean_by_chance(write):
+    assert len(read(write("d,h,w\n8.1,4.2,0.3\n8.3,4.4,0.5\n8.2,4.3,0.4\n8.2,4.3,0.4\n"))[0]) == 4
+
+
+def test_unknown_rows_after_each_sources_summaries_are_refused():
+    labels = ["a", "a", "Mean", "SD", "Upper limit", "b", "b", "Mean", "SD", "Upper limit"]
+    with pytest.raises(InputError, match="'Upper limit' looks like a summary"):
+        read(pd.DataFrame({"source": labels, "Sr": np.sqrt(np.arange(10))}))
 
 
 def test_summaries_at_the_top_and_a_table_of_means():

@@ -83,6 +83,23 @@ ONE = {
         "eV",
     ),
     "decimal commas between commas": (commas(rows(X, A, by=", ")), None),
+    "names over a rule": ("Sample: a\nnm\tAbsorbance\tSD\n----------\n" + rows(X, A, A / 4), "nm"),
+    "names over a marker": ("By: A\nnm\tDark\tReference\t%T\n[Data]\n" + rows(X, A + 7, A + 900, T), "nm"),
+    "a short row of units": ("Wave,Dark,Sample,Ratio\nnm,counts,counts\n" + rows(X, A + 7, 90 * T, A, by=","), "nm"),
+    "corrected for dark": ("nm;Sample;Dark;Scope Corrected for Dark\n" + rows(X, A + 7, 7 + A / 9, A, by=";"), "nm"),
+    "a sample's own dark": ("nm,Fibre 2 dark,Fibre 2 sample\n" + rows(X, B, A, by=","), "nm"),
+    "aligned names": ("By: A\nWavelength (nm)   Transmittance (%)   Std Dev\n" + rows(X, T, A, by="   "), "nm"),
+    "names in a comment": ("# By: A\n# Columns: wavenumber, intensity, error\n" + rows(X, A, B, by=" "), "1/cm"),
+    "a quantity as a setting": ("By: A\nResult: Transmittance\nScans: 4\n" + rows(X, T / 100), None),
+    "a quantity in a cell": ("By\tA\nScan mode\tTransmittance\nScans\t4\n" + rows(X, T), None),
+    "a way of mounting": ("By: A\nAccessory: Transmission\nScans: 4\n" + rows(X, A), None),
+    "two quantities as settings": ("By: A\nMode: Transmittance\nResult: Absorbance\n" + rows(X, A), None),
+    "a rule over the units": ("By: A\nWavelength\tAbs\tSD\n----\nnm\tAU\tAU\n" + rows(X, A, A / 4), "nm"),
+    "two forms with two names": ("nm,Measured absorbance,Calculated %T\n" + rows(X, A, T, by=","), "nm"),
+    "a lamp": ("nm,Lamp dark,Lamp white,Absorbance\n" + rows(X, A + 7, A + 900, A, by=","), "nm"),
+    "an interval": ("nm,Mean,Lower,Upper\n" + rows(X, A, A - 0.01, A + 0.01, by=","), "nm"),
+    "radiances": ("nm\tRad. (Ref.)\tRad. (Target)\tReflect. %\n" + rows(X, B, T, A), "nm"),
+    "peaks below": ("nm\tAbs\n" + rows(X, A) + "\nPeak table\nnm\tAbs\n" + rows(X[9:12], A[9:12]), "nm"),
     "one point of a map": (rows([1.5] * 30, [-2] * 30, X, A), None),
 }  # fmt: skip
 
@@ -124,6 +141,13 @@ TWO = {
     "a long table of energies": LONG.rename(columns={"nm": "Energy (keV)"}).to_csv(index=False),
     "a long table with its times last": LONG.assign(time=LONG["scan"] / 4).to_csv(index=False),
     "a long table with its axis first": LONG[["nm", "%T"]].to_csv(index=False),
+    "a long table with its frames last": LONG[["nm", "%T"]].assign(frame=LONG["scan"]).to_csv(index=False),
+    "a long table with errors": LONG.assign(sd=[*A, *B]).to_csv(index=False),
+    "a map with named places": series("map_x\tmap_y\t", [1, 1], [-3, 3]),
+    "a map with its places last": pd.DataFrame([A, B], columns=X).assign(X=1.5, Y=[0.5, 2]).to_csv(index=False),
+    "colours": "nm,Blue dark,White\n" + rows(X, A, B, by=","),
+    "layers": "nm,Lower,Upper\n" + rows(X, A, B, by=","),
+    "samples in two units": "nm,chip A Absorbance,chip B %T\n" + rows(X, A, 100 * 10**-B, by=","),
     "a melted table": LONG.sort_values("nm", kind="stable").to_csv(index=False),
 }  # fmt: skip
 
@@ -146,6 +170,37 @@ def test_a_series_whose_times_run_like_an_axis(write):
 
 def test_a_short_tidy_table():
     np.testing.assert_allclose(read(LONG[LONG["nm"] < 1010]).values, [A[:5], B[:5]])
+
+
+def test_a_long_table_of_a_few_bands():
+    bands = [450, 500, 550, 570, 600, 650]
+    table = pd.DataFrame({"source": [*"aaaaaabbbbbb"], "wavelength": bands * 2, "reflectance": A[:12]})
+    np.testing.assert_array_equal(read(table).values, A[:12].reshape(2, 6))
+    assert read(table.assign(wavelength=T[:12] + 500)).features == ("wavelength", "reflectance")
+
+
+def test_columns_without_names_under_settings(write):
+    data = load({"known": write("By: A\nSample: chip 4\n[Data]\n" + rows(X, A, 1.1 * A, by=" "))})
+    assert (len(data.tables["known"]), "found no names" in " ".join(data.notes)) == (2, True)
+    path = write(SETTINGS + rows(X, A, A / 50))
+    assert (len(read(path, exclude="3")), len(read(path, layout="columns"))) == (1, 2)
+
+
+def test_either_of_two_axes_can_be_excluded(write):
+    path = write("Pixel,Wavelength,Wavenumber,Processed\n" + rows(range(30), X / 2, X, A, by=","))
+    np.testing.assert_array_equal(read(path, exclude="Wavelength").axis, X)
+    np.testing.assert_array_equal(read(path, exclude="Wavenumber").axis, X / 2)
+
+
+def test_yttrium_after_a_spectrum_is_no_place():
+    assert read(pd.DataFrame([A, B], columns=X).assign(Sr=1.5, Y=[0.5, 2])).values.shape == (2, 32)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_text_under_a_workbooks_name(write, encoding):
+    np.testing.assert_array_equal(read(write(rows(X, A).encode(encoding), "a.xls")).values, [A])
+    with pytest.raises(InputError, match="HTML or XML"):
+        read(write("<html><table></table></html>", "a.xls"))
 
 
 def test_pairs_need_no_header_or_common_step(write):
@@ -171,7 +226,10 @@ def test_pairs_need_no_header_or_common_step(write):
             LONG.assign(more=np.random.default_rng(0).random(60)).to_csv(index=False),
             "several columns of values",
         ),
-        ("Wavelength,Raman shift,counts\n" + rows(X / 2, X, A, by=","), "two axes side by side"),
+        (
+            "Wavelength,Raman shift,counts\n" + rows(X / 2, X, A, by=","),
+            "side by side: 'Wavelength', 'Raman shift'",
+        ),
         ("nm,%T\n" + rows(X, 300 * T, by=","), "raw counts"),
         ("source,element,value\na,Sr,1.5\na,Zr,2.5\nb,Sr,1.6\n", "the table is long"),
         (rows(np.repeat(X, 2), [1, 2] * 30, [*A, *B]), "long table that is sorted by column 1"),
@@ -189,6 +247,11 @@ def test_pairs_need_no_header_or_common_step(write):
         ),
         (series("Time (s)\t", [0, 5, "Total"]), "row 4.*'Total' looks like a summary"),
         (LONG[["nm", "source", "%T"]].to_csv(index=False).replace("1000.0", "x", 1), "row 2, column 'nm'"),
+        (SETTINGS + rows(X, A, A / 50), "no names for its 2 columns.*differ in size"),
+        ("#FORMAT : EMSA\n#NPOINTS : 80.\n#XUNITS : eV\n#DATATYPE : Y\n#", "may be cut short"),
+        (rows([f"Setting{k}" for k in range(20)]) + rows(X[:8], A[:8]), "may be cut short"),
+        ("source,mass,ppm\n" + rows("a" * 16, [88, 90, 137, 208] * 4, A[:16], by=","), "long table.*'mass'"),
+        ("source,m/z,height\n" + rows("a" * 15 + "b" * 15, np.cumsum(T), A, by=","), "long table.*'m/z'"),
         ("Spectral data\0\0\1", "binary file.*export"),
     ],
     ids=lambda text: text[:12],
@@ -277,6 +340,14 @@ def test_percentages_do_not_pass_for_absorbance(write):
     with pytest.raises(InputError, match="does not say what it is in"):
         load(tables)
     np.testing.assert_allclose(load(tables, ReadOptions(transmittance=True)).tables["trace"].values, [A])
+
+
+def test_fractions_do_not_pass_for_absorbance(write):
+    tables = {"known": spectrum(write, "nm,Abs"), "trace": spectrum(write, "nm,chip", y=T / 100)}
+    with pytest.raises(InputError, match="does not say what it is in"):
+        load(tables)
+    load(tables, ReadOptions(absorbance=("trace",)))
+    load(tables | {"trace": spectrum(write, "nm,other", y=B)})
 
 
 def test_spectra_without_a_unit_pass_for_absorbance_only_if_they_have_its_shape(write):

@@ -155,12 +155,29 @@ def test_jcamp_encodings(write, text):
         ("105A0KU\n102A7jk", "checks"),
         ("105 10 ? 14 16 15 13", "no value at 1 points"),
         ("105 10 12\n101 15 13\n103 14 16", "out of order"),
+        ("105 10 12 14\n105 10 12 14", "X check"),
+        ("125 10 12 14\n122 16 15 13", "X check"),
     ],
 )
 def test_damaged_jcamp(write, capsys, data, message):
     with pytest.raises(InputError, match=message):
         read(write(jcamp(data), "a.jdx"))
     assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize("data", ["105 10 12 14\n104 16 15 13", "105A0KU\n104A6jk\n104A3"])
+def test_jcamp_lines_may_begin_at_rounded_positions(write, data):
+    objects = read(write(jcamp(data).replace("LASTX=100", "LASTX=103.8"), "a.jdx"))
+    assert objects.values.tolist() == [[6.5, 7.5, 8, 7, 6, 5]]
+
+
+def test_jcamp_blocks_of_other_samples_are_read(write):
+    def block(title, units="ABSORBANCE"):
+        return jcamp("105 20 20 20 20 20 20", units).replace("test", title)
+
+    blocks = [block("Fibre 1"), block("Fibre 2 dark"), block("Fibre 3", "TRANSMITTANCE")]
+    path = write("".join([*blocks, block("Fibre 1 transmittance", "TRANSMITTANCE")]), "a.jdx")
+    np.testing.assert_allclose(read(path).values[:, 0], [10, 10, 1])
 
 
 def test_jcamp_says_its_own_units(write):
