@@ -136,7 +136,7 @@ def case():
 
 
 def test_traces_have_named_coordinates_and_open_in_arviz(case, tmp_path):
-    sample_population(*case, "k", warmup=100, draws=200).to_netcdf(tmp_path / "trace.nc")
+    sample_population(*case, "k", warmup=100, draws=200).to_netcdf(tmp_path / "trace.nc", engine="h5netcdf")
     with xr.open_datatree(tmp_path / "trace.nc") as trace:
         posterior = trace.posterior.to_dataset().load()
     assert posterior["theta"].dims == ("chain", "draw", "comparison")

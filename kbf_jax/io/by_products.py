@@ -35,7 +35,7 @@ _UNIT_OF_A_PLACE = r"( ?[(\[/_].*)?"
 _COORDINATE = re.compile(
     rf"((stage|map|pos(ition)?)[ _.]?)?[xyz]( ?(pos(ition)?|coord(inate)?))?{_UNIT_OF_A_PLACE}"
 )
-_POSITION = re.compile(rf"(|nan|t|(elapsed )?time|frame|depth|position){_UNIT_OF_A_PLACE}")
+_POSITION = re.compile(rf"(|nan|t|(elapsed )?time|frame|temp(erature)?|depth|position){_UNIT_OF_A_PLACE}")
 _MOST_EXTRAS = 2  # columns that may go with each feature, such as an error and a limit
 _ROUNDING = 0.01  # of its transmittance: two forms of one measurement differ by less at most points
 

@@ -72,7 +72,7 @@ def _export(
     outside = [
         i for i in (*range(run.start), *range(run.stop, len(table))) if not (above and i == heading[-1])
     ]
-    body = replace(body, about=[table.line(i) for i in outside])
+    body = replace(body, about=[*map(table.line, outside), *table.about])
     has_an_axis = units.stated_in(body.about).axis or (above and units.axis_unit(above[0]))
     if not has_an_axis and (has_sources or (above and above[0] and is_named_like_one(above[0]))):
         return None
@@ -104,7 +104,7 @@ def skip_titles(table: TextTable, count: int, notes: list[str]) -> TextTable:
         notes.append(
             f"{table.name}: the text above row {table.lines[count]} ({about[0][:60]!r}) is a title, not data."
         )
-    return replace(table.skip(count), about=about)
+    return replace(table.skip(count), about=[*about, *table.about])
 
 
 def _holds_data(table: TextTable, i: int) -> bool:

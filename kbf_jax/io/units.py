@@ -76,6 +76,11 @@ def settings(about: Sequence[str], key: str) -> list[str]:
     return [match["value"] for line in about if (match := pattern.match(_plain(line)))]
 
 
+def after_keywords(lines: Sequence[str]) -> list[str]:
+    """The lines that state the unit of an axis in so many words, such as 'Y units: %T'."""
+    return [line for line in lines if settings([line], f"{_AXIS_KEY}|{_VALUE_KEY}")]
+
+
 def stated_in(about: Sequence[str]) -> Units:
     """The units in the text around a spectrum: after keywords, or in a line of units such as 'cm-1 %T'."""
     of_axis, of_values = settings(about, _AXIS_KEY), settings(about, _VALUE_KEY)
@@ -101,5 +106,5 @@ def _first_found(table: Mapping[str, str], text: str) -> str | None:
 
 def _plain(text: str) -> str:
     return re.sub(
-        r"per ?cent(age)?|\bpct\b", "%", unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
+        r"per ?cent(age)?|\bpct", "%", unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
     )

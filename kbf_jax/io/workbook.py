@@ -2,10 +2,11 @@
 
 import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 from kbf_jax.errors import InputError
-from kbf_jax.io import limits
+from kbf_jax.io import limits, units
 from kbf_jax.io.delimited import text_table
 from kbf_jax.io.names import as_text, fold, is_numeral, listed
 from kbf_jax.io.numerals import SEPARATOR
@@ -28,11 +29,13 @@ def read_workbook(path: Path, role: str, reading: Reading) -> TextTable:
             wanted = [name for name in names if fold(name) == fold(asked or role)]
             sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted or names)
             filled = [sheet for sheet in sheets if sheet.height]
-            if len(filled) > 1:  # a sheet of notes holds no numbers
-                filled = [sheet for sheet in filled if any(map(_has_numbers, sheet.iter_rows()))] or filled
+            worded = [sheet for sheet in filled if not any(map(_has_numbers, sheet.iter_rows()))]
+            filled = [sheet for sheet in filled if sheet not in worded] or filled
             if len(filled) > 1 or (asked and not wanted and len(names) > 1):
                 raise InputError(f"{path} has the sheets {listed(names)}. Choose one of them with --sheet.")
             cells = filled[0].to_python(skip_empty_area=False, preserve_errors=True) if filled else []
+            # A sheet without numbers is about the data, and may state their units.
+            about = [" ".join(map(as_text, row)).strip() for sheet in worded for row in sheet.iter_rows()]
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from error
     name = str(path)
@@ -41,7 +44,7 @@ def read_workbook(path: Path, role: str, reading: Reading) -> TextTable:
         reading.notes.append(f"{path}: read the sheet {filled[0].name!r}, and left out {listed(others)}.")
     # A cell that holds an error, such as #DIV/0!, has it as its value.
     rows = (SEPARATOR.join(as_text(getattr(cell, "value", cell)) for cell in row) for row in cells)
-    return text_table(name, enumerate(rows, 1), reading.options)
+    return replace(text_table(name, enumerate(rows, 1), reading.options), about=units.after_keywords(about))
 
 
 def _has_numbers(row: list) -> bool:

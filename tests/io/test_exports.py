@@ -37,6 +37,7 @@ def series(corner, *places):
 
 ONE = {
     "percent in the header": ("New,Sample 7 by A, Friday\ncm-1,%T\n" + rows(X[::-1], T[::-1], by=","), "1/cm"),
+    "percent as a word": ("cm-1,pctT\n" + rows(X, T, by=","), "1/cm"),
     "a fraction": ("Wavenumber [1/cm];Transmittance\n" + commas(rows(X, T / 100, by=";")), "1/cm"),
     "a row of units": ("Wavenumber,Transmission\ncm⁻¹,%\n" + rows(X, T, by=","), "1/cm"),
     "quoted": ('"chip.spc - RawData"\n"Wavelength nm.","T%"\n' + rows(X, T, by=","), "nm"),
@@ -397,3 +398,15 @@ def test_real_paint_in_percent_needs_no_option_beside_its_absorbance(real_data, 
     trace = spectrum(write, "cm-1,%T", chip.index, 100 * 10**-chip)
     tables = load({"population": population, "trace": trace}).tables
     np.testing.assert_allclose(tables["trace"].values, tables["population"].values[:1])
+
+
+def test_a_temperature_before_each_spectrum_is_no_feature(write):
+    np.testing.assert_allclose(read(write(series("Temperature (C)\t", [20, 25.5]))).values, [A, B])
+
+
+@pytest.mark.parametrize(("remark", "values"), [(["Y units", "%T"], T), (["Converted from", "(%T)"], A)])
+def test_a_sheet_of_notes_states_units_only_after_a_keyword(tmp_path, remark, values):
+    with pd.ExcelWriter(tmp_path / "chip.xlsx") as book:
+        for name, cells in (("Info", [remark]), ("Data", np.column_stack([X, values]))):
+            pd.DataFrame(cells).to_excel(book, sheet_name=name, header=False, index=False)
+    np.testing.assert_allclose(read(tmp_path / "chip.xlsx").values, [A])
