@@ -18,6 +18,7 @@ from experiments.accuracy import data_sets, figures, tables
 from kbf_jax.objects import Objects
 
 NAMED_CIRCUMSTANCES = ("casework/maldi-sessions", "casework/sugarcane-instruments")
+SHIFT = 2  # points along the axis
 
 
 def promise_on(name: str) -> dict[str, float]:
@@ -79,17 +80,26 @@ def stability(names: Sequence[str], a: argparse.Namespace) -> None:
 
 def disturbed(names: Sequence[str], a: argparse.Namespace) -> None:
     guards.report([name for name in names if name not in NAMED_CIRCUMSTANCES], a.jobs)
+    if "paint-ftir" in names:
+        population, known, trace = tables("paint-ftir")
+        shifted = np.pad(trace.values, ((0, 0), (SHIFT, 0)), mode="edge")[:, :-SHIFT]
+        _print_true_matches(
+            f"Paint, shifted by {SHIFT} points", population, known, replace(trace, values=shifted)
+        )
     if "casework/sugarcane-instruments" in names:
         population, known, trace = tables("casework/sugarcane-instruments")
         population = population.take(population.conditions == np.asarray(known.conditions)[0])
-        table = kbf_jax.compare(
-            *(replace(each, conditions=None) for each in (population, known, trace))
-        ).table
-        value = table["log10_bf"][table["known"] == table["trace"]]
-        print(
-            f"A spectrometer that the population never saw: of {len(value)} true matches, {value.isna().sum()} get no "
-            f"factor, and {(value <= -1).sum()} get 1/10 or less."
-        )
+        unnamed = (replace(each, conditions=None) for each in (population, known, trace))
+        _print_true_matches("A spectrometer that the population never saw", *unnamed)
+
+
+def _print_true_matches(what: str, *case: Objects) -> None:
+    table = kbf_jax.compare(*case).table
+    value = table["log10_bf"][table["known"] == table["trace"]]
+    print(
+        f"{what}: of {len(value)} true matches, {value.isna().sum()} get no factor, and {(value <= -1).sum()} get "
+        "1/10 or less."
+    )
 
 
 def _for_each(work: Callable[[str], dict[str, float]], names: Sequence[str], jobs: int) -> pd.DataFrame:

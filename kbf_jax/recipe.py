@@ -499,6 +499,19 @@ class Recipe:
     peak_end: float = _setting(
         1.9, "From here there is none. Few true matches in the populations went further."
     )
+    shift_reach: float = _setting(
+        0.01,
+        "The share of a spectrum by which a pair is tried shifted. A larger shift makes a set remote.",
+        0,
+        0.25,
+    )
+    least_shift_reach: int = _setting(5, "It is tried by at least this many points.")
+    shift_start: float = _setting(
+        0.4,
+        "Support for different sources tapers from where a shift gains this much more than it does for the "
+        "population's sources. No two of the populations' sources went so far.",
+    )
+    shift_end: float = _setting(1.0, "From here there is none. Most true matches pass it when one point off.")
     limit_error: float = _setting(
         0.15, "Steps by which a measure moves against its limit in another population."
     )

@@ -263,9 +263,8 @@ def members(
     sources: Sources, known: np.ndarray, trace: np.ndarray, spectra: bool, recipe: Any
 ) -> dict[str, float]:
     """The evidence of every member that the model may have, by its name."""
-    views: dict[str, View] = {
-        "distances": standardised(signed_root if spectra else np.asarray, sources, recipe.least_scale)
-    }
+    first: View = signed_root if spectra else lambda x: x
+    views: dict[str, View] = {"distances": standardised(first, sources, recipe.least_scale)}
     if spectra:
         views["slopes"] = weighted_slopes(sources, recipe)
         views["root_slopes"] = lambda values: unit(signed_root(slopes(values, recipe)))

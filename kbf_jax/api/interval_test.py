@@ -15,6 +15,7 @@ from kbf_jax.settings import settings_from
 from kbf_jax.system.case import Outcome
 from kbf_jax.system.fitted import Fitted
 from kbf_jax.system.grouping import SET_ASIDE, Groups
+from kbf_jax.system.mixtures import KNOWN_GROUPS_DISAGREE
 from kbf_jax.system.weighed import SUPPORT
 
 IntervalTestLike: TypeAlias = bool | IntervalTest | Mapping[str, float] | None
@@ -105,7 +106,8 @@ def interval_test(
         return np.logical_or.reduceat(holds.reshape(len(known.sizes), -1), groups.starts, axis=1).ravel()
 
     differs, tested = (outside == 1).any(1), ~np.isnan(outside).all(1)
-    alike, unlike = any_group(tested & ~differs), ~any_group(~differs)
+    has_one_known = outcome.sets.reason != KNOWN_GROUPS_DISAGREE
+    alike, unlike = has_one_known & any_group(tested & ~differs), has_one_known & ~any_group(~differs)
     verdicts = np.array([NOT_TESTED, INDISTINGUISHABLE, DISTINGUISHABLE], object)[alike + 2 * unlike]
     reported = outcome.sets.reported
     disagrees = (alike & (reported < -SUPPORT)) | (unlike & (reported > SUPPORT))

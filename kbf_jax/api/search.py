@@ -26,6 +26,10 @@ from kbf_jax.system.ranking import Ranking
 from kbf_jax.system.weighing import Manner
 from kbf_jax.validation.interface import Method
 
+_ONE_SOURCE = (
+    "The probabilities take at most one of the database's sources to be in a trace. Where a trace's groups match "
+    "several, those share the probability: search each group as a trace of its own."
+)
 _FURTHER_COLUMNS = ("log10_bf_calibrated", "bound_reached", "withheld", "guard", "notes")
 
 
@@ -88,7 +92,7 @@ def search(
         table=_ranked(
             system.fitted, case.outcome, sources.names, data.tables["trace"].names, float(prior_present)
         ),
-        notes=case.notes,
+        notes=case.notes + [_ONE_SOURCE] * bool((case.outcome.trace.counts > 1).any()),
         settings=recorded(command="search", **case.settings, prior_present=prior_present, read=read),
         data=case.data,
         system=system,

@@ -13,7 +13,7 @@ _CERTAIN_ERROR = re.compile(r"(?i)\d ?s[de]|lo[dq]|rsd|err|unc|±|\+")
 _ERROR = re.compile(
     r"(?i)(?<![a-z0-9])(?:(int|prop)?\d? ?(s\.?d|(?-i:SE|se)|sem|sigma|σ)|\d(s|-sigma|-σ)|r?std?(\.? ?(dev|err))?|"
     r"[er]sd|(standard|std\.?) deviation|stabw|standardabweichung|precision|cv|ci|err(or)?|fehler|unc(ert(ainty)?)?|"
-    r"(?-i:u|^[Us](?=\([A-Z][a-z]?\d*\)))|lo[dq]|lld|m?dl|(det(ection|\.) ?)?limit)(?![a-z])|±|\+/-|\+-"
+    r"(?-i:u|^[Us](?=\([A-Z][a-z]?\d*\)))|lo[dq]|lld|(?<!/)m?dl|(det(ection|\.) ?)?limit)(?![a-z])|±|\+/-|\+-"
 )
 _ELEMENTS = ("se", "u")  # as well as a standard error and an uncertainty
 _JOIN = re.compile(r"_|(?<=[a-z0-9])(?=[A-Z][A-Za-z])|(?=Err)")  # of the words in Sr_2SE and FeError
@@ -57,7 +57,7 @@ def errors_among(names: Sequence[str]) -> list[int]:
     for k, mark in marks.items():
         before, after = _stem(words[k][: mark.start()]), _stem(words[k][mark.end() :])
         stem = before or after
-        is_bare = (not stem or stem.isdigit()) and k > 0
+        is_bare = (not stem or stem.isdigit()) and k > 0 and k - 1 not in marks
         may_be_an_element = mark[0].lower() in _ELEMENTS and names.count(names[k]) == 1
         follows_most = is_bare and not may_be_an_element and 2 * len(marks) > len(measured) > 0
         is_certain = measured and (before or is_bare) and _CERTAIN_ERROR.search(mark[0])

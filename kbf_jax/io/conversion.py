@@ -103,12 +103,15 @@ def _in_wavenumbers(part: Part) -> Part:
 
 
 def _with_its_shape(part: Part) -> Part:
-    if not len(heights := _baselines(part)):
+    if not len(_baselines(part)):
         return part
-    rises = (heights < _LOW_BASELINE).mean() > 0.5 and _quantile(
-        part.values[:_SAMPLE], 0.5
-    ) < _MOST_ABSORBANCE
-    return replace(part, units=part.units._replace(like_absorbance=bool(rises)))
+    return replace(part, units=part.units._replace(like_absorbance=is_like_absorbance(part)))
+
+
+def is_like_absorbance(part: Part) -> bool:
+    """Whether most of the spectra have peaks that rise from a low baseline, and values that absorbance can have."""
+    are_low = _baselines(part) < _LOW_BASELINE
+    return bool(2 * are_low.sum() > len(are_low) and _quantile(part.values[:_SAMPLE], 0.5) < _MOST_ABSORBANCE)
 
 
 def _baselines(part: Part) -> np.ndarray:

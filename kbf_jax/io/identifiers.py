@@ -82,7 +82,7 @@ def _describes_sources(values: np.ndarray, objects: Objects) -> bool:
     by_source = [values[rows] for rows in objects.rows if len(rows) > 1]
     constants = [own[0] for own in by_source if (own == own[0]).all()]
     commonest = np.unique(constants, return_counts=True)[1].max(initial=0)
-    return len(constants) - commonest > _OUTNUMBER * (len(by_source) - len(constants))
+    return len(constants) - int(commonest) > _OUTNUMBER * (len(by_source) - len(constants))
 
 
 def _doubt(place: str, title: str, reason: str) -> str:

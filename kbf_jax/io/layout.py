@@ -8,6 +8,7 @@ import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.io import by_products, summaries, units
+from kbf_jax.io.conversion import is_like_absorbance
 from kbf_jax.io.exports import MOST_TITLES, require_stated_count
 from kbf_jax.io.identifiers import is_identifier
 from kbf_jax.io.names import (
@@ -48,7 +49,7 @@ def axis_column(table: Table, source: int | None, reading: Reading) -> int | Non
         return None
     if (down := in_order(table.head_by_column(j + 1)[j])) is None:
         return 0 if is_named else None
-    if (source == 0 and len(set(header)) == len(header)) or j in table.find_all(options.keep):
+    if (source == 0 and len(set(table.header)) == len(table.header)) or j in table.find_all(options.keep):
         return None
     if source is None and header[j] and is_identifier(table, j, None):
         return None
@@ -136,6 +137,11 @@ def from_columns(table: Table, first: int, source: int | None, reading: Reading)
     parts = []
     for (axis, quantity), own in groups.items():
         part = _beside(table if len(axes) == 1 else _filled(table, axis), axis, own, quantity, reading)
+        if quantity == units.TRANSMITTANCE and len(table.title(own[0])) == 1 and is_like_absorbance(part):
+            reading.notes.append(
+                f"{table.name}: 'T' was taken for a name, since the peaks rise as in absorbance."
+            )
+            part = replace(part, units=_units(table, table.title(axis), None))
         parts.append(replace(part, labels=np.array([*map(table.title, own)], object)) if labelled else part)
     return parts
 

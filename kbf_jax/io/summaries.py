@@ -29,7 +29,7 @@ _COLUMNS = 20  # that show whether a row is one
 _SAMPLE = 1000  # rows that give a column's standard deviation
 _LEAST = 3  # rows, and columns, before a row's likeness to a mean is no chance
 _AMONG = 1 / 3  # of a source's values, at least, lie within the range of the others'
-_NEAR = 0.01  # of a column's standard deviation, by which a mean may be off beyond its rounding
+_NEAR = 0.001  # of a column's standard deviation, by which a mean may be off beyond its rounding
 _TELLING = 6  # columns count towards the chance of a likeness; more would be counted as independent when they are not
 _CHANCE = 1e-5  # at most, that a measurement lies as near to the mean
 _PLACES = range(-4, 10)  # to which a value may have been rounded
@@ -79,7 +79,11 @@ def rows_named_in(table: Table, j: int) -> list[int]:
     is_further = len(set(following)) == 1 and rows[0] > 1
     if is_further and all(names.count(name) == len(following) for name in names[rows[-1] + 1 :]):
         doubt = rows[-1] + 1
-    elif last and names.count(names[last]) == 1 < len(names[last]) and _may_be_a_summary(table, names[last]):
+    elif (
+        last
+        and names.count(names[last]) == 1 < len(names[last])
+        and _may_be_a_summary(table, names[last], names)
+    ):
         doubt = last
     else:
         return rows
@@ -89,10 +93,10 @@ def rows_named_in(table: Table, j: int) -> list[int]:
     )
 
 
-def _may_be_a_summary(table: Table, name: str) -> bool:
+def _may_be_a_summary(table: Table, name: str, names: Sequence[str]) -> bool:
     """Of the last row. A deviation or a maximum seldom lies among the values above it, as a source's do."""
-    if not _DOUBTFUL.fullmatch(name):
-        return False
+    if not (match := _DOUBTFUL.fullmatch(name)) or (match[1] and match[1][:-1] not in names):
+        return False  # "Air Max" summarises nothing, unless there is a source Air
     values = table.parse(range(min(table.width, _COLUMNS)))
     above, last = values[:-1], values[-1]
     among = ((above < last).any(0) & (above > last).any(0)).sum()

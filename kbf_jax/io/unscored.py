@@ -12,11 +12,17 @@ import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.io.scores import Scores, mean_of_two
+from kbf_jax.kernels.pairwise import distances
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.repeats import observed_means
 
 LEAST_SCORED = 0.5
 """The share of the population that every object must have been scored against."""
+_UNCHECKED = (
+    "Some objects of one {role} set have no score with each other. Only their scores with the {first} table could "
+    "show whether they belong together, so a stray may have passed."
+)
+_MATES_QUANTILE, _BEYOND_MATES = 0.99, 1.2
 _MOST_DONORS, _SCORES_PER_DONOR = 50, 4
 _LEAST_SINGULAR = 1e-3  # of the largest; donors that differ by less add only noise
 
@@ -57,26 +63,33 @@ def completed(tables: Mapping[str, Objects], scores: Scores, saved: Saved | None
         i, j = np.nonzero(lacking)
         matrix[rows[i], columns[j]] = matrix[columns[j], rows[i]] = guesses[i, j]
 
-    def within(table: Objects, part: np.ndarray) -> np.ndarray:
+    def within(table: Objects, part: np.ndarray, failing_that: np.ndarray | float) -> np.ndarray:
         own = _both_ways(given, replace(table, labels=part))
-        return np.where(part[:, None] == part, np.where(np.isnan(own), usual, own), np.nan)
+        return np.where(part[:, None] == part, np.where(np.isnan(own), failing_that, own), np.nan)
 
     if not saved:
-        fill(reference, reference, within(reference, reference.source))
+        _require_mates_scored(first, reference, scores)
+        fill(reference, reference, within(reference, reference.source, usual))
         guesses = _or_their_mean(_by_source(given, reference, reference))
         fill(reference, reference, (guesses + guesses.T) / 2)
-    among = saved.among if saved else matrix[np.ix_(at, at)]
+    profiles = _profiles(saved.among if saved else matrix[np.ix_(at, at)], reference)
+    notes = scores.notes
     for role, table in others:
-        parts = _linked(given, table) if grouped and role == "trace" else table.source
-        fill(table, table, within(table, parts))
-        fill(table, reference, _like_the_nearest(given, table, reference, among))
+        fill(table, reference, _like_the_nearest(given, table, reference, profiles))
+        parts = _linked(given, table)
+        if grouped and role == "trace":
+            fill(table, table, within(table, parts, usual))
+        else:
+            own = matrix[np.ix_(table.values[:, 0], at)]
+            fill(table, table, within(table, table.source, _by_profiles(own, profiles, reference, usual)))
+            notes += (_UNCHECKED.format(role=role, first=first),) * bool(parts.max() >= len(table.sizes))
     for _, table in others[:-1]:
         trace = others[-1][1]
         fill(trace, table, _by_source(given, trace, table))
 
     count = int((np.isnan(given) & ~np.isnan(matrix)).sum()) // 2
     note = f"{scores.name} lacks {count:,} of the scores that are needed. Each was estimated from its object's others."
-    return replace(scores, matrix=matrix, notes=scores.notes + (note,) * bool(count))
+    return replace(scores, matrix=matrix, notes=notes + (note,) * bool(count))
 
 
 def _linked(matrix: np.ndarray, sets: Objects) -> np.ndarray:
@@ -90,10 +103,30 @@ def _linked(matrix: np.ndarray, sets: Objects) -> np.ndarray:
     return connected_components(joined & (sets.source[:, None] == sets.source), directed=False)[1]
 
 
+def _profiles(among: np.ndarray, reference: Objects) -> np.ndarray:
+    """(m, m) the reference objects' scores with each other. An object's with itself is that with its mates."""
+    profiles = np.where(np.eye(len(among), dtype=bool), np.nan, among)
+    np.fill_diagonal(profiles, _or_their_mean(_source_means(profiles, reference)).diagonal())
+    return profiles
+
+
+def _by_profiles(own: np.ndarray, profiles: np.ndarray, reference: Objects, usual: float) -> np.ndarray:
+    """(n, n) the usual score of mates; but that of strangers where two objects' profiles differ as no mates' do."""
+    first, second = reference.neighbours
+    of_mates = np.linalg.norm(profiles[first] - profiles[second], axis=1)
+    limit = _BEYOND_MATES * np.quantile(of_mates, _MATES_QUANTILE) if len(of_mates) else np.inf
+    own = np.where(np.isnan(own), usual, own)  # an object that stands among the reference objects too
+    with_strangers = own.mean(1)
+    centred = own - profiles.mean(0)
+    return np.where(
+        distances(centred, centred) > limit, np.add.outer(with_strangers, with_strangers) / 2, usual
+    )
+
+
 def _like_the_nearest(
-    matrix: np.ndarray, table: Objects, reference: Objects, among: np.ndarray
+    matrix: np.ndarray, table: Objects, reference: Objects, donors: np.ndarray
 ) -> np.ndarray:
-    """(n, m) each object's scores with the reference objects, whose own are `among`.
+    """(n, m) each object's scores with the reference objects, whose own profiles are the `donors`.
 
     Its given scores are regressed on those of the reference objects that score most like it. What that leaves
     unexplained with a source is added. A plainer guess would make the object differ from the rest of its set.
@@ -102,13 +135,11 @@ def _like_the_nearest(
     scores = np.where(rows[:, None] == at, np.nan, matrix[np.ix_(rows, at)])
     if not len(gappy := np.flatnonzero(np.isnan(scores).any(1))):
         return scores
-    donors = np.where(np.eye(len(at), dtype=bool), np.nan, among)
-    np.fill_diagonal(donors, _or_their_mean(_source_means(donors, reference)).diagonal())
     fitted, seen = np.zeros(scores.shape), ~np.isnan(scores)
     apart = seen[gappy] @ (donors**2).T - 2 * np.nan_to_num(scores[gappy]) @ donors.T
-    for i, distances in zip(gappy, apart, strict=True):
+    for i, to_donors in zip(gappy, apart, strict=True):
         count = min(seen[i].sum() // _SCORES_PER_DONOR, _MOST_DONORS)
-        nearest = donors[np.argsort(distances, kind="stable")[:count]]
+        nearest = donors[np.argsort(to_donors, kind="stable")[:count]]
         fitted[i] = np.linalg.lstsq(nearest[:, seen[i]].T, scores[i, seen[i]], _LEAST_SINGULAR)[0] @ nearest
     return fitted + _or_their_mean(_source_means(scores - fitted, reference))
 
@@ -146,6 +177,15 @@ def _require_scored(tables: Mapping[str, Objects], first: str, reference: np.nda
                 f"{scored.min():.0%} of the {first} table's objects, and needs at least {LEAST_SCORED:.0%}. For a "
                 "list of single comparisons, use --comparisons."
             )
+
+
+def _require_mates_scored(role: str, table: Objects, scores: Scores) -> None:
+    first, second = (table.values[rows, 0] for rows in table.neighbours)
+    if len(first) and (share := np.mean(~np.isnan(scores.matrix[first, second]))) < LEAST_SCORED:
+        raise InputError(
+            f"{scores.name} has scores for only {share:.0%} of the {role} table's pairs from one source, and needs "
+            f"at least {LEAST_SCORED:.0%}. Without them, nothing shows how a true match scores."
+        )
 
 
 def _require_distinct(tables: Mapping[str, Objects], scores: Scores) -> None:

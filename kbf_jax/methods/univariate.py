@@ -35,4 +35,6 @@ def specific_source_log10_lr(
 
 
 def _log10_normal(x: ArrayLike, mean: ArrayLike, variance: float) -> np.ndarray:
-    return -(np.subtract(x, mean) ** 2 / variance + np.log(2 * np.pi * variance)) / (2 * np.log(10))
+    return -((np.asarray(x) - np.asarray(mean)) ** 2 / variance + np.log(2 * np.pi * variance)) / (
+        2 * np.log(10)
+    )

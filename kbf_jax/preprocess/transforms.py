@@ -152,8 +152,8 @@ def _ranks_after(scale: Transform, reference: Objects, recipe: Recipe) -> Transf
     count = recipe.rank_knots
     values = reference.of_subgroup(reference.values)
     ordered = np.sort(np.ascontiguousarray(scale(values).T), axis=1)
-    below, share = np.divmod(np.linspace(0, len(values) - 1, count), 1)
-    below = below.astype(int)
+    whole, share = np.divmod(np.linspace(0, len(values) - 1, count), 1)
+    below = whole.astype(int)
     above = np.minimum(below + 1, len(values) - 1)
     knots = ordered[:, below] + share * (ordered[:, above] - ordered[:, below])
     return Chain((scale, NormalScores.at(knots, recipe.rank_linear_share, rounding=1e-10)))

@@ -26,7 +26,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\
 
 def _two_figures(log10_bf: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """The factor or its reciprocal, whichever is above 1, rounded down to (10 to 99) × 10^power."""
-    size = np.abs(log10_bf) + _SLACK
+    size = np.abs(np.asarray(log10_bf)) + _SLACK
     power = np.floor(size) - 1
     return np.floor(10 ** (size - power)), power
 
@@ -258,7 +258,10 @@ def _conditions(model: str, mixed: bool, supported: bool) -> tuple[str, str]:
 def interval_test(verdict: str, disagrees: bool) -> str:
     """The laboratories' criterion, beside the factor."""
     if verdict == "not tested":
-        return "The interval test could not be applied: the sets have too few measured features in common."
+        return (
+            "The interval test could not be applied: the sets have too few measured features in common, or the known "
+            "set's groups disagree."
+        )
     sentence = f"By the interval test, the sets are {verdict}."
     if not disagrees:
         return sentence

@@ -187,7 +187,7 @@ def _notes_on_blocks(system: Fitted, by_block: Sequence[Weighed], weighed: bool)
         guarded = weighed & (own.reason != "") & (own.reason != NOT_IN_BOTH)
         said = own.notes + np.where(guarded, own.reason + " ", "")
         notes += np.where(said == "", "", f"In {block.name}: " + said)
-    return notes + f"Not weighed, for want of values in one of the sets: {', '.join(lacking)}. " * bool(
+    return notes + f"Not weighed, since too little was measured in both sets: {', '.join(lacking)}. " * bool(
         lacking and weighed
     )
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.guards.limits import Limits
+from kbf_jax.guards.shifted import Shifts
 from kbf_jax.guards.survey import Survey
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.conditions import ConditionEffects
@@ -115,6 +116,7 @@ class FittedBlock:
     gaps: Gaps
     screen: Screen
     survey: Survey
+    shifts: Shifts | None  # of spectra
     whole: Reference
     spares: tuple[tuple[Held, Reference], ...]
     types: tuple[CaseType, ...]

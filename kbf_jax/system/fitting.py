@@ -10,13 +10,14 @@ from kbf_jax import __version__
 from kbf_jax.batching import each_of
 from kbf_jax.device import one_thread
 from kbf_jax.errors import InputError
+from kbf_jax.guards.shifted import Shifts
 from kbf_jax.guards.survey import Survey
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.conditions import ConditionEffects
 from kbf_jax.preprocess.gaps import Gaps
 from kbf_jax.preprocess.whitening import dimension
 from kbf_jax.recipe import Recipe
-from kbf_jax.schema import Schema
+from kbf_jax.schema import SPECTRUM, Schema
 from kbf_jax.system.choice import choose
 from kbf_jax.system.contents import FittedBlock, Reference, Validated, narrowed
 from kbf_jax.system.fitted import Fitted
@@ -127,16 +128,20 @@ class _BlockFits:
         self._tried = {self._name: self.chosen._replace(references={**have, **more})}
 
     def fitted(self, name: str, validated: Sequence[Validated], types: Sequence[CaseType]) -> FittedBlock:
-        references = self.chosen.references
+        references, population = self.chosen.references, self._prepared.objects
+        is_spectrum = population.kind == SPECTRUM
         return FittedBlock(
             name=name,
             recipe=self._recipe,
             method=self.method,
-            population=self._prepared.objects,
+            population=population,
             folds=self._folds,
             gaps=self._gaps,
             screen=self._prepared.screen,
-            survey=self._survey(self._prepared.objects),
+            survey=self._survey(population),
+            shifts=Shifts.of(references[()].effects.removed_from(population), self._recipe)
+            if is_spectrum
+            else None,
             whole=references[()],
             spares=tuple((held, references[held]) for held in self._folds.spares),
             types=tuple(types),

@@ -22,5 +22,7 @@ class Ranking(NamedTuple):
         """From (T, N) log10 factors. A source without one keeps its prior. Bounded ones tie, so the unbounded rank."""
         weights = prior / reported.shape[1] * 10 ** np.nan_to_num(reported)
         total = 1 - prior + weights.sum(1)
-        order = np.argsort(-np.nan_to_num(calibrated), axis=1, kind="stable")
+        # A source without a factor was not excluded, so it must not be buried among those that were.
+        strength = np.where(np.isnan(reported), np.fmax(calibrated, 0), calibrated)
+        order = np.argsort(-strength, axis=1, kind="stable")
         return cls(order, weights / total[:, None], (1 - prior) / total)

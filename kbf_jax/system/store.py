@@ -39,6 +39,7 @@ _RECORDS = {
     "guards.peak": "Peaks",
     "guards.remote": "Level Remoteness Shapes",
     "guards.score_range": "ScoreRange",
+    "guards.shifted": "Shifts",
     "guards.survey": "Survey",
     "inference.priors": "Priors",
     "kernels.base": "Combination CombinedScores Scorer SideBySide",

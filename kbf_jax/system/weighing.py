@@ -149,7 +149,10 @@ def _weigh_pairs(
     rare_enough = excess.removed_from(bounded)
 
     measures = block.survey.measure(pairs, known, trace, supported)
-    reported, reason, unlike = validated.limits.apply(rare_enough, measures, recipe)
+    verdict = validated.limits.apply(rare_enough, measures, recipe)
+    if block.shifts is not None:
+        verdict = block.shifts.applied(verdict, known, trace, pairs, recipe)
+    reported, reason, unlike = verdict
     by_rarity = bounded - rare_enough
     reason[(by_rarity >= recipe.least_mentioned) & (by_rarity > rare_enough - reported)] = COMMON
 
@@ -161,7 +164,7 @@ def _weigh_pairs(
         for side, end in ends.items()
         for harsher in (-1, 1)
     ]
-    reach = np.array([reported, *(np.nan_to_num(verdict.log10_bf) for verdict in moved)])
+    reach = np.array([reported, *(np.nan_to_num(each.log10_bf) for each in moved)])
     raw = raw or Raw(calibration.combination(evidence), np.zeros(len(evidence)))
     return Weighed(
         raw=raw.log10_bf,

@@ -96,3 +96,11 @@ def test_a_stray_that_was_set_aside_widens_no_interval():
     )
     pd.testing.assert_frame_equal(with_stray.interval_test.table, clean.interval_test.table)
     assert with_stray.table["interval_test"][0] == "distinguishable"
+
+
+def test_a_known_set_whose_groups_disagree_is_not_tested():
+    known = pd.concat([trace(100, 100, 50), trace(300, 20, 200)])
+    table = kbf_jax.compare(
+        POPULATION, known, trace(101, 99, 50.5), model="profile", interval_test=True
+    ).table
+    assert table[["withheld", "interval_test"]].iloc[0].tolist() == [True, "not tested"]

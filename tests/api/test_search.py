@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import kbf_jax
+from kbf_jax.system.ranking import Ranking
 from tests.synthetic import as_scores, changed, features, sources, split
 
 POPULATION = sources(60, 3, p=5)
@@ -94,3 +95,8 @@ def test_a_search_takes_a_matchers_scores():
 def test_a_faulty_search_is_refused(system, options, message):
     with pytest.raises(kbf_jax.InputError, match=message):
         kbf_jax.search(**{"system": system, "database": DATABASE, "trace": TRACE} | options)
+
+
+def test_a_source_without_a_factor_ranks_above_those_that_were_excluded():
+    ranking = Ranking.of(np.array([[-2, np.nan, 1]]), np.array([[-3.0, -9, 1]]), 0.5)
+    assert ranking.order.tolist() == [[2, 1, 0]]

@@ -410,3 +410,20 @@ def test_a_sheet_of_notes_states_units_only_after_a_keyword(tmp_path, remark, va
         for name, cells in (("Info", [remark]), ("Data", np.column_stack([X, values]))):
             pd.DataFrame(cells).to_excel(book, sheet_name=name, header=False, index=False)
     np.testing.assert_allclose(read(tmp_path / "chip.xlsx").values, [A])
+
+
+def test_a_bare_t_is_a_name_where_the_peaks_rise_and_transmittance_where_they_hang(write):
+    for values in (A, T / 100):
+        np.testing.assert_allclose(read(write("wavenumber,T\n" + rows(X, values, by=","))).values, [A])
+
+
+def test_numbered_sources_without_a_header_are_no_axis(write):
+    objects = read(write(rows(101 + np.arange(len(A)), A, B[::-1], by=",")), source_column="1")
+    np.testing.assert_allclose(objects.values, np.column_stack([A, B[::-1]]))
+
+
+@pytest.mark.parametrize("names", ["Hb g/dl,Urea mg/dl,Hb %", "SD1,SD2,RMSSD"])
+def test_features_that_only_resemble_errors_are_kept(write, names):
+    assert read(
+        write(f"source,{names}\nA,1.5,2.5,3.1\nB,1.7,2.1,3.3\nAir Max,9.5,8.5,7.1\n")
+    ).values.shape == (3, 3)

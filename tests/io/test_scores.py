@@ -104,7 +104,7 @@ def score(data, a, b):
         ("c", "k3", SQUARE.loc["k3", "d"]),
         ("k1", "t", SQUARE.loc["k2", "t"]),
         ("NA", "c", (SQUARE.loc["c", "007"] + SQUARE.loc["d", "NA"]) / 2),
-        ("k1", "k2", (SQUARE.loc["c", "d"] + SQUARE.loc["007", "NA"]) / 2),  # the population's mates
+        ("k1", "k2", SQUARE.loc[["k1", "k2"], NAMES[:4]].mean(axis=None)),  # their other scores differ
         ("c", "d", SQUARE.loc["007", "NA"]),
     ],
 )

@@ -54,7 +54,7 @@ def test_each_block_has_its_factor_and_the_members_sum_to_the_joint_one(system):
     assert result.blocks["block"].tolist() == ["top", "primer"] * len(result.table)
     top_alone = system.compare(without(KNOWN, "primer"), TRACE)
     np.testing.assert_allclose(result.blocks["log10_bf"][::2], top_alone.table["log10_bf"])
-    assert "for want of values in one of the sets: primer" in top_alone.table["notes"][0]
+    assert "too little was measured in both sets: primer" in top_alone.table["notes"][0]
     np.testing.assert_allclose(
         result.members.iloc[:, 2:].sum(axis=1), result.table["log10_bf_calibrated"], atol=1e-4
     )

@@ -69,3 +69,20 @@ def test_a_saved_system_fills_as_its_population_does(system):
     at_once = kbf_jax.compare(population, KNOWN, MIXED, scores=scores, model="profile").table
     saved = system.compare(KNOWN, MIXED, scores=without(scores, np.arange(N), np.arange(N))).table
     assert saved["log10_bf_calibrated"][0] == pytest.approx(at_once["log10_bf_calibrated"][0])
+
+
+def test_a_stray_without_scores_in_its_known_set_shows_by_its_other_scores(system):
+    known = np.append(KNOWN[:2], FOREIGN[0])
+    result = system.compare(known, MATCHING, scores=without(scores_of(4), known, known))
+    assert "set aside: object 3" in result.table["notes"][0]
+    assert result.log10_bf > 1
+    sound = system.compare(KNOWN, MATCHING, scores=without(scores_of(4), KNOWN, KNOWN))
+    assert sound.groups is None
+    assert any("a stray may have passed" in note for note in sound.notes)
+
+
+def test_a_population_without_scores_of_true_matches_is_refused():
+    source = POPULATION["source"].to_numpy(str)
+    scores = np.where(source[:, None] == source, np.nan, scores_of(0)[:N, :N])
+    with pytest.raises(kbf_jax.InputError, match="only 0% of the population table's pairs from one source"):
+        kbf_jax.fit((np.arange(N), source), scores=scores)
