@@ -41,7 +41,7 @@ class Strays(NamedTuple):
                 notes[number] += f"No group is a majority: {_listed(groups, own)}. "
                 divided[number] = True
                 continue
-            main = own[sizes.argmax()]
+            main = int(own[sizes.argmax()])
             kept[number] = np.flatnonzero(groups.of_rows == main)
             odd = groups.members(*own[own != main])
             notes[number] += f"Odd, and set aside: {odd}. Tested: {groups.members(main)}. "
