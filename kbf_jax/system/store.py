@@ -155,7 +155,11 @@ def write(members: Mapping[str, bytes], path: Path) -> None:
 
 def checksum(members: Mapping[str, bytes]) -> str:
     """The SHA-256 of one `sha256sum` line for each member, in the order of their names."""
-    lines = (f"{hashlib.sha256(members[name]).hexdigest()}  {name}\n" for name in sorted(members))
+    return _of_digests({name: hashlib.sha256(data).hexdigest() for name, data in members.items()})
+
+
+def _of_digests(digests: Mapping[str, str]) -> str:
+    lines = (f"{digests[name]}  {name}\n" for name in sorted(digests))
     return hashlib.sha256("".join(lines).encode()).hexdigest()
 
 
@@ -173,8 +177,13 @@ def read(path: Path) -> tuple[Any, str]:
                 raise InputError(f"{path} holds more than {MOST_BYTES >> 30} GiB, the limit for a system.")
             manifest = json.loads(archive.read(_MANIFEST))
             _require_known_format(manifest, path)
-            members = {name: archive.read(name) for name in archive.namelist() if name != _MANIFEST}
-        if checksum(members) != manifest["sha256"]:
+            digests, members = {}, {}
+            # One at a time, so that the bytes of all are never held beside their arrays.
+            for name in sorted(set(archive.namelist()) - {_MANIFEST}):
+                data = archive.read(name)
+                digests[name] = hashlib.sha256(data).hexdigest()
+                members[name] = data if name == _TREE else _array(data)
+        if _of_digests(digests) != manifest["sha256"]:
             raise InputError(f"{path} is damaged or was altered: its content does not match its checksum.")
         return _unpack(members), manifest["sha256"]
     except InputError:
@@ -206,13 +215,12 @@ def _require_known_format(manifest: Any, path: Path) -> None:
         )
 
 
-def _unpack(members: Mapping[str, bytes]) -> Any:
-    arrays = {
-        name: np.load(io.BytesIO(data), allow_pickle=False) for name, data in members.items() if name != _TREE
-    }
+def _array(data: bytes) -> np.ndarray:
+    array = np.load(io.BytesIO(data), allow_pickle=False)
+    return array.astype(float) if array.dtype == np.float32 else array
 
-    arrays = {name: x.astype(float) if x.dtype == np.float32 else x for name, x in arrays.items()}
 
+def _unpack(members: Mapping[str, Any]) -> Any:
     def decode(node: Any) -> Any:
         match node:
             case list():
@@ -222,7 +230,7 @@ def _unpack(members: Mapping[str, bytes]) -> Any:
             case {"dtype": dtype, "values": values}:
                 return np.array(values, dtype)
             case {"array": name}:
-                return arrays[name]
+                return members[name]
             case {"mapping": dict(items)}:
                 return {key: decode(item) for key, item in items.items()}
             case {"record": name, "fields": dict(own)}:
