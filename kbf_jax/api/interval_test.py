@@ -73,9 +73,8 @@ def interval_test(
     columns, groups = _tested_columns(system.population), outcome.trace
     floors = np.concatenate([block.gaps.floors.floor for block in system.own_blocks])[columns]
     first, second = np.divmod(np.arange(len(known.sizes) * len(groups.owner)), len(groups.owner))
-    standing = outcome.standing.reshape(len(known.sizes), -1) // len(trace.sizes)
     of_known = Summary.of(_narrowed(_readings(known, outcome.known), columns), floors)
-    of_known = of_known.take(standing[first, groups.owner[second]])
+    of_known = of_known.take(outcome.standing_group[first, groups.owner[second]])
     of_trace = Summary.of(_narrowed(groups.objects, columns), floors).take(second)
     outside, (low, high) = criterion.outside(of_known, of_trace), criterion.interval(of_known)
 

@@ -79,14 +79,13 @@ def groups_table(known: Objects, trace: Objects, outcome: Outcome) -> pd.DataFra
     of_known, of_trace, traces = outcome.known, outcome.trace, len(trace.sizes)
     if len(of_known.owner) + len(of_trace.owner) == len(known.sizes) + traces:
         return None
-    standing = outcome.standing.reshape(-1, traces) // traces
     parts = []
 
     known_set, group = _crossed(
         np.arange(len(known.sizes)), np.flatnonzero(of_trace.counts[of_trace.owner] > 1)
     )
     trace_set = of_trace.owner[group]
-    rows = standing[known_set, trace_set] * len(of_trace.owner) + group
+    rows = outcome.standing_group[known_set, trace_set] * len(of_trace.owner) + group
     parts.append(("trace", of_trace, known_set, trace_set, group, outcome.by_group.take(rows)))
 
     group, trace_set = _crossed(np.flatnonzero(of_known.counts[of_known.owner] > 1), np.arange(traces))

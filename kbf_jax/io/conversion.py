@@ -103,14 +103,17 @@ def _in_wavenumbers(part: Part) -> Part:
 
 
 def _with_its_shape(part: Part) -> Part:
-    if not len(_baselines(part)):
-        return part
-    return replace(part, units=part.units._replace(like_absorbance=is_like_absorbance(part)))
+    rises = is_like_absorbance(part)
+    return part if rises is None else replace(part, units=part.units._replace(like_absorbance=rises))
 
 
-def is_like_absorbance(part: Part) -> bool:
-    """Whether most of the spectra have peaks that rise from a low baseline, and values that absorbance can have."""
-    are_low = _baselines(part) < _LOW_BASELINE
+def is_like_absorbance(part: Part) -> bool | None:
+    """Whether most of the spectra have peaks that rise from a low baseline, and values that absorbance can have.
+
+    None if there is no whole spectrum to show it.
+    """
+    if not len(are_low := _baselines(part) < _LOW_BASELINE):
+        return None
     return bool(2 * are_low.sum() > len(are_low) and _quantile(part.values[:_SAMPLE], 0.5) < _MOST_ABSORBANCE)
 
 

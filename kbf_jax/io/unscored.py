@@ -29,8 +29,8 @@ _LEAST_SINGULAR = 1e-3  # of the largest; donors that differ by less add only no
 
 def mate_score(population: Objects, matrix: np.ndarray) -> float:
     """The mean of the scores within the population's sources; NaN if it has none."""
-    first, second = (population.values[rows, 0] for rows in population.neighbours)
-    scored = matrix[first, second][~np.isnan(matrix[first, second])]
+    mates = _of_mates(matrix, population)
+    scored = mates[~np.isnan(mates)]
     return float(scored.mean()) if len(scored) else np.nan
 
 
@@ -131,8 +131,7 @@ def _like_the_nearest(
     Its given scores are regressed on those of the reference objects that score most like it. What that leaves
     unexplained with a source is added. A plainer guess would make the object differ from the rest of its set.
     """
-    rows, at = table.values[:, 0], reference.values[:, 0]
-    scores = np.where(rows[:, None] == at, np.nan, matrix[np.ix_(rows, at)])
+    scores = _between(matrix, table, reference)
     if not len(gappy := np.flatnonzero(np.isnan(scores).any(1))):
         return scores
     fitted, seen = np.zeros(scores.shape), ~np.isnan(scores)
@@ -146,9 +145,19 @@ def _like_the_nearest(
 
 def _by_source(matrix: np.ndarray, one: Objects, other: Objects) -> np.ndarray:
     """(n, m) each object's mean score with the source of each other object; NaN where it has none."""
+    return _source_means(_between(matrix, one, other), other)
+
+
+def _between(matrix: np.ndarray, one: Objects, other: Objects) -> np.ndarray:
+    """(n, m) the scores of two tables' objects; NaN for an object with itself."""
     rows, columns = one.values[:, 0], other.values[:, 0]
-    among = np.where(rows[:, None] == columns, np.nan, matrix[np.ix_(rows, columns)])
-    return _source_means(among, other)
+    return np.where(rows[:, None] == columns, np.nan, matrix[np.ix_(rows, columns)])
+
+
+def _of_mates(matrix: np.ndarray, table: Objects) -> np.ndarray:
+    """The scores of pairs from one source; NaN where they are lacking."""
+    first, second = (table.values[rows, 0] for rows in table.neighbours)
+    return matrix[first, second]
 
 
 def _source_means(scores: np.ndarray, columns: Objects) -> np.ndarray:
@@ -180,8 +189,8 @@ def _require_scored(tables: Mapping[str, Objects], first: str, reference: np.nda
 
 
 def _require_mates_scored(role: str, table: Objects, scores: Scores) -> None:
-    first, second = (table.values[rows, 0] for rows in table.neighbours)
-    if len(first) and (share := np.mean(~np.isnan(scores.matrix[first, second]))) < LEAST_SCORED:
+    mates = _of_mates(scores.matrix, table)
+    if len(mates) and (share := np.mean(~np.isnan(mates))) < LEAST_SCORED:
         raise InputError(
             f"{scores.name} has scores for only {share:.0%} of the {role} table's pairs from one source, and needs "
             f"at least {LEAST_SCORED:.0%}. Without them, nothing shows how a true match scores."

@@ -36,6 +36,12 @@ class Outcome(NamedTuple):
     standing: np.ndarray  # for each of those, the row of `by_known_group` that stands for it
     leading: np.ndarray  # and the row of `by_group` that counts most
 
+    @property
+    def standing_group(self) -> np.ndarray:
+        """(known sets, trace sets) the number of the known group that stands for each pair."""
+        traces = len(self.trace.notes)
+        return self.standing.reshape(-1, traces) // traces
+
 
 def weigh(system: Fitted, known: Objects, trace: Objects, manner: Manner) -> Outcome:
     """Every known set against every trace set."""
@@ -43,9 +49,11 @@ def weigh(system: Fitted, known: Objects, trace: Objects, manner: Manner) -> Out
     system = system.with_scores(known.scores)
     known_groups, trace_groups = system.grouping(known, "known"), system.grouping(trace, "trace")
     by_block = list(_by_block(system, known_groups.objects, trace_groups.objects, manner))
-    if len(by_block) > 1:
+    if len(by_block) == 1:
+        by_group = by_block[0]
+    else:
         by_block = [_absent_if_emptied(own) for own in by_block]
-    by_group = by_block[0] if len(by_block) == 1 else _over_blocks(system, by_block)
+        by_group = _over_blocks(system, by_block)
     require_distinct_sets(by_group.reason)
     by_known_group, leading = over_trace_groups(by_group, trace_groups)
     sets, standing = over_known_groups(by_known_group, known_groups)
@@ -187,16 +195,16 @@ def _notes_on_blocks(system: Fitted, by_block: Sequence[Weighed], weighed: bool)
         guarded = weighed & (own.reason != "") & (own.reason != NOT_IN_BOTH)
         said = own.notes + np.where(guarded, own.reason + " ", "")
         notes += np.where(said == "", "", f"In {block.name}: " + said)
-    return notes + f"Not weighed, since too little was measured in both sets: {', '.join(lacking)}. " * bool(
-        lacking and weighed
-    )
+    if lacking and weighed:
+        notes += f"Not weighed, since too little was measured in both sets: {', '.join(lacking)}. "
+    return notes
 
 
 def _with_notes_on_groups(outcome: Outcome) -> np.ndarray:
     """(pairs,) the odd objects of a known set are always named."""
     known, trace = outcome.known, outcome.trace
     notes = outcome.sets.notes.reshape(len(known.notes), len(trace.notes)).copy()
-    standing = outcome.standing.reshape(notes.shape) // len(trace.notes)
+    standing = outcome.standing_group
     has_factor = ~np.isnan(outcome.sets.reported).reshape(notes.shape)
     aside = set_aside(outcome.by_group).reshape(len(known.owner), len(trace.owner))
     for number in np.flatnonzero((trace.counts > 1) | (trace.notes != "")):

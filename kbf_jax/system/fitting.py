@@ -129,7 +129,9 @@ class _BlockFits:
 
     def fitted(self, name: str, validated: Sequence[Validated], types: Sequence[CaseType]) -> FittedBlock:
         references, population = self.chosen.references, self._prepared.objects
-        is_spectrum = population.kind == SPECTRUM
+        shifts = None
+        if population.kind == SPECTRUM:
+            shifts = Shifts.of(references[()].effects.removed_from(population), self._recipe)
         return FittedBlock(
             name=name,
             recipe=self._recipe,
@@ -139,9 +141,7 @@ class _BlockFits:
             gaps=self._gaps,
             screen=self._prepared.screen,
             survey=self._survey(population),
-            shifts=Shifts.of(references[()].effects.removed_from(population), self._recipe)
-            if is_spectrum
-            else None,
+            shifts=shifts,
             whole=references[()],
             spares=tuple((held, references[held]) for held in self._folds.spares),
             types=tuple(types),
