@@ -6,7 +6,7 @@ Names are imported when first used, since JAX alone takes longer to import than 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from kbf_jax.api.baselines import multivar_kernel_lr, score_lr
@@ -14,10 +14,11 @@ if TYPE_CHECKING:
     from kbf_jax.api.compare import compare
     from kbf_jax.api.demo import demo
     from kbf_jax.api.estimator import KernelBayesClassifier
-    from kbf_jax.api.fit import System, fit, load_system
+    from kbf_jax.api.fit import fit
     from kbf_jax.api.inspect import inspect
     from kbf_jax.api.outliers import outliers
     from kbf_jax.api.search import search
+    from kbf_jax.api.system import System, load_system
     from kbf_jax.api.two_stage import two_stage
     from kbf_jax.api.validate import validate
     from kbf_jax.api.verify import verify
@@ -39,7 +40,8 @@ _MODULES = {
     "api.classify": "classify",
     "api.compare": "compare",
     "api.estimator": "KernelBayesClassifier",
-    "api.fit": "System fit load_system",
+    "api.fit": "fit",
+    "api.system": "System load_system",
     "api.inspect": "inspect",
     "api.verify": "verify",
     "recipe": "Recipe",

@@ -186,9 +186,11 @@ class Objects:
         return each or [self]
 
     def with_blocks(self, each: Sequence[Objects]) -> Objects:
-        """The same objects with other values, given block by block, in which no cell is open."""
-        values = each[0].values if len(each) == 1 else np.hstack([block.values for block in each])
-        return replace(self, values=values, limits=None)
+        """The same objects with other values, given block by block."""
+        if len(each) == 1:
+            return replace(self, values=each[0].values, limits=each[0].limits)
+        limits = None if each[0].limits is None else np.hstack([np.asarray(block.limits) for block in each])
+        return replace(self, values=np.hstack([block.values for block in each]), limits=limits)
 
     @property
     def measured(self) -> np.ndarray:

@@ -8,7 +8,7 @@ from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, ndimage, spatial, special, stats
+from scipy import linalg, ndimage, special, stats
 
 Sources = Sequence[np.ndarray]
 View = Callable[[np.ndarray], np.ndarray]
@@ -53,7 +53,7 @@ def power(sources: Sources, recipe: Any) -> View:
         ]
         return np.column_stack(columns)
 
-    return standardised(step, sources, recipe.least_power_scale)
+    return standardised(step, sources, recipe.least_scale)
 
 
 def power_rank(sources: Sources, recipe: Any) -> View:
@@ -106,10 +106,10 @@ class TwoLevelModel(NamedTuple):
         excess = (1.4826 * stats.median_abs_deviation(logs)) ** 2 - special.polygamma(1, df / 2).mean()
         scale, grid = (
             np.sqrt(max(excess, recipe.least_spread_scale**2)),
-            np.linspace(-recipe.spread_reach, recipe.spread_reach, recipe.spread_nodes),
+            np.linspace(-3, 3, 32),
         )
         weights = stats.t.pdf(np.sinh(grid), recipe.spread_tail_df) * np.cosh(grid)
-        offsets = np.clip(scale * np.sinh(grid), -recipe.most_log_spread, recipe.most_log_spread)
+        offsets = np.clip(scale * np.sinh(grid), -8, 8)
         return cls(between, np.exp(np.median(logs) + offsets), weights / weights.sum())
 
     def log_density(self, rows: np.ndarray, counts: np.ndarray) -> float:
@@ -152,7 +152,7 @@ def log_crowding(objects: np.ndarray, sources: Sources, model: TwoLevelModel, re
     u, own, at = v * np.mean([1 / len(x) for x in sources]), v / len(objects), objects.mean(0)
     densities = [stats.multivariate_normal.pdf(at, np.zeros(k), b + own)]
     for step in range(recipe.bandwidths):
-        h = (4 / ((k + 2) * len(sources))) ** (2 / (k + 4)) / recipe.bandwidth_ratio**step
+        h = (4 / ((k + 2) * len(sources))) ** (2 / (k + 4)) / 4**step
         variance = h * b + (1 - h) * b * u / (b + u) + own
         centres = [np.sqrt(1 - h) * x.mean(0) * b / (b + u) for x in sources]
         densities.append(np.mean([stats.multivariate_normal.pdf(at, centre, variance) for centre in centres]))
@@ -165,7 +165,7 @@ def damped(sources: Sources, k: int, recipe: Any) -> tuple[View, float]:
     variances, vectors = np.linalg.eigh(within)
     floor = recipe.damping_floor * np.trace(within) / min(len(x) - len(sources), x.shape[1])
     factors = (1 + np.maximum(variances, 0) / floor) ** -0.5
-    factors[: -recipe.damped_per_component * k] = 1
+    factors[: -2 * k] = 1
     matrix = vectors @ np.diag(factors) @ vectors.T
     return lambda rows: (rows - x.mean(0)) @ matrix, np.sqrt(np.trace(matrix @ within @ matrix))
 
@@ -177,7 +177,7 @@ def closest(known: np.ndarray, trace: np.ndarray, drawn: int, floor: float) -> f
 
 
 def angle(sources: Sources, known: np.ndarray, trace: np.ndarray, recipe: Any) -> float:
-    """For a population with no more patterns than `direction_components`."""
+    """For a population with no more patterns than `most_features`."""
     means, sizes = np.array([x.mean(0) for x in sources]), np.array([len(x) for x in sources])
     within, between, q = within_covariance(sources, recipe), np.atleast_2d(np.cov(means.T)), means.shape[1]
     noise = np.diag(within) + recipe.pooled_noise_share * (np.median(np.diag(within)) - np.diag(within))
@@ -192,88 +192,74 @@ def angle(sources: Sources, known: np.ndarray, trace: np.ndarray, recipe: Any) -
         return float(-np.log(recipe.angle_floor + 1 - cosine))
 
     sets = known.mean(0), trace.mean(0)
-    nearest = [sorted(alignment(x, mean) for mean in means)[-recipe.local_sources :] for x in sets]
+    nearest = [sorted(alignment(x, mean) for mean in means)[-recipe.nearest_sources :] for x in sets]
     return alignment(*sets) - float(np.mean(nearest))
 
 
-def members_of_view(
-    sources: Sources, known: np.ndarray, trace: np.ndarray, axes: np.ndarray, recipe: Any
-) -> dict[str, float]:
-    """Every kind of member, for rows that are in the view already. `axes` are its components, the first first."""
+def ratio(known: np.ndarray, trace: np.ndarray, scatter: float) -> float:
+    """The sets' squared distance over their pooled variance, in which the population's counts as one more object."""
+    m, n = len(known), len(trace)
+    variance = (sum(((x - x.mean(0)) ** 2).sum() for x in (known, trace)) + scatter**2) / (m + n - 1)
+    return float(((known.mean(0) - trace.mean(0)) ** 2).sum() / (variance * (1 / m + 1 / n)))
+
+
+def dimension(sources: Sources, recipe: Any) -> int:
     replicates = sum(len(x) - 1 for x in sources)
-    k = int(
-        np.clip(
-            replicates // recipe.replicates_per_component, recipe.least_components, recipe.most_components
-        )
-    )
+    return int(np.clip(replicates // recipe.replicates_per_component, 2, recipe.most_components))
+
+
+def principal_axes(sources: Sources) -> np.ndarray:
+    x = np.vstack(sources)
+    return np.linalg.svd(x - x.mean(0), full_matrices=False)[2].T
+
+
+def members_of_view(sources: Sources, known: np.ndarray, trace: np.ndarray, recipe: Any) -> dict[str, float]:
+    """Every kind of member, for rows that are in the view already."""
 
     def soften(x: float) -> float:
         return x / np.sqrt(1 + abs(x) / recipe.soften_knee)
 
+    k, of_the_angle = dimension(sources, recipe), angle(sources, known, trace, recipe)
+    damp, scatter = damped(sources, k, recipe)
+    sources, known, trace = [damp(x) for x in sources], damp(known), damp(trace)
+    axes = principal_axes(sources)
+
     white, model = whitened(sources, axes[:, :k], recipe)
     b, sets = model.between, [white(known), white(trace)]
     crowding = np.mean([log_crowding(x, [white(each) for each in sources], model, recipe) for x in sets])
-    few, broad = whitened(
-        sources, axes[:, : max(round(k * recipe.broad_share), recipe.least_components)], recipe
-    )
+    few, broad = whitened(sources, axes[:, : max(round(k * recipe.broad_share), 2)], recipe)
     weights = np.sqrt(b / (1 + b) / (b / (1 + b)).sum())
-    in_all, whole = whitened(sources, np.eye(known.shape[1]), recipe)
 
-    damp, scatter = damped(sources, k, recipe)
-    means, floor = [damp(x).mean(0) for x in (known, trace)], recipe.local_floor * scatter
-    to_sources = [sorted(np.linalg.norm(mean - damp(x).mean(0)) for x in sources) for mean in means]
-    crowded = sum(np.log(np.hypot(apart[: recipe.local_sources], floor)).mean() for apart in to_sources)
+    means, floor = [x.mean(0) for x in (known, trace)], recipe.local_floor * scatter
+    to_sources = [sorted(np.linalg.norm(mean - x.mean(0)) for x in sources) for mean in means]
+    crowded = sum(np.log(np.hypot(apart[: recipe.nearest_sources], floor)).mean() for apart in to_sources)
     return {
         "main": soften(model.log_factor(sets[0], sets[1], own_spreads=True) - crowding),
-        "whole": soften(whole.log_factor(in_all(known), in_all(trace), own_spreads=True)),
         "broad": soften(broad.log_factor(few(known), few(trace), own_spreads=False)),
+        "ratio": -np.log(recipe.ratio_floor + ratio(known, trace, scatter)),
         "closest": closest(
             sets[0] * weights, sets[1] * weights, len(known) * len(trace), recipe.closest_floor
         ),
         "local": crowded - 2 * np.log(np.hypot(np.linalg.norm(means[0] - means[1]), floor)),
-        "angle": angle(sources, known, trace, recipe),
-        "shape": -np.log(recipe.shape_floor + 1 - unit(means[0]) @ unit(means[1])),
+        "angle": of_the_angle,
     }
-
-
-def of_distances(sources: Sources, known: np.ndarray, trace: np.ndarray, recipe: Any) -> dict[str, float]:
-    """The members on minus the distances to the population's objects, all of which are landmarks."""
-    x, source = np.vstack(sources), np.repeat(np.arange(len(sources)), [len(each) for each in sources])
-    scores = -spatial.distance.cdist(x, x)
-    mates = (source[:, None] == source) & ~np.eye(len(x), dtype=bool)
-    for i in range(len(x)):  # an object's mean score with its mates stands in for that with itself
-        scores[i, i] = scores[i, mates[i]].mean() if mates[i].any() else scores[mates].mean()
-    centring = np.eye(len(x)) - 1 / len(x)
-    axes = np.linalg.eigh(centring @ scores @ centring)[1][:, ::-1]
-    sets = (-spatial.distance.cdist(each, x) for each in (known, trace))
-    return members_of_view(
-        [scores[source == i] for i in range(len(sources))], next(sets), next(sets), axes, recipe
-    )
-
-
-def of_features(sources: Sources, known: np.ndarray, trace: np.ndarray, recipe: Any) -> dict[str, float]:
-    """The members on principal components."""
-    x = np.vstack(sources)
-    return members_of_view(
-        sources, known, trace, np.linalg.svd(x - x.mean(0), full_matrices=False)[2].T, recipe
-    )
 
 
 def members(
     sources: Sources, known: np.ndarray, trace: np.ndarray, spectra: bool, recipe: Any
 ) -> dict[str, float]:
     """The evidence of every member that the model may have, by its name."""
-    first: View = signed_root if spectra else lambda x: x
-    views: dict[str, View] = {"distances": standardised(first, sources, recipe.least_scale)}
+    views: dict[str, View]
     if spectra:
-        views["slopes"] = weighted_slopes(sources, recipe)
-        views["root_slopes"] = lambda values: unit(signed_root(slopes(values, recipe)))
-        views["slopes_of_roots"] = lambda values: slopes(signed_root(values), recipe)
+        views = {
+            "slopes": weighted_slopes(sources, recipe),
+            "heights": lambda x: x,
+            "shares": lambda x: unit(signed_root(x)),
+        }
     else:
-        views |= {"values": power(sources, recipe), "ranks": power_rank(sources, recipe)}
+        views = {"values": power(sources, recipe), "ranks": power_rank(sources, recipe)}
     evidence: dict[str, float] = {}
     for name, view in views.items():
-        judge = of_distances if name == "distances" else of_features
-        in_view = judge([view(x) for x in sources], view(known), view(trace), recipe)
+        in_view = members_of_view([view(x) for x in sources], view(known), view(trace), recipe)
         evidence |= {f"{name}_{kind}": value for kind, value in in_view.items()}
     return evidence

@@ -9,6 +9,7 @@ from kbf_jax.cli import main
 from kbf_jax.io.against import schema_of
 from kbf_jax.io.load import load
 from kbf_jax.io.subgroup import Subgroup
+from kbf_jax.recipe import METHOD_VERSION
 from kbf_jax.system import store
 
 AXIS = np.arange(400, 440, 2)
@@ -66,8 +67,9 @@ def test_scores_and_lists(tmp_path):
 )
 def test_a_stored_schema_refuses_other_units(tmp_path, header, message):
     population = kbf_jax.inspect(export(tmp_path / "a.csv", "nm,%T")).objects
-    store.write(store.pack(schema_of(population, kbf_jax.ReadOptions(), (), Subgroup())), tmp_path / "schema")
-    schema, _ = store.read(tmp_path / "schema")
+    fitted = schema_of(population, kbf_jax.ReadOptions(), (), Subgroup())
+    store.write(store.pack({"method_version": METHOD_VERSION}, fitted), tmp_path / "schema")
+    schema = store.read(tmp_path / "schema").fit
     assert (
         load({"trace": export(tmp_path / "b.csv", "nm,Abs", 1)}, schema=schema).tables["trace"].values[0, 0]
         == 1

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kbf_jax.api.compare import Comparison, compare
+from kbf_jax.api.compare import compare
+from kbf_jax.api.comparison import Comparison
 from kbf_jax.settings import check_seed
 
 SIMULATED = "These spectra are simulated. They show how the program works, and say nothing about real paint."

@@ -12,11 +12,10 @@ from kbf_jax.methods.interval_test import IntervalTest, Summary, require_concent
 from kbf_jax.objects import Objects
 from kbf_jax.schema import FEATURES
 from kbf_jax.settings import settings_from
-from kbf_jax.system.case import Outcome
-from kbf_jax.system.fitted import Fitted
-from kbf_jax.system.grouping import SET_ASIDE, Groups
-from kbf_jax.system.mixtures import KNOWN_GROUPS_DISAGREE
-from kbf_jax.system.weighed import SUPPORT
+from kbf_jax.system.fitted import Basis, Fitted
+from kbf_jax.system.ledger import SUPPORT
+from kbf_jax.system.over_groups import KNOWN_GROUPS_DISAGREE, Outcome
+from kbf_jax.validation.pseudo_cases import sets_of
 
 IntervalTestLike: TypeAlias = bool | IntervalTest | Mapping[str, float] | None
 
@@ -64,7 +63,12 @@ def require_testable(population: Objects, known: Objects, trace: Objects) -> Non
 
 
 def interval_test(
-    criterion: IntervalTest, system: Fitted, known: Objects, trace: Objects, outcome: Outcome
+    criterion: IntervalTest,
+    system: Fitted,
+    known: Objects,
+    trace: Objects,
+    outcome: Outcome,
+    bases: list[Basis],
 ) -> IntervalResult:
     """The trace is tested group by group, against all the readings of the known objects that were weighed.
 
@@ -72,10 +76,12 @@ def interval_test(
     """
     columns, groups = _tested_columns(system.population), outcome.trace
     floors = np.concatenate([block.gaps.floors.floor for block in system.own_blocks])[columns]
-    first, second = np.divmod(np.arange(len(known.sizes) * len(groups.owner)), len(groups.owner))
-    of_known = Summary.of(_narrowed(_readings(known, outcome.known), columns), floors)
-    of_known = of_known.take(outcome.standing_group[first, groups.owner[second]])
-    of_trace = Summary.of(_narrowed(groups.objects, columns), floors).take(second)
+    shown = groups.most_probable
+    first, second = np.repeat(np.arange(len(known.sizes)), len(shown)), np.tile(shown, len(known.sizes))
+    standing = outcome.groups.first[outcome.leading].reshape(len(known.sizes), -1)
+    of_known = Summary.of(_narrowed(outcome.known.readings(known), columns), floors)
+    of_known = of_known.take(standing[first, groups.owner[second]])
+    of_trace = Summary.of(_narrowed(groups.objects(trace), columns), floors).take(second)
     outside, (low, high) = criterion.outside(of_known, of_trace), criterion.interval(of_known)
 
     names = np.array(
@@ -102,36 +108,31 @@ def interval_test(
     )
 
     def any_group(holds: np.ndarray) -> np.ndarray:
-        return np.logical_or.reduceat(holds.reshape(len(known.sizes), -1), groups.starts, axis=1).ravel()
+        return np.logical_or.reduceat(
+            holds.reshape(len(known.sizes), -1), np.cumsum(groups.counts) - groups.counts, axis=1
+        ).ravel()
 
     differs, tested = (outside == 1).any(1), ~np.isnan(outside).all(1)
-    has_one_known = outcome.sets.reason != KNOWN_GROUPS_DISAGREE
+    has_one_known = outcome.sets.guard != KNOWN_GROUPS_DISAGREE
     alike, unlike = has_one_known & any_group(tested & ~differs), has_one_known & ~any_group(~differs)
     verdicts = np.array([NOT_TESTED, INDISTINGUISHABLE, DISTINGUISHABLE], object)[alike + 2 * unlike]
     reported = outcome.sets.reported
     disagrees = (alike & (reported < -SUPPORT)) | (unlike & (reported > SUPPORT))
     return IntervalResult(
-        criterion, table, verdicts, disagrees, _error_rates(criterion, system, outcome, columns)
+        criterion, table, verdicts, disagrees, _error_rates(criterion, system, bases, columns)
     )
 
 
-def _readings(sets: Objects, groups: Groups) -> Objects:
-    """The rows as they were given, group by group, without those that were set aside."""
-    order = np.argsort(groups.of_rows, kind="stable")
-    return replace(sets, labels=groups.of_rows).take(order[groups.of_rows[order] != SET_ASIDE])
-
-
 def _error_rates(
-    criterion: IntervalTest, system: Fitted, outcome: Outcome, columns: np.ndarray
+    criterion: IntervalTest, system: Fitted, bases: list[Basis], columns: np.ndarray
 ) -> dict[str, Any]:
-    """On pseudo-cases of the first pair's type or, if it has none, of the usual one."""
-    if not system.validated:
+    """On pseudo-cases of the first type that was met."""
+    if not bases:
         return {}
-    block, basis = system.blocks[0], max(int(outcome.sets.basis[0]), 0)
-    splits = block.validated[block.position_of(system.validated[basis].case_type)].rivals
+    splits = bases[0].splits
     splits = splits.take(np.unique(np.linspace(0, len(splits.source) - 1, _MOST_SOURCES).astype(int)))
     population = _narrowed(system.population, columns)
-    known, trace = (Summary.of(population.take(rows.ravel())) for rows in (splits.known, splits.trace))
+    known, trace = (Summary.of(sets_of(population, rows)) for rows in (splits.known, splits.trace))
     return criterion.error_rates(known, trace) | {
         "known_size": splits.known.shape[1],
         "trace_size": splits.trace.shape[1],

@@ -1,6 +1,7 @@
 """Fit, weigh and validate on a list of comparisons."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from kbf_jax.api.frozen import Frozen
-from kbf_jax.api.modelling import ReadLike, RecipeLike, changes_to
+from kbf_jax.api.modelling import ReadLike, RecipeLike
 from kbf_jax.api.result import Result, Validation, recorded
-from kbf_jax.api.tables import CROSS_VALIDATION, OUTSIDE, factor_columns, members_table
+from kbf_jax.api.tables import CROSS_VALIDATION, OUTSIDE, factor_columns, members_table, steps_table
 from kbf_jax.comparisons import Comparisons
 from kbf_jax.errors import InputError
 from kbf_jax.guards.score_range import wild
@@ -21,8 +22,9 @@ from kbf_jax.io.names import listed
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.recipe import Recipe
 from kbf_jax.settings import settings_from
-from kbf_jax.system.listed import MODEL, FittedList, fit_list, in_order
-from kbf_jax.system.weighed import Weighed
+from kbf_jax.system.ledger import Ledger
+from kbf_jax.system.listed import MODEL, FittedList, carried_over, fit_list, in_order
+from kbf_jax.system.record import plain, recipe_of
 from kbf_jax.validation.bounds import elub
 from kbf_jax.validation.metrics import cross_entropy
 from kbf_jax.validation.performance import Performance
@@ -41,9 +43,14 @@ _COLUMNS = (
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ListSystem(Frozen):
-    """A system that was fitted on a list of comparisons, and weighs such lists."""
+    """A system that was fitted on a list of comparisons, and weighs such lists.
+
+    Attributes:
+        comparisons: the rows that it was fitted on; None if release 0.2.0 fitted it, which did not keep them.
+    """
 
     fitted: FittedList = field(repr=False)
+    comparisons: Comparisons | None = field(repr=False)
 
     @classmethod
     def of(
@@ -65,8 +72,19 @@ class ListSystem(Frozen):
         data = f"a list of comparisons, with the scores {listed(self.fitted.columns)}"
         return {"identity": self.fitted.identity, "model": MODEL, "data": data, "relevant": ""}
 
-    def stored(self) -> FittedList:
-        return self.fitted
+    def stored(self) -> tuple[dict[str, Any], FittedList]:
+        carried = {} if self.comparisons else {"calibration": plain(replace(self.fitted, recipe=None))}  # type: ignore[arg-type]
+        return {
+            "comparisons": plain(self.comparisons),
+            "recipe": self.settings["recipe"],
+            **carried,
+        }, self.fitted
+
+    @classmethod
+    def from_stored(cls, entries: Mapping[str, Any], fit: FittedList | None) -> "ListSystem":
+        recipe, rows = recipe_of(entries), entries["comparisons"] and Comparisons(**entries["comparisons"])
+        fit = fit or (fit_list(rows, recipe) if rows else carried_over(entries["calibration"], recipe))
+        return cls.of(fit, [], {"recipe": recipe.changes}, entries["inputs"], comparisons=rows)
 
     def compare(
         self, comparisons: ComparisonsLike, *, case_info: CaseInfoLike = None, read: ReadLike = None
@@ -101,16 +119,21 @@ class WeighedList(Result):
 
     system: ListSystem = field(repr=False)
     scores: np.ndarray = field(repr=False)
-    weighed: Weighed = field(repr=False)
+    weighed: Ledger = field(repr=False)
 
     @cached_property
     def members(self) -> pd.DataFrame:
         """What each member added to each row's `log10_bf_calibrated`. With `constant`, they sum to it."""
         return members_table([member.name for member in self.system.fitted.members], self.weighed)
 
+    @cached_property
+    def steps(self) -> pd.DataFrame:
+        """The ledger: each step that moved the value of each `row`, counted from 1."""
+        return steps_table(pd.DataFrame({"row": np.arange(len(self.table)) + 1}), self.weighed)
+
     @property
     def further_tables(self) -> dict[str, pd.DataFrame]:
-        return {"members.csv": self.members}
+        return {"members.csv": self.members, "steps.csv": self.steps}
 
 
 def fit_on_list(comparisons: ComparisonsLike, recipe: RecipeLike, read: ReadLike) -> ListSystem:
@@ -124,8 +147,10 @@ def fit_on_list(comparisons: ComparisonsLike, recipe: RecipeLike, read: ReadLike
             "were left out. If such scores are sound, give their logarithms."
         )
         usable = usable.take(~faulty)
-    settings = recorded(command="fit", model=MODEL, recipe=changes_to(recipe), read=read)
-    return ListSystem.of(fit_list(usable, recipe), notes, settings, {"comparisons": given.origin})
+    settings = recorded(command="fit", model=MODEL, recipe=recipe.changes, read=read)
+    return ListSystem.of(
+        fit_list(usable, recipe), notes, settings, {"comparisons": given.origin}, comparisons=usable
+    )
 
 
 def validate_on_list(
@@ -167,9 +192,7 @@ def validate_on_list(
     return Validation(
         table=table,
         notes=notes,
-        settings=recorded(
-            command="validate", log10_ratios=log10_ratios, recipe=changes_to(recipe), read=read
-        ),
+        settings=recorded(command="validate", log10_ratios=log10_ratios, recipe=recipe.changes, read=read),
         data=Dataset({}, given.notes, {"comparisons": given.origin}),
         outcomes={(OUTSIDE, log10_ratios): performance.tally},
     )

@@ -22,7 +22,7 @@ from kbf_jax.recipe import DEFAULT_RECIPE
 from kbf_jax.settings import settings_from
 from kbf_jax.system.grid import never_validated
 from kbf_jax.system.population import prepare
-from kbf_jax.validation.case_types import APART, TOGETHER, UNSAID, CaseType
+from kbf_jax.validation.case_types import APART, TOGETHER, UNSAID, CaseType, Standing
 from kbf_jax.validation.folds import require_modest_sets
 from kbf_jax.validation.interface import Pairs
 
@@ -105,7 +105,7 @@ def outliers(
 def _with_population(one: Objects, tests: Tests) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """The h and the threshold of each object of one set, and notes. A source that holds the set is left out."""
     screen, columns = tests.prepared.screen, tests.prepared.columns
-    (holders,) = screen.register.holders(one)
+    (holders,) = screen.holders(one)
     test, notes = tests.without(holders), []
     if holders:
         notes.append("A set that also stands in the population was checked without that source.")
@@ -126,7 +126,7 @@ def _with_population(one: Objects, tests: Tests) -> tuple[np.ndarray, np.ndarray
             if one.sessions[row] in one.sessions[others]
             else APART
         )
-        standing = screen.standing(commonest, str(conditions[row]), sessions)
+        standing = Standing(commonest, str(conditions[row]), sessions)
         by_type[CaseType(standing, (len(others), 1))].append((others, row))
 
     h, level = np.full((2, len(one)), np.nan)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from kbf_jax.api.frozen import OfObjects
 from kbf_jax.device import POSTERIORS_WORTH_A_GPU, computing
 from kbf_jax.errors import InputError, KbfError
 from kbf_jax.inference.sampler import Sampler
@@ -17,13 +18,12 @@ from kbf_jax.io.names import listed
 from kbf_jax.methods import METHODS, method_named
 from kbf_jax.methods.scored import CaseScores, case_scores, default_kernel
 from kbf_jax.objects import Objects
-from kbf_jax.system.case import Outcome, measured_in, types_met, weigh
-from kbf_jax.system.contents import FittedBlock, Reference, narrowed
-from kbf_jax.system.fitted import Fitted
-from kbf_jax.system.fitting import fit_system
-from kbf_jax.system.grid import Tile, tiles
-from kbf_jax.system.population import Population, Prepared
-from kbf_jax.system.weighing import Manner
+from kbf_jax.system.batches import Batch, batches
+from kbf_jax.system.fitted import Fitted, FittedBlock, ModelFit, narrowed
+from kbf_jax.system.over_groups import Outcome
+from kbf_jax.system.preparation import prepared
+from kbf_jax.system.record import Record
+from kbf_jax.system.weighing import weigh
 from kbf_jax.validation.folds import MIN_SOURCES
 from kbf_jax.validation.interface import Method, Pairs
 
@@ -40,6 +40,7 @@ _MOST_DRAWS = 10_000_000  # over all the posteriors of a run; they then take abo
 class SecondOpinions:
     """On each known set with the first trace set. Posteriors and scores are those of leading groups, in one block."""
 
+    record: Record
     system: Fitted
     known: Objects
     trace: Objects
@@ -52,7 +53,7 @@ class SecondOpinions:
     @classmethod
     def of(
         cls,
-        system: Fitted,
+        system: OfObjects,
         known: Objects,
         trace: Objects,
         outcome: Outcome,
@@ -65,7 +66,15 @@ class SecondOpinions:
         for place, own in enumerate(outcome.by_block):
             if (own.basis[leading] >= 0).any():
                 return cls(
-                    system.with_scores(known.scores), known, trace, outcome, place, sampler, seed, device
+                    system.record,
+                    system.fitted.with_scores(known.scores),
+                    known,
+                    trace,
+                    outcome,
+                    place,
+                    sampler,
+                    seed,
+                    device,
                 )
         return None
 
@@ -75,23 +84,23 @@ class SecondOpinions:
 
     @property
     def notes(self) -> list[str]:
-        lacking = [name for number, name in enumerate(self.known.names) if number not in self._tiles]
+        lacking = [name for number, name in enumerate(self.known.names) if number not in self._batches]
         note = f"There is no posterior for {listed(lacking)}, which could not be weighed" if lacking else ""
         return [note + (f" in the block {self.block.name}." if self.block.name else ".")] if lacking else []
 
     @cached_property
     def posterior(self) -> xr.DataTree:
         """That of the system's model if it has one, and otherwise the specific-source model's."""
-        names = [self.known.names[number] for number in self._tiles]
+        names = [self.known.names[number] for number in self._batches]
         if (total := len(names) * self.sampler.chains * self.sampler.draws) > _MOST_DRAWS:
             raise InputError(
                 f"The posteriors of {len(names):,} known sets would have {total:,} draws, and the limit is "
                 f"{_MOST_DRAWS:,}. Split the known sets, or ask for fewer draws or for no posterior."
             )
         with computing(self.device, worth_a_gpu=len(names) >= POSTERIORS_WORTH_A_GPU):
-            for reference in self._candidates():
-                pairs = [self._pairs(reference, tile) for tile in self._tiles.values()]
-                if (draws := reference.fit.posteriors(pairs, names, self.sampler, self.seed)) is not None:
+            for fitted in self._candidates():
+                pairs = [self._pairs(fitted, batch) for batch in self._batches.values()]
+                if (draws := fitted.fit.posteriors(pairs, names, self.sampler, self.seed)) is not None:
                     break
         assert draws is not None
         draws["posterior"].attrs["trace"] = self.trace.names[0]
@@ -103,10 +112,10 @@ class SecondOpinions:
     def scores(self) -> CaseScores:
         """Samples of the population's and the first pair's kernel scores."""
         block, whole = self.block, self.block.whole
-        population = narrowed(whole.effects.removed_from(self._others), whole.columns)
+        population = narrowed(self._others, whole.columns)
         with computing(self.device, needs_jax=block.method.needs_jax):
-            scorer = (block.method.kernel or default_kernel(block.recipe)).fitted(population)
-            return case_scores(scorer, population, self._first_pair(whole), block.recipe)
+            scorer = (block.method.kernel or default_kernel(self.system.recipe)).fitted(population)
+            return case_scores(scorer, population, self._first_pair(whole), self.system.recipe)
 
     @cached_property
     def score_models(self) -> pd.DataFrame:
@@ -127,27 +136,26 @@ class SecondOpinions:
         return table.assign(chosen=table["model"] == self.system.model)
 
     @cached_property
-    def _tiles(self) -> dict[int, Tile]:
+    def _batches(self) -> dict[int, Batch]:
         """By its number, each known set that the block could weigh, with the trace. Neither fills the other's gaps."""
-        outcome, gaps = self.outcome, self.block.gaps
-        leading = outcome.leading[:: len(self.trace.sizes)]
+        outcome, sides = self.outcome, (("known", self.known), ("trace", self.trace))
+        known, trace = (prepared(self.system, sets, role)[1][self.place] for role, sets in sides)
+        assert known and trace
         found = {}
-        for number in np.flatnonzero(outcome.by_block[self.place].basis[leading] >= 0).tolist():
-            groups = divmod(leading[number], len(outcome.trace.owner))
-            known, trace = (
-                gaps.completed(
-                    measured_in(self.system.roster.split(own.take(own.rows[group]))[self.place])[0]
+        for number, row in enumerate(outcome.leading[:: len(self.trace.sizes)]):
+            if outcome.by_block[self.place].basis[row] >= 0:
+                one = known.screened[known.number[outcome.groups.first[row]]]
+                other = trace.screened[trace.number[outcome.groups.second[row]]]
+                found[number] = next(
+                    batches([one], [other], (np.zeros(1, int),) * 2, self.block.screen.copies)
                 )
-                for own, group in zip((outcome.known.objects, outcome.trace.objects), groups, strict=True)
-            )
-            found[number] = next(tiles(known, trace, self.block.screen))
         return found
 
     @cached_property
     def _others(self) -> Objects:
         """The population, less every source that holds one of the sets."""
         population = self.block.population
-        left_out = sorted(frozenset[int]().union(*(tile.left_out for tile in self._tiles.values())))
+        left_out = sorted(frozenset[int]().union(*(batch.left_out for batch in self._batches.values())))
         if len(population.sizes) - len(left_out) < MIN_SOURCES:
             raise InputError(
                 "The known sets stand in the population, and too few of its sources are left without them. Ask for "
@@ -155,36 +163,35 @@ class SecondOpinions:
             )
         return population.without(np.array(left_out, int)) if left_out else population
 
-    def _candidates(self) -> Iterator[Reference]:
+    def _candidates(self) -> Iterator[ModelFit]:
         """Fits that have seen none of the sets: the system's own model, and then the one that has a posterior."""
         yield self._fitted(self.block.method)
         yield self._fitted(self._method(_POSTERIOR_MODEL))
 
-    def _fitted(self, method: Method) -> Reference:
+    def _fitted(self, method: Method) -> ModelFit:
         block = self.block
         if method.name == block.method.name and self._others is block.population:
             return block.whole
-        return Reference.of(
-            method, self._others, narrowed(self._others, block.whole.columns), block.whole.columns
-        )
+        others = narrowed(self._others, block.whole.columns)
+        return ModelFit(block.whole.columns, method.fit(others, others), method.whole_sets)
 
     def _method(self, name: str) -> Method:
         own = self.block.method
         return method_named(name, own.kernel, own.priors, self.system.recipe)
 
-    def _pairs(self, reference: Reference, tile: Tile) -> Pairs:
-        return reference.seen(tile.given.without_effects(reference.effects, tile.standing))
+    def _pairs(self, fitted: ModelFit, batch: Batch) -> Pairs:
+        return fitted.narrowed(batch.given)
 
-    def _first_pair(self, reference: Reference) -> Pairs:
-        return self._pairs(reference, next(iter(self._tiles.values())))
+    def _first_pair(self, fitted: ModelFit) -> Pairs:
+        return self._pairs(fitted, next(iter(self._batches.values())))
 
     def _marginal_likelihood(self, model: str) -> dict[str, Any]:
         from kbf_jax.methods.score_model import ScoreModelFit
 
         try:
-            reference = self._fitted(self._method(model))
-            assert isinstance(reference.fit, ScoreModelFit)
-            value, error = reference.fit.log10_marginal(self._first_pair(reference), self.seed)
+            fitted = self._fitted(self._method(model))
+            assert isinstance(fitted.fit, ScoreModelFit)
+            value, error = fitted.fit.log10_marginal(self._first_pair(fitted), self.seed)
         except KbfError as failure:
             return {"model": model, "error": str(failure)}
         return {"model": model, "log10_marginal": value, "log10_marginal_error": error, "error": ""}
@@ -194,14 +201,8 @@ class SecondOpinions:
         system = self.system
         try:
             if method.name != system.model:
-                blocks = tuple(
-                    Prepared(own.population, own.whole.columns, own.screen, []) for own in system.blocks
-                )
-                gaps = tuple(own.gaps for own in system.blocks)
-                population = Population(system.population, system.roster, blocks, gaps, system.grouping, [])
-                only, _ = types_met(population, self.known, self.trace)
-                system = fit_system(population, system.schema, [method], system.recipe, lambda _: only)
-            weighed = weigh(system, self.known, self.trace, Manner(self.seed)).sets
+                system, _ = self.record.fit([method])
+            weighed = weigh(system, self.known, self.trace, seed=self.seed).sets
         except KbfError as error:
             return {"model": method.name, "error": str(error)}
         basis = weighed.basis.item()
@@ -211,6 +212,6 @@ class SecondOpinions:
             "log10_bf_calibrated": weighed.calibrated.item(),
             "log10_bf_raw": weighed.raw.item(),
             "log10_bf_raw_error": weighed.raw_error.item(),
-            "cllr": system.validated[basis].performance.figures["cllr"] if basis >= 0 else np.nan,
+            "cllr": system.basis(basis).performance.figures["cllr"] if basis >= 0 else np.nan,
             "error": "",
         }

@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 
 from kbf_jax.objects import Objects
-from kbf_jax.system.case import NOT_IN_BOTH, Outcome
-from kbf_jax.system.fitted import Fitted
-from kbf_jax.system.weighed import LOWER, UPPER, Weighed
+from kbf_jax.system.fitted import Basis, Fitted
+from kbf_jax.system.ledger import LOWER, STEPS, UPPER, Ledger
+from kbf_jax.system.over_blocks import NOT_IN_BOTH
+from kbf_jax.system.over_groups import Outcome
 
 CROSS_VALIDATION, OUTSIDE = "cross-validation", "outside"
 NO_FACTOR = "No factor is given."
-_MEMBER_DECIMALS = 6
+_MEMBER_DECIMALS, _MEASURE_DECIMALS = 6, 3
 
 
 def pair_table(known: Objects, trace: Objects, columns: dict[str, object]) -> pd.DataFrame:
@@ -20,8 +21,8 @@ def pair_table(known: Objects, trace: Objects, columns: dict[str, object]) -> pd
     return pd.DataFrame(names | columns)
 
 
-def validation_table(model: str, system: Fitted) -> pd.DataFrame:
-    """The held-out figures and the bounds of each type of case and, where there are blocks, of each line-up."""
+def validation_table(model: str, bases: list[Basis]) -> pd.DataFrame:
+    """The held-out figures and the bounds of each type of case and, where there are blocks, of each choice of them."""
     return pd.DataFrame(
         {
             "model": model,
@@ -32,100 +33,119 @@ def validation_table(model: str, system: Fitted) -> pd.DataFrame:
             **each.case_type.standing._asdict(),
             "log10_lower_bound": each.calibration.map.lower,
             "log10_upper_bound": each.calibration.map.upper,
-            **({"blocks": line_up} if line_up else {}),
+            **({"blocks": each.blocks} if each.blocks else {}),
         }
-        for each, line_up in zip(system.validated, system.line_ups, strict=True)
+        for each in bases
     )
 
 
-def factor_columns(weighed: Weighed) -> dict[str, object]:
+def factor_columns(ledger: Ledger) -> dict[str, object]:
     """The columns of results.csv. The note of a pair without a factor says so first."""
-    withheld = np.isnan(weighed.reported)
-    notes = weighed.notes + weighed.reason
-    notes[withheld] = f"{NO_FACTOR} " + weighed.reason[withheld] + " " + weighed.notes[withheld]
+    withheld, guard, (low, high) = np.isnan(ledger.reported), ledger.guard, ledger.ends
+    notes = ledger.notes + guard
+    notes[withheld] = f"{NO_FACTOR} " + guard[withheld] + " " + ledger.notes[withheld]
     return {
-        "log10_bf": weighed.reported,
-        "log10_bf_calibrated": weighed.calibrated,
-        "log10_bf_raw": weighed.raw,
-        "log10_lower_bound": weighed.lower,
-        "log10_upper_bound": weighed.upper,
-        "log10_bf_raw_error": weighed.raw_error,
-        "log10_bf_low": np.where(withheld, np.nan, weighed.low),
-        "log10_bf_high": np.where(withheld, np.nan, weighed.high),
+        "log10_bf": ledger.reported,
+        "log10_bf_calibrated": ledger.calibrated,
+        "log10_bf_raw": ledger.raw,
+        "log10_lower_bound": ledger.lower,
+        "log10_upper_bound": ledger.upper,
+        "log10_bf_raw_error": ledger.raw_error,
+        "log10_bf_low": low,
+        "log10_bf_high": high,
         "bound_reached": np.array(["", "lower", "upper"], object)[
-            (weighed.bound == LOWER) + 2 * (weighed.bound == UPPER)
+            (ledger.bound == LOWER) + 2 * (ledger.bound == UPPER)
         ],
         "withheld": withheld,
-        "guard": weighed.reason,
+        "guard": guard,
         "notes": np.frompyfunc(str.strip, 1, 1)(notes),
     }
 
 
-def members_table(names: list[str], weighed: Weighed) -> pd.DataFrame:
+def finding_columns(ledger: Ledger) -> dict[str, object]:
+    """Those on whether, how much and where the sets differ."""
+    return {name: getattr(ledger, name) for name in ("distinguishable", "difference", "differs_at")}
+
+
+def members_table(names: list[str], ledger: Ledger) -> pd.DataFrame:
     """What each member added to each calibrated factor. `adjustment` is there where gaps or groups changed the sum."""
-    table = pd.DataFrame(weighed.contributions, columns=[*names, "constant"])
-    adjustment = (weighed.calibrated - weighed.contributions.sum(1)).round(_MEMBER_DECIMALS)
+    table = pd.DataFrame(ledger.contributions, columns=[*names, "constant"])
+    adjustment = (ledger.calibrated - ledger.contributions.sum(1)).round(_MEMBER_DECIMALS)
     if np.nan_to_num(adjustment).any():
         table["adjustment"] = adjustment + 0.0
     return table.round(_MEMBER_DECIMALS)
 
 
-def groups_table(known: Objects, trace: Objects, outcome: Outcome) -> pd.DataFrame | None:
+def steps_table(names: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+    """A row for each pair's first step, and for each later one that moved its value. `names` are the pairs'."""
+    before, after = ledger.before, ledger.values
+    moved = (before != after) & ~(np.isnan(before) & np.isnan(after))
+    moved[:, 0] = True
+    pair, step = np.nonzero(moved)
+    columns = {
+        "step": np.where((step == 0) & np.isnan(after[moved]), "preparation", np.array(STEPS, object)[step]),
+        "before": before[moved],
+        "after": after[moved],
+        "measure": ledger.measures[moved].astype(float).round(_MEASURE_DECIMALS),
+        "limit": ledger.limits[moved].astype(float).round(_MEASURE_DECIMALS),
+        "reason": ledger.reasons[moved],
+    }
+    return names.iloc[pair].reset_index(drop=True).assign(**columns)
+
+
+def groups_table(outcome: Outcome) -> pd.DataFrame | None:
     """For each pair in which a set was split, a row for each of its groups; None if there is no such pair.
 
-    A group of the trace is weighed against the group that stands for the known set, and a group of the known set
-    against the whole trace.
+    The groups are those of the most probable partition. A group of the trace is weighed against the group that stands
+    for the known set, and a group of the known set against the whole trace.
     """
-    of_known, of_trace, traces = outcome.known, outcome.trace, len(trace.sizes)
-    if len(of_known.owner) + len(of_trace.owner) == len(known.sizes) + traces:
-        return None
-    parts = []
-
-    known_set, group = _crossed(
-        np.arange(len(known.sizes)), np.flatnonzero(of_trace.counts[of_trace.owner] > 1)
+    (known, trace, sets, first, second), tables = outcome.groups, []
+    sides = (
+        ("trace", trace, sets[1], outcome.by_group, outcome.leading, second[outcome.leading]),
+        ("known", known, sets[0], outcome.by_known_group, outcome.standing, first[outcome.leading]),
     )
-    trace_set = of_trace.owner[group]
-    rows = outcome.standing_group[known_set, trace_set] * len(of_trace.owner) + group
-    parts.append(("trace", of_trace, known_set, trace_set, group, outcome.by_group.take(rows)))
-
-    group, trace_set = _crossed(np.flatnonzero(of_known.counts[of_known.owner] > 1), np.arange(traces))
-    weighed = outcome.by_known_group.take(group * traces + trace_set)
-    parts.append(("known", of_known, of_known.owner[group], trace_set, group, weighed))
-
-    tables = []
-    for role, groups, known_set, trace_set, group, weighed in parts:
+    for role, groups, own, ledger, leading_row, leading_group in sides:
+        split = np.flatnonzero(groups.counts[own] > 1)
+        position, group = groups.of_sets(own[split])
+        shown = np.isin(group, groups.most_probable)
+        pair, group = split[position[shown]], group[shown]
         members = {number: groups.members(number) for number in np.unique(group).tolist()}
         columns = {
-            "known": np.array(known.names, object)[known_set],
-            "trace": np.array(trace.names, object)[trace_set],
+            "known": np.array(known.sets.names, object)[sets[0, pair]],
+            "trace": np.array(trace.sets.names, object)[sets[1, pair]],
             "set": role,
             "group": groups.numbers[group],
-            "size": groups.objects.sizes[group],
+            "size": groups.sizes[group],
             "members": [members[number] for number in group.tolist()],
         }
-        tables.append(pd.DataFrame(columns | _brief(weighed), index=known_set * traces + trace_set))
-    return pd.concat([each for each in tables if len(each)]).sort_index(kind="stable").reset_index(drop=True)
+        if len(pair):
+            tables.append(
+                pd.DataFrame(
+                    columns | _brief(ledger.take((leading_row - leading_group)[pair] + group)), index=pair
+                )
+            )
+    return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True) if tables else None
 
 
-def blocks_table(system: Fitted, known: Objects, trace: Objects, outcome: Outcome) -> pd.DataFrame | None:
+def blocks_table(system: Fitted, outcome: Outcome) -> pd.DataFrame | None:
     """A row for each pair and block; of a split set, for the group that counts most. None if there are no blocks."""
     if len(system.blocks) == 1:
         return None
     tables = []
-    for block, weighed in zip(system.own_blocks, outcome.by_block, strict=False):
-        own = weighed.take(outcome.leading)
-        about = {"block": block.name, "model": block.method.name, "in_both_sets": own.reason != NOT_IN_BOTH}
-        tables.append(pair_table(known, trace, about | _brief(own)))
+    for block, ledger in zip(system.own_blocks, outcome.by_block, strict=False):
+        own = ledger.take(outcome.leading)
+        about = {
+            "block": block.name,
+            "model": block.method.name,
+            "in_both_sets": own.reasons[:, 0] != NOT_IN_BOTH,
+        }
+        tables.append(pair_table(outcome.known.sets, outcome.trace.sets, about | _brief(own)))
     return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
 
 
-def _brief(weighed: Weighed) -> dict[str, object]:
-    columns = factor_columns(weighed)
+def _brief(ledger: Ledger) -> dict[str, object]:
+    columns = factor_columns(ledger)
     return {
         name: columns[name]
         for name in ("log10_bf", "log10_bf_calibrated", "bound_reached", "withheld", "guard")
     }
-
-
-def _crossed(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return first.repeat(len(second)), np.tile(second, len(first))

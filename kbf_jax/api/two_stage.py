@@ -21,8 +21,8 @@ from kbf_jax.methods.two_stage.procedure import Reference, TwoStageTest
 from kbf_jax.objects import Objects
 from kbf_jax.recipe import DEFAULT_RECIPE
 from kbf_jax.settings import check_seed, settings_from
-from kbf_jax.system.contents import narrowed
-from kbf_jax.system.grid import never_validated, require_distinct_sets, require_modest_grid, tiles
+from kbf_jax.system.batches import batches, every_pair, never_validated, require_distinct_sets
+from kbf_jax.system.fitted import narrowed
 from kbf_jax.system.population import Prepared, prepare
 from kbf_jax.system.strays import Strays
 from kbf_jax.validation.folds import require_population
@@ -125,15 +125,13 @@ def _test_all(
     tests: Tests, known: Objects, trace: Objects
 ) -> tuple[pd.DataFrame, list[Reference], list[str]]:
     """The table, the thresholds behind it, and notes on the run."""
-    require_modest_grid(known, trace)
+    every = every_pair(known, trace)
     screen, columns = tests.prepared.screen, tests.prepared.columns
     strays = Strays.of(tests.prepared.objects, DEFAULT_RECIPE)
     known, on_known, divided = strays.set_aside(known)
     on_strays = np.add.outer(on_known, strays.notes_on_traces(trace)).ravel()
-    holders = [
-        {each.holders for each in screen.sets(sets, role)}
-        for sets, role in ((known, "known"), (trace, "trace"))
-    ]
+    screened = screen.sets(known, "known"), screen.sets(trace, "trace")
+    holders = [{each.holders for each in side} for side in screened]
     if (refits := len({one | other for one in holders[0] for other in holders[1]})) > MOST_REFITS:
         raise InputError(
             f"So many of the known and trace sets also stand in the population that it would have to be refitted "
@@ -142,19 +140,19 @@ def _test_all(
     total = len(known.sizes) * len(trace.sizes)
     h, level, probability = np.full((3, total), np.nan)
     (pair_notes, obstacles), used, notes = np.full((2, total), "", object), {}, []
-    for tile in tiles(known, trace, screen):
-        test, obstacles[tile.place] = tests.without(tile.left_out), tile.obstacle
-        if tile.obstacle or (reference := test.reference(tile.case_type)) is None:
-            pair_notes[tile.place] = (
-                f"{NO_RESULT} {tile.obstacle or never_validated(tile.standing, test.types)}"
+    for batch in batches(*screened, every, screen.copies):
+        test, obstacles[batch.place] = tests.without(batch.left_out), batch.obstacle
+        if batch.obstacle or (reference := test.reference(batch.case_type)) is None:
+            pair_notes[batch.place] = (
+                f"{NO_RESULT} {batch.obstacle or never_validated(batch.standing, test.types)}"
             )
             continue
-        pairs = tile.distinct._replace(values=columns(tile.distinct.values))
-        h[tile.place], level[tile.place] = test.h(pairs, reference), reference.threshold
-        probability[tile.place] = test.match_probability(pairs, h[tile.place], reference)
-        pair_notes[tile.place] = [text.strip() for text in on_strays[tile.place] + tile.notes]
+        pairs = batch.distinct._replace(values=columns(batch.distinct.values))
+        h[batch.place], level[batch.place] = test.h(pairs, reference), reference.threshold
+        probability[batch.place] = test.match_probability(pairs, h[batch.place], reference)
+        pair_notes[batch.place] = [text.strip() for text in on_strays[batch.place] + batch.notes]
         notes += limits(reference, pairs.sizes, tests.alpha)
-        used[tile.place.min()] = reference
+        used[batch.place.min()] = reference
     require_distinct_sets(obstacles)
     untestable = divided.repeat(len(trace.sizes))
     h[untestable] = level[untestable] = probability[untestable] = np.nan

@@ -6,26 +6,25 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from kbf_jax import progress
 from kbf_jax.api.case import WeighedCase
-from kbf_jax.api.fit import System
 from kbf_jax.api.lists import require_only_a_list, validate_on_list
-from kbf_jax.api.modelling import Modelling, PriorsLike, ReadLike, RecipeLike, load_for_a_fit
+from kbf_jax.api.modelling import FitSettings, PriorsLike, ReadLike, RecipeLike, load_for_a_fit, settings_of
 from kbf_jax.api.result import Validation, recorded
+from kbf_jax.api.system import System
 from kbf_jax.api.tables import CROSS_VALIDATION, OUTSIDE, validation_table
 from kbf_jax.device import computing
 from kbf_jax.errors import ConvergenceError, InputError
 from kbf_jax.io.comparisons import ComparisonsLike
-from kbf_jax.io.load import Dataset, ScoresLike, TableLike
+from kbf_jax.io.load import ScoresLike, TableLike
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.subgroup import SubgroupLike
 from kbf_jax.kernels import KernelLike
 from kbf_jax.methods import MODELS
 from kbf_jax.objects import Objects
 from kbf_jax.settings import check_seed, settings_from
-from kbf_jax.system.grid import never_validated
-from kbf_jax.system.weighing import Manner
-from kbf_jax.validation.case_types import USUAL_SIZES, Standing
+from kbf_jax.system.batches import never_validated
+from kbf_jax.system.fitted import Basis, Fitted
+from kbf_jax.validation.case_types import USUAL_SIZES, CaseType, Standing, stand_ins
 from kbf_jax.validation.folds import MIN_SOURCES, require_population
 from kbf_jax.validation.interface import Method
 from kbf_jax.validation.performance import Performance
@@ -85,7 +84,6 @@ def validate(
     ):
         raise InputError("The sizes of the known and trace sets must be whole numbers, 1 or more.")
     given = {"population": population, "known": known, "trace": trace}
-    progress.report("Reading")
     names = [model] if isinstance(model, str | Method) else model or MODELS
     data = load_for_a_fit(given, read, scores, relevant, kernel, *names)
     reference, notes = data.tables["population"], list(data.notes)
@@ -95,45 +93,46 @@ def validate(
     usual = [int(np.median(each.sizes)) for each in sets] if sets else USUAL_SIZES
     wanted = known_size or usual[0], trace_size or usual[1]
 
-    asked = [Modelling.of(name, kernel, priors, recipe, reference) for name in names]
-    asked = [each for each in asked if model or not each.methods[0].obstacle(reference)]
+    records = [FitSettings(name, kernel, priors, recipe).record(data, read) for name in names]
+    records = [each for each in records if model or not each.methods[0].obstacle(reference)]
     crossed, outside = {}, {}
-    for modelling in asked:
+    for record in records:
+        name = settings_of(record)["model"]
         try:
-            with computing(device, needs_jax=modelling.needs_jax) as used:
-                fitted, of_the_fit = modelling.fit(data, read, cases=sets, sizes=wanted)
-                if not fitted.validated:
-                    raise InputError(never_validated(Standing(), fitted.types))
-                system = System.of(fitted, of_the_fit, modelling.settings, data.inputs)
-                if truth:
-                    outside[modelling.model] = _outside(system, data, truth, device, notes)
+            with computing(device, needs_jax=any(method.needs_jax for method in record.methods)) as used:
+                system = System.fitted_on(record, data.inputs, device)
+                case = WeighedCase.of(system, data, "known", device) if truth else None
+                crossed[name] = _basis(system.fitted, case, wanted)
         except ConvergenceError as error:
-            if len(asked) == 1:
+            if len(records) == 1:
                 raise
-            notes.append(f"The {modelling.model} model failed, and is left out. {error}")
+            notes.append(f"The {name} model failed, and is left out. {error}")
             continue
-        crossed[modelling.model] = fitted
-        notes += of_the_fit
+        if truth and case:
+            outside[name] = _outside(case, truth, notes)
+        notes += system.notes
 
-    first = next(iter(crossed.values())).validated[0]
+    first = next(iter(crossed.values()))
     if sorted(sizes := first.case_type.sizes) != sorted(wanted) and (known_size or trace_size or sets):
         notes.append(
             f"Sets of {wanted[0]} and {wanted[1]} objects are not validated, as the population's sources are too "
             f"small or those sizes lie between two that are. The cross-validation used {sizes[0]} and {sizes[1]}."
         )
-    rows = [validation_table(name, each)[:1] for name, each in crossed.items()]
+    rows = [validation_table(name, [each]) for name, each in crossed.items()]
     rows += [
         pd.DataFrame([{"model": name, **each.figures, "test": OUTSIDE}]) for name, each in outside.items()
     ]
     return Validation(
         table=pd.concat(rows, ignore_index=True).fillna(dict.fromkeys(Standing._fields, "")),
         notes=list(dict.fromkeys(notes)),
-        settings={"command": "validate", **asked[0].settings, "model": [each.model for each in asked]}
+        settings={
+            "command": "validate",
+            **settings_of(records[0]),
+            "model": [settings_of(each)["model"] for each in records],
+        }
         | recorded(known_size=sizes[0], trace_size=sizes[1], seed=seed, device=used, read=read),
         data=data,
-        outcomes={
-            (CROSS_VALIDATION, name): each.validated[0].performance.tally for name, each in crossed.items()
-        }
+        outcomes={(CROSS_VALIDATION, name): each.performance.tally for name, each in crossed.items()}
         | {(OUTSIDE, name): each.tally for name, each in outside.items()},
     )
 
@@ -149,12 +148,29 @@ def _truth(known: Objects, trace: Objects) -> Truth:
     return truth
 
 
-def _outside(system: System, data: Dataset, truth: Truth, device: str, notes: list[str]) -> Performance:
-    weighed = WeighedCase.of(system, data, "known", Manner(), device).outcome.sets
+def _basis(system: Fitted, case: WeighedCase | None, sizes: tuple[int, int]) -> Basis:
+    """That for sets of those sizes, measured as most of the outside test's pairs were, or else as is usual."""
+    met = case.outcome.sets.basis[case.outcome.sets.basis >= 0] if case else np.empty(0, int)
+    likely = [system.type_of(int(np.bincount(met).argmax()))] if len(met) else system.types[:1]
+    if not (
+        found := [
+            own
+            for each in likely
+            for own in stand_ins(CaseType(each.standing, sizes), system.types, system.symmetric)
+        ]
+    ):
+        raise InputError(never_validated(Standing(), system.types))
+    return system.basis(system.basis_number(found[0][0], 0))
+
+
+def _outside(case: WeighedCase, truth: Truth, notes: list[str]) -> Performance:
+    weighed, resamples = case.outcome.sets, case.system.fitted.recipe.resamples
     reported, calibrated = weighed.reported, weighed.calibrated
     if (unweighed := np.isnan(calibrated)).any():
         notes.append(
             f"{unweighed.sum():,} pairs of the outside test could not be weighed, and count as a factor of 1. "
-            + pd.Series(weighed.reason[unweighed]).mode().iloc[0]
+            + pd.Series(weighed.guard[unweighed]).mode().iloc[0]
         )
-    return Performance.of(reported, calibrated, truth, truth.weights(), truth, system.fitted.recipe.resamples)
+    return Performance.of(
+        reported, calibrated, truth, truth.weights(), truth, resamples, weighed.distinguishable
+    )

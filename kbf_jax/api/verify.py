@@ -1,5 +1,6 @@
 """Recompute a saved case from what its folder holds, and say what differs."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,22 +9,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kbf_jax.api.compare import Comparison, weigh_case
-from kbf_jax.api.fit import System, load_system
+from kbf_jax.api.comparison import CaseOptions, Comparison, weigh_case
 from kbf_jax.api.frozen import Frozen
-from kbf_jax.api.interval_test import criterion_from
 from kbf_jax.api.lists import ListSystem, WeighedList
+from kbf_jax.api.system import System, load_system
 from kbf_jax.errors import InputError
-from kbf_jax.inference.sampler import Sampler
 from kbf_jax.io.case_files import read_inputs, read_list
 from kbf_jax.io.load import Dataset
 from kbf_jax.io.output import MANIFEST
-from kbf_jax.io.store import RESULTS, PathLike, read_results, read_table, sha256
+from kbf_jax.io.store import RECORD, RESULTS, PathLike, read_results, read_table, sha256
+from kbf_jax.recipe import METHOD_VERSION
+
+FILES = "files"
+"""The entry of a case's record that has the checksums of its files. That of run.json is of all its other entries."""
 
 TOLERANCE = 1e-5
 """In log10. Another processor or library rounds differently."""
-_SAMPLED = {"log10_bf_raw", "log10_bf_raw_error"}  # for a score model these hang on an optimiser's last step
-_SAMPLED_TOLERANCE = 0.01
+# For a score model the raw factor hangs on an optimiser's last step, and the ledger's measures are rounded.
+_ROUGH = {"log10_bf_raw", "log10_bf_raw_error", "measure", "limit"}
+_ROUGH_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,13 @@ def verify(case: PathLike, system: Frozen | PathLike, *, device: str = "auto") -
             f"{folder} is not a case that can be verified: it was not written by kbf compare, or was written by "
             "release 0.1.0, which kept neither its inputs nor a system."
         )
+    cited = record["system"]
+    if cited.get("method_version", 2) != METHOD_VERSION and cited["identity"] != system.about["identity"]:
+        other = (
+            f"The values cannot be recomputed: kbf_jax {record['versions']['kbf_jax']} weighed this case, by another "
+            "version of the method. Install that release to verify it, or weigh its inputs again with this one."
+        )
+        return Verification([other], system.name, len(table))
     differences = []
     try:
         differences += _system_differences(record, system)
@@ -66,8 +77,9 @@ def verify(case: PathLike, system: Frozen | PathLike, *, device: str = "auto") -
         again = _weighed_again(folder, record, system, device)
         differences += _value_differences(RESULTS, table, again.table)
         for name, further in again.further_tables.items():
-            differences += _value_differences(name, read_table(folder / name), further)
-        differences = differences or _changed_files(folder)
+            if FILES in record or (folder / name).exists():  # release 0.2.0 wrote no ledger
+                differences += _value_differences(name, read_table(folder / name), further)
+        differences = differences or _changed_files(folder, record)
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         differences.append(f"The case's files are damaged, or do not fit this system: {error}")
     return Verification(differences, system.name, len(table))
@@ -102,11 +114,8 @@ def _weighed_again(
         return system.compare(read_list(folder, system.fitted.columns))
     assert isinstance(system, System)
     tables, objects = read_inputs(folder, system.fitted.schema, system.fitted.population.scores)
-    data, criterion = (
-        Dataset(tables, [], record["inputs"], objects),
-        criterion_from(record.get("interval_test")),
-    )
-    return weigh_case(system, data, Sampler(), record["seed"], device, criterion)
+    options = CaseOptions.of(record.get("interval_test"), seed=record["seed"], device=device, posterior=False)
+    return weigh_case(system, Dataset(tables, [], record["inputs"], objects), options)
 
 
 def _value_differences(name: str, saved: pd.DataFrame, again: pd.DataFrame) -> list[str]:
@@ -114,13 +123,13 @@ def _value_differences(name: str, saved: pd.DataFrame, again: pd.DataFrame) -> l
     if len(saved) != len(again):
         return [f"The values differ: {name} has {len(saved):,} rows, but the inputs give {len(again):,}."]
     differences = []
-    for column in again.columns.drop(["guard", "notes"], errors="ignore"):
+    for column in again.columns.drop(["guard", "notes", "reason"], errors="ignore"):
         if column not in saved:
             differences.append(f"A value differs: {name} lacks the column {column}.")
             continue
         if again[column].dtype.kind == "f":
             numbers = pd.to_numeric(saved[column], errors="coerce")
-            tolerance = _SAMPLED_TOLERANCE if column in _SAMPLED else TOLERANCE
+            tolerance = _ROUGH_TOLERANCE if column in _ROUGH else TOLERANCE
             differs = ~np.isclose(numbers, again[column], rtol=1e-9, atol=tolerance, equal_nan=True)
         else:
             differs = _texts(saved[column]) != _texts(again[column])
@@ -139,12 +148,27 @@ def _texts(column: pd.Series) -> np.ndarray:
     return np.where(column.isna(), "", column.to_numpy(object)).astype(str)
 
 
-def _changed_files(folder: Path) -> list[str]:
+def checksums(folder: Path, record: dict[str, Any]) -> dict[str, str]:
+    """Those of all the files in a case's folder, for its record."""
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): sha256(path) for path in paths} | {RECORD: _digest(record)}
+
+
+def _digest(record: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps({**record, FILES: None}, sort_keys=True).encode()).hexdigest()
+
+
+def _changed_files(folder: Path, record: dict[str, Any]) -> list[str]:
     """Any other file of the run, such as its report, that is no longer as it was written."""
-    if not (folder / MANIFEST).is_file():  # copying a folder can lose its hidden files
-        return []
+    hidden = json.loads((folder / MANIFEST).read_bytes()) if (folder / MANIFEST).is_file() else {}
+    if not (listed := {**hidden, **record.get(FILES, {})}):
+        return [
+            f"The report and the record cannot be checked: the list of their checksums, {MANIFEST}, is missing."
+        ]
+    found = {name: sha256(folder / name) for name in listed if (folder / name).is_file()}
+    found |= {RECORD: _digest(record)} if FILES in record else {}
     return [
         f"A file differs: {name} is missing, or is not as it was written."
-        for name, digest in json.loads((folder / MANIFEST).read_bytes()).items()
-        if not (folder / name).is_file() or sha256(folder / name) != digest
+        for name, digest in listed.items()
+        if found.get(name) != digest
     ]

@@ -28,9 +28,10 @@ def inspect(a: Namespace) -> None:
 
 
 def fit(a: Namespace) -> None:
-    _analyse(
-        a, terminal.list_system if a.comparisons else terminal.system, **_fitting(a), previous=a.previous
-    )
+    def show(result: Any, scale: VerbalScale) -> None:
+        (terminal.list_system if "comparisons" in result.data.inputs else terminal.system)(result, scale)
+
+    _analyse(a, show, **_fitting(a), previous=a.previous)
     terminal.say(f"System: {a.out / 'system.kbf'}", "bold")
 
 
@@ -165,5 +166,6 @@ def _analyse(a: Namespace, show: Callable[[Any, VerbalScale], None], **options: 
             **options,
         )
         kbf_jax.save(result, a.out, overwrite=a.overwrite, scale=scale, command=a.command_line)
+    terminal.opening(result)
     show(result, scale)
     terminal.closing(result, a.out)

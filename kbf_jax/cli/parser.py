@@ -43,10 +43,15 @@ def build_parser() -> argparse.ArgumentParser:
     _tables(inspect, verbal_scale=False)
 
     fit = command("fit", "fit and validate a system on a population, and save it for casework")
-    _population_or_list(fit)
+    _population_or_list(fit, required=False)
     _tables(fit)
     fit.add_argument("--model", default="auto", help=f"{_MODELS} (default: auto)")
-    fit.add_argument("--previous", type=Path, metavar="FILE", help="an earlier system, to show what changed")
+    fit.add_argument(
+        "--previous",
+        type=Path,
+        metavar="FILE",
+        help="an earlier system, to show what changed; alone, to upgrade it",
+    )
     _modelling(fit, seeded=False)
 
     compare = command("compare", "weigh every known set against every trace set")
@@ -166,8 +171,8 @@ def _system_or_population(parser: argparse.ArgumentParser) -> None:
     reference.add_argument("--population", type=Path, metavar="FILE", help=_TABLES["population"])
 
 
-def _population_or_list(parser: argparse.ArgumentParser) -> None:
-    reference = parser.add_mutually_exclusive_group(required=True)
+def _population_or_list(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    reference = parser.add_mutually_exclusive_group(required=required)
     for role in ("population", "comparisons"):
         reference.add_argument(f"--{role}", type=Path, metavar="FILE", help=_TABLES[role])
 

@@ -17,6 +17,8 @@ from rich.table import Table
 from kbf_jax import progress
 from kbf_jax.report.wording import (
     VerbalScale,
+    difference,
+    disagreement,
     finding,
     format_factor,
     format_probability,
@@ -30,11 +32,11 @@ from kbf_jax.report.wording import (
 
 if TYPE_CHECKING:
     from kbf_jax.api.classify import Classification
-    from kbf_jax.api.compare import Comparison
-    from kbf_jax.api.fit import System
+    from kbf_jax.api.comparison import Comparison
     from kbf_jax.api.lists import ListSystem, WeighedList
+    from kbf_jax.api.ranking import Search
     from kbf_jax.api.result import Result
-    from kbf_jax.api.search import Search
+    from kbf_jax.api.system import System
     from kbf_jax.api.verify import Verification
     from kbf_jax.inference.diagnostics import Diagnosis
 
@@ -93,9 +95,19 @@ def _table(headers: Sequence[str], rows: Iterable[Sequence[object]], total: int 
     say(f"... and {total - table.row_count:,} more in results.csv\n" if total > table.row_count else "")
 
 
+def opening(result: Result) -> None:
+    if notice := _refitted(result):
+        say(notice + "\n", "bold")
+
+
+def _refitted(result: Result) -> str:
+    return result.settings.get("system", {}).get("refitted", "")
+
+
 def closing(result: Result, out: Path) -> None:
     for note in result.notes:
-        say(f"Note: {note}")
+        if note not in _refitted(result):
+            say(f"Note: {note}")
     say(f"Report: {out / 'report.html'}", "bold")
 
 
@@ -118,10 +130,11 @@ def _pairs(result: Comparison, scale: VerbalScale) -> None:
             r.trace,
             format_reported(r.log10_bf, r.bound_reached),
             "not weighed" if r.withheld else support(r.log10_bf, r.model, scale, brief=True),
+            "yes" * r.distinguishable,
         )
         for r in top.itertuples()
     ]
-    _table(["known", "trace", "Bayes factor", "in words"], rows, len(table))
+    _table(["known", "trace", "Bayes factor", "in words", "distinguishable"], rows, len(table))
     notes = table["notes"][table["notes"] != ""]
     if len(table) <= _ROWS:
         for text, own in table.loc[notes.index].groupby("notes", sort=False):
@@ -137,6 +150,11 @@ def _pairs(result: Comparison, scale: VerbalScale) -> None:
 
 def _case(result: Comparison, scale: VerbalScale) -> None:
     (case,), mixed = result.table.itertuples(), bool(result.outcome.trace.counts[0] > 1)
+    if found := difference(case.distinguishable, case.difference, case.differs_at, mixed):
+        say(
+            f"{found} {disagreement(case.distinguishable, case.log10_bf, case.bound_reached)}".strip() + "\n",
+            "bold",
+        )
     if case.withheld:
         say(case.notes, "bold")
         say(finding(case.log10_bf, case.model))
@@ -241,6 +259,7 @@ def validation(result: Result, scale: VerbalScale) -> None:
 def list_system(result: ListSystem, scale: VerbalScale) -> None:
     say(f"System {result.name}, for {result.about['data']}.", "bold")
     validation(result, scale)
+    _changes(result)
 
 
 def weighed_list(result: WeighedList, scale: VerbalScale) -> None:
@@ -272,16 +291,18 @@ def system(result: System, scale: VerbalScale) -> None:
     say("Held-out figures. Cllr is 0 for a perfect method. Misleading: same-source / different-source pairs.")
     rows = [
         (
-            f"{r.known_size} + {r.trace_size} {each.case_type.standing.description} {line_up}",
+            f"{r.known_size} + {r.trace_size} {each.case_type.standing.description} {each.blocks}",
             f"{format_factor(r.log10_lower_bound)} to {format_factor(r.log10_upper_bound)}",
             f"{r.cllr:.3f}",
             f"{r.misleading_same:.1%} / {r.misleading_different:.1%}",
         )
-        for r, each, line_up in zip(
-            result.table[:_ROWS].itertuples(), fitted.validated, fitted.line_ups, strict=False
-        )
+        for r, each in zip(result.table[:_ROWS].itertuples(), fitted.validated, strict=False)
     ]
     _table(["sets", "bounds", "Cllr", "misleading"], rows, len(result.table))
+    _changes(result)
+
+
+def _changes(result: System | ListSystem) -> None:
     if result.changes is not None:
         say(f"Against system {result.settings['previous']['name']}:")
         changes = [
@@ -300,8 +321,8 @@ def verification(result: Verification) -> None:
         )
         return
     say("NOT VERIFIED", "bold")
-    for difference in result.differences:
-        say(difference)
+    for each in result.differences:
+        say(each)
 
 
 def classification(result: Classification, scale: VerbalScale) -> None:

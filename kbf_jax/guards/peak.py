@@ -1,18 +1,16 @@
-"""A peak that one of two spectra has and the other lacks."""
+"""A peak that one set of spectra has and the other lacks."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from kbf_jax.batching import over_rows
-from kbf_jax.guards.geometry import Located
 from kbf_jax.kernels.pairwise import Array
 from kbf_jax.objects import Objects
-from kbf_jax.preprocess.transforms import Chain, Filter, Transform, UnitLength, gaussian_filter
+from kbf_jax.preprocess.transforms import Filter, UnitLength, gaussian_filter
 from kbf_jax.preprocess.whitening import principal_axes
 from kbf_jax.recipe import Recipe
-
-PEAK = "The spectra differ at a peak, more sharply than most spectra of one source do."
+from kbf_jax.validation.interface import Pairs
 
 _CURVATURE = np.array([1.0, 0, -2, 0, 1])  # two central differences in a row
 _PAIRS_AT_A_TIME = 16
@@ -22,48 +20,61 @@ _PAIRS_AT_A_TIME = 16
 class Peaks:
     """The largest difference in curvature over the typical one, for peaks of one width.
 
-    The main patterns of within-source variation are removed first, and each point has its own noise level.
+    The main patterns of within-source variation are removed first, and each point has its own noise. The sets' own
+    scatter at a point adds to that, since a peak in only one of a set's spectra is a speck and no difference.
     """
 
-    curvature: Transform
+    curvature: Filter
     patterns: np.ndarray  # (p, k)
     noise_before: np.ndarray  # (p,) before the patterns are removed
     noise_after: np.ndarray
-    clip: float
     usual: float  # the typical difference of one object from its source
+    recipe: Recipe
+
+    @classmethod
+    def of_each_width(cls, population: Objects, k: int, recipe: Recipe) -> tuple["Peaks", ...]:
+        """For narrow peaks, and for those twice as wide."""
+        narrow = recipe.peak_width * population.values.shape[1]
+        widths = dict.fromkeys(max(each, recipe.least_slope_width) for each in (narrow, 2 * narrow))
+        return tuple(cls.of(population, width, k, recipe) for width in widths)
 
     @classmethod
     def of(cls, population: Objects, width: float, k: int, recipe: Recipe) -> "Peaks":
-        points = population.values.shape[1]
-        smoothing = gaussian_filter(max(width * points, recipe.least_peak_width))
-        curvature = Chain((Filter(np.convolve(smoothing.taps, _CURVATURE)), UnitLength()))
-        rows = curvature(population.values)
+        smoothing = gaussian_filter(width)
+        curvature = Filter(np.convolve(smoothing.taps, _CURVATURE))
+        rows = UnitLength()(curvature(population.values))
         residuals = rows - population.means(rows)[population.source]
         directions = UnitLength()(residuals)
-        patterns = principal_axes(directions, min(recipe.peak_patterns, k // 2))
+        patterns = principal_axes(directions, k // 2)
 
         def noise(of: np.ndarray) -> np.ndarray:
-            window = 2 * int(recipe.noise_window * points / 2) + 1
-            level = Filter(np.full(window, 1 / window))(of.std(0)[None])[0]
-            return np.maximum(level, recipe.least_noise * level.mean() + 1e-12)
+            level = smoothing(of.std(0)[None])[0]
+            return np.maximum(level, recipe.pooled_noise_share * level.mean() + 1e-12)
 
-        def unpatterned(of: np.ndarray) -> np.ndarray:
-            return of - of @ patterns @ patterns.T
-
-        after, sizes = noise(unpatterned(directions)), population.sizes[population.source]
-        typical = _typical(unpatterned(residuals) / after)[:, 0]
+        after, sizes = noise(_without(patterns, directions)), population.sizes[population.source]
+        typical = _typical(_without(patterns, residuals) / after)[:, 0]
         usual = np.median((typical * np.sqrt(sizes / np.maximum(sizes - 1, 1)))[sizes > 1])
-        return cls(curvature, patterns, noise(directions), after, recipe.peak_clip, float(usual))
+        return cls(curvature, patterns, noise(directions), after, float(usual), recipe)
 
-    def __call__(
-        self, known: Located, trace: Located, first: np.ndarray, second: np.ndarray, credited: tuple[int, int]
-    ) -> np.ndarray:
+    def standardised(self, spectra: np.ndarray) -> np.ndarray:
+        """(n, p) the curvature without the patterns, over its noise."""
+        return _without(self.patterns, UnitLength()(self.curvature(spectra))) / self.noise_after
+
+    def __call__(self, pairs: Pairs) -> np.ndarray:
         """(P,)"""
-        curves = self.curvature(known.values), self.curvature(trace.values)
-        fixed = *curves, self.patterns, self.noise_before, self.noise_after, self.clip
-        largest, typical = over_rows(_largest_and_typical, fixed, (first, second), _PAIRS_AT_A_TIME).T
-        # A pair that agrees unusually well everywhere else must not turn a small difference into a peak.
-        return largest / np.maximum(typical, self.usual * np.sqrt(1 / credited[0] + 1 / credited[1]))
+        rows, (m, n) = self.standardised(pairs.values), pairs.credited
+        curves = [UnitLength()(self.curvature(means)) for means in pairs.means(pairs.values)]
+        own_noise = [
+            self.recipe.own_noise_share * rows[sets].var(1) / max(sets.shape[1] - 1, 1)
+            for sets in (pairs.known, pairs.trace)
+        ]
+        noise = self.noise_before, self.noise_after, self.usual * np.sqrt(1 / m + 1 / n)
+        fixed = curves, own_noise, self.patterns, noise, self.recipe.peak_clip
+        return over_rows(_largest, fixed, (pairs.first, pairs.second), _PAIRS_AT_A_TIME)
+
+
+def _without(patterns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return rows - rows @ patterns @ patterns.T
 
 
 def _typical(z: Array) -> Array:
@@ -72,20 +83,22 @@ def _typical(z: Array) -> Array:
     return xp.mean(xp.sqrt(xp.abs(z)), axis=1, keepdims=True) ** 2 + 1e-9
 
 
-def _largest_and_typical(
-    known: Array,
-    trace: Array,
+def _largest(
+    curves: list[Array],
+    own_noise: list[Array],
     patterns: Array,
-    before: Array,
-    after: Array,
+    noise: tuple[Array, Array, float],
     clip: float,
     first: Array,
     second: Array,
 ) -> Array:
-    xp, gap = known.__array_namespace__(), known[first] - trace[second]
+    xp, (before, after, usual) = patterns.__array_namespace__(), noise
+    gap = curves[0][first] - curves[1][second]
     # A plain projection would smear a new peak over the whole spectrum, so large differences are clipped.
-    for noise in (before, after, after):
-        limit = clip * _typical(gap / noise) * noise
+    for level in (before, after, after):
+        limit = clip * _typical(gap / level) * level
         gap = gap - xp.minimum(xp.maximum(gap, -limit), limit) @ patterns @ patterns.T
     z = gap / after
-    return xp.concat([xp.max(xp.abs(z), axis=1, keepdims=True), _typical(z)], axis=1)
+    # A pair that agrees unusually well everywhere else must not turn a small difference into a peak.
+    variance = xp.maximum(_typical(z), usual) ** 2 + own_noise[0][first] + own_noise[1][second]
+    return xp.sqrt(xp.max(z**2 / variance, axis=1))

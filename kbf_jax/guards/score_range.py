@@ -41,7 +41,7 @@ class ScoreRange:
     def trust(self, scores: np.ndarray, recipe: Recipe) -> np.ndarray:
         """(P,) the share of a log factor that is kept. It falls with how many lengths the worst score is outside."""
         outside = np.maximum((self.low - scores) / self.low_length, (scores - self.high) / self.high_length)
-        return np.interp(outside.max(1), [recipe.score_range_start, recipe.score_range_end], [1, 0])
+        return np.interp(outside.max(1), [recipe.range_margin, recipe.score_range_end], [1, 0])
 
 
 def wild(scores: np.ndarray, same: np.ndarray, recipe: Recipe) -> np.ndarray:

@@ -6,17 +6,7 @@ import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.kernels.base import Matrix, finite, scores_against
-from kbf_jax.kernels.pairwise import distances
 from kbf_jax.objects import Objects
-from kbf_jax.preprocess.whitening import Projection, leading_eigenvectors
-
-
-@dataclass(frozen=True)
-class Euclidean:
-    """The distances of centred rows."""
-
-    def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return distances(a, b)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +57,3 @@ def fit_profiles(
         raise InputError("The kernel gives all the population's pairs the same score. Choose another.")
     profiles = Profiles(matrix, rows[index], scores[itself], float(between), float(scale))
     return profiles, profiles.likeness(scores), index
-
-
-def profile_components(profiles: np.ndarray, landmarks: np.ndarray, k: int) -> Projection:
-    """The projection on at most k leading eigenvectors of the landmarks' double-centred score matrix."""
-    among = profiles[landmarks]
-    mean = among.mean(0)
-    values, vectors = leading_eigenvectors(among - mean - mean[:, None] + mean.mean(), k)
-    return Projection(profiles.mean(0), vectors / np.sqrt(values))

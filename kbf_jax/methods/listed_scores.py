@@ -54,7 +54,7 @@ class ListedScores:
             return cls(
                 scale, combination, np.zeros(1), np.zeros(1), Scale(np.zeros(1), 1.0), recipe.soften_knee
             )
-        knots = np.unique([np.quantile(each, np.linspace(0, 1, recipe.density_knots)) for each in samples])
+        knots = np.unique([np.quantile(each, np.linspace(0, 1, recipe.rank_knots)) for each in samples])
         log_ratio = soften(log_density_ratio(knots, *samples), recipe.soften_knee)
         rising = (np.maximum.accumulate(log_ratio) + np.minimum.accumulate(log_ratio[::-1])[::-1]) / 2
         of_others = Scale(np.array([samples[1].mean()]), float(samples[1].std() or sums.std()))

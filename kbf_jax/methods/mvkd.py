@@ -41,7 +41,7 @@ class Mvkd(Method):
     def fit(self, population: Objects, whole: Objects) -> "MvkdFit":
         recipe, replicates = self.recipe, len(whole) - len(whole.sizes)
         # Near its limit U is singular in some folds and wild in the rest, so calibration reduces sooner.
-        room = min(recipe.mvkd_most_features, replicates // recipe.mvkd_replicates_per_feature)
+        room = min(recipe.most_features, replicates // recipe.replicates_per_component)
         published = KernelDensity.of(population, recipe)
         crowded = varying(whole.values).sum() > room
         calibrated = KernelDensity.of(population, recipe, dimension(whole, recipe)) if crowded else published
@@ -172,7 +172,7 @@ def _reduction(population: Objects, recipe: Recipe, components: int | None) -> t
     centre, extent, features = x.mean(0), np.ptp(x, axis=0), x.shape[1]
     scale = Scale(centre, extent * ((x - centre) / extent).std(0))
     x, df = scale(x), len(population) - len(population.sizes)
-    limit = min(df, recipe.mvkd_most_features)
+    limit = min(df, recipe.most_features)
     axes = principal_axes(x, components or limit + 1)
     if components or axes.shape[1] > limit:
         axes = axes[:, : min(components or dimension(population, recipe), max(df // 2, 1))]

@@ -32,9 +32,9 @@ class ScoreLr(Method):
         recipe = self.recipe
         scorer = (self.kernel or default_kernel(recipe)).fitted(population)
         within, between = sample_scores(scorer, population, recipe)
-        shares = np.linspace(0, 1, recipe.density_knots)
+        shares = np.linspace(0, 1, recipe.rank_knots)
         dense = np.array([np.quantile(x, shares) for x in (within, between)])
-        knots = np.union1d(dense, np.linspace(dense.min(), dense.max(), recipe.density_knots))
+        knots = np.union1d(dense, np.linspace(dense.min(), dense.max(), recipe.rank_knots))
         return ScoreLrFit(scorer, knots, log_density_ratio(knots, within, between), recipe.soften_knee)
 
 

@@ -79,7 +79,7 @@ class ScoreModel(Method):
         scorer = (self.kernel or default_kernel(recipe)).fitted(population)
         sizes, few = (
             _at_most(whole.sizes, recipe.most_source_sizes),
-            _at_most(whole.sizes, recipe.panel_source_sizes),
+            _at_most(whole.sizes, 2),
         )
         scored = ScoredPopulation.of(population, scorer, sizes)
         for_panel = scored if len(few) == len(sizes) else ScoredPopulation.of(population, scorer, few)

@@ -36,7 +36,7 @@ def sample_scores(scorer: Scorer, population: Objects, recipe: Recipe) -> tuple[
     """A fixed sample of the population's same-source scores, and one of its different-source scores."""
     rows, rng, most = scorer.prepare(population.values), np.random.default_rng(0), recipe.sampled_scores
     mates = rng.permutation(np.column_stack(population.neighbours))[:most]
-    chosen = rng.permutation(population.of_subgroup(np.arange(len(rows))))[: recipe.sampled_objects]
+    chosen = rng.permutation(population.of_subgroup(np.arange(len(rows))))[: recipe.landmarks // 2]
     some, different = rows[chosen], np.triu(population.source[chosen, None] != population.source[chosen])
     between = finite(scorer.matrix(some, some)[different])
     return scores_within(scorer, rows, mates)[:, 0, 1], rng.permutation(between)[:most]

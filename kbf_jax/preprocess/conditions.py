@@ -3,11 +3,13 @@
 A condition adds an offset to each feature, and may also distort what is left, as a blunter instrument does.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kbf_jax.objects import Objects
+from kbf_jax.preprocess.repeats import observed_means
 from kbf_jax.recipe import Recipe
 
 
@@ -27,16 +29,25 @@ class Effect:
 
 @dataclass(frozen=True, eq=False)
 class ConditionEffects:
-    """A condition that is not named here has no effect."""
+    """A condition that is not named here has no effect.
+
+    Attributes:
+        never_zero: the features in which a 0 is no measurement, but stands for a non-detect.
+    """
 
     names: tuple[str, ...] = ()
     effects: tuple[Effect, ...] = ()
+    never_zero: np.ndarray | bool = False
 
     @classmethod
     def of(cls, population: Objects, recipe: Recipe) -> "ConditionEffects":
         if population.conditions is None or population.scores is not None:
             return cls()
         names, condition = np.unique(population.conditions, return_inverse=True)
+        values = _with_limits(population)
+        of_conditions = Objects(values, condition)
+        usual = np.nan_to_num(observed_means(of_conditions, values))[of_conditions.source]
+        population = replace(population, values=usual + _filled(population, values - usual))
         offsets = _offsets(population, condition)
         shifted = population.values - offsets[condition]
         centre, unit = shifted.mean(0), shifted.std(0) + 1e-9 * np.abs(shifted).max(0) + 1e-300
@@ -53,10 +64,10 @@ class ConditionEffects:
             own = paired & (condition[first] == number)
             axes, loadings = _ridge(means[own], errors[own], recipe)
             effects.append(Effect(offset, centre, axes / unit[:, None], loadings * unit))
-        return cls(tuple(names.tolist()), tuple(effects))
+        return cls(tuple(names.tolist()), tuple(effects), population.values.min(0) > 0)
 
     def removed(self, values: np.ndarray, conditions: np.ndarray | None) -> np.ndarray:
-        """(n, p) values as they would be under the population's average condition."""
+        """(n, p) complete values, as they would be under the population's average condition."""
         if conditions is None or not self.names:
             return values
         values = values.copy()
@@ -65,11 +76,43 @@ class ConditionEffects:
         return values
 
     def removed_from(self, objects: Objects) -> Objects:
-        return (
-            replace(objects, values=self.removed(objects.values, objects.conditions))
-            if self.names
-            else objects
+        """The same for objects as they were read. A limit moves as a value does, and an empty cell stays empty."""
+        if objects.conditions is None or not self.names:
+            return objects
+        usual, zero = np.zeros(objects.values.shape), (objects.values == 0) & self.never_zero
+        for name, effect in zip(self.names, self.effects, strict=True):
+            usual[objects.conditions == name] = effect.centre + effect.offset
+        given = np.where(zero, np.nan, _with_limits(objects))
+        moved = self.removed(usual + _filled(objects, given - usual), objects.conditions)
+        limits = (
+            None if objects.limits is None else np.where(np.isfinite(objects.limits), moved, objects.limits)
         )
+        return replace(
+            objects, values=np.where(np.isnan(objects.values) | zero, objects.values, moved), limits=limits
+        )
+
+
+def removed(effects: Sequence[ConditionEffects], objects: Objects) -> Objects:
+    """The objects, with each block's effects removed."""
+    return objects.with_blocks(
+        [own.removed_from(block) for own, block in zip(effects, objects.in_blocks(), strict=True)]
+    )
+
+
+def _with_limits(objects: Objects) -> np.ndarray:
+    """The values, with each stated limit in the place of its non-detect."""
+    if objects.limits is None:
+        return objects.values
+    return np.where(np.isfinite(objects.limits), objects.limits, objects.values)
+
+
+def _filled(objects: Objects, offsets: np.ndarray) -> np.ndarray:
+    """A distortion mixes the features, so an empty cell needs some offset: that of its source, or else none."""
+    if not np.isnan(offsets).any():
+        return offsets
+    return np.where(
+        np.isnan(offsets), np.nan_to_num(observed_means(objects, offsets))[objects.source], offsets
+    )
 
 
 def _offsets(population: Objects, condition: np.ndarray) -> np.ndarray:
@@ -103,7 +146,7 @@ def _ridge(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> tuple[np.ndarray, np
         singular[: recipe.most_components],
         right[: recipe.most_components],
     )
-    ridges = (singular**2).sum() * np.geomspace(recipe.least_ridge, 1, recipe.ridges)
+    ridges = (singular**2).sum() * 10 ** np.arange(0, np.log10(recipe.least_ridge) - 0.25, -0.5)
 
     def left_out_error(ridge: float) -> float:
         kept = singular**2 / (singular**2 + ridge)
@@ -111,6 +154,6 @@ def _ridge(x: np.ndarray, y: np.ndarray, recipe: Recipe) -> tuple[np.ndarray, np
         return float(((residuals / (1 - leverage)[:, None]) ** 2).sum())
 
     best = min(ridges, key=left_out_error)
-    if not left_out_error(best) < recipe.distortion_margin * (y**2).sum():
+    if not left_out_error(best) < recipe.switch_margin * (y**2).sum():
         return nothing
     return right.T, (left * (singular / (singular**2 + best))).T @ y

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kbf_jax.objects import Objects
+from kbf_jax.preprocess.normal_model import NormalModel
 from kbf_jax.preprocess.power import BoxCox
 from kbf_jax.preprocess.repeats import observed_means
-from kbf_jax.preprocess.within_source import WithinSource
 from kbf_jax.recipe import Recipe
 from kbf_jax.schema import FEATURES, SPECTRUM, varying
 
@@ -87,7 +87,7 @@ def _floor(limits: np.ndarray, detected: np.ndarray, recipe: Recipe) -> float:
     if not len(stated):
         return detected.min(initial=np.inf)
     highest = np.quantile(detected, recipe.floor_quantile) if len(detected) else np.inf
-    return min(np.quantile(stated, recipe.limit_quantile, method="higher"), highest)
+    return min(stated.max(), highest)
 
 
 def _bridged(spectra: np.ndarray, longest: int, bridgeable: np.ndarray) -> np.ndarray:
@@ -144,7 +144,7 @@ class Gaps:
         centre, scale, sources: of each feature, and the (r, p) means of the sources.
         nearest: how many sources stand in for an open feature.
         information: (p,) the nats that agreement in each feature gives a two-level normal model.
-        within: None where the features are so many that one of them matters little.
+        normal: None where the features are so many that one of them matters little.
     """
 
     floors: Floors
@@ -153,7 +153,7 @@ class Gaps:
     sources: np.ndarray
     nearest: int
     information: np.ndarray
-    within: WithinSource | None = None
+    normal: NormalModel | None = None
 
     @classmethod
     def of(cls, population: Objects, recipe: Recipe) -> "Gaps":
@@ -164,15 +164,15 @@ class Gaps:
         sources = np.where(np.isnan(means), centre, means)
         scale = np.where(varying(sources), np.ptp(sources, axis=0), np.inf)
         scale = scale * np.maximum(((sources - centre) / scale).std(0), recipe.least_scale)
-        gaps = cls(floors, centre, scale, sources, recipe.filling_sources, np.zeros(len(centre)))
+        gaps = cls(floors, centre, scale, sources, recipe.nearest_sources, np.zeros(len(centre)))
         if population.scores is not None:
             return gaps
         complete = gaps.completed(population).objects
         complete = replace(complete, values=np.where(np.isnan(complete.values), centre, complete.values))
         information = _information(complete, recipe) * np.mean(~np.isnan(means), axis=0)
-        few = len(centre) <= recipe.most_regressed and population.kind != SPECTRUM
-        within = WithinSource.of(complete, recipe) if few else None
-        return replace(gaps, information=information, within=within)
+        few = len(centre) <= recipe.most_features and population.kind != SPECTRUM
+        normal = NormalModel.of(complete, recipe) if few else None
+        return replace(gaps, information=information, normal=normal)
 
     def completed(self, sets: Objects) -> Completed:
         """Each set is completed alone."""
@@ -183,7 +183,7 @@ class Gaps:
         if np.isnan(values).any():
             means = observed_means(sets, values)
             of_sets = np.where(np.isnan(means), sets.reduce(np.fmin, bounds), np.nan)
-            if self.within is not None:
+            if self.normal is not None:
                 measured = np.where(np.isnan(means), 1, 1 - sets.means(np.isinf(bounds).astype(float)))
             filling = np.where(np.isnan(means), np.minimum(self._like_the_nearest(means), of_sets), means)
             filled = np.where(np.isnan(values), np.minimum(filling[sets.source], bounds), values)
@@ -197,7 +197,7 @@ class Gaps:
         self, rows: np.ndarray, others: np.ndarray, lacking: np.ndarray, bounds: np.ndarray
     ) -> np.ndarray:
         """(n, p) the rows, whose lacking cells take what the other rows lead one to expect, within their bounds."""
-        expected = others if self.within is None else self.within(rows, others, lacking)
+        expected = others if self.normal is None else self.normal.expected(rows, others, lacking)
         return np.where(lacking, np.maximum(np.fmin(expected, bounds), self.floors.floor), rows)
 
     def lost_share(self, precision: np.ndarray) -> np.ndarray:
@@ -207,7 +207,7 @@ class Gaps:
 
     def _like_their_mates(self, sets: Objects, filled: np.ndarray, bounds: np.ndarray) -> np.ndarray:
         """The cells that have bounds, from the mean of their set's other objects."""
-        if self.within is None or not len(rows := np.flatnonzero(~np.isnan(bounds).all(1))):
+        if self.normal is None or not len(rows := np.flatnonzero(~np.isnan(bounds).all(1))):
             return filled
         sums, sizes = sets.reduce(np.add, filled)[sets.source[rows]], sets.sizes[sets.source[rows], None]
         mates = (sums - filled[rows]) / (sizes - 1)

@@ -12,6 +12,8 @@ import numpy as np
 from kbf_jax.objects import Objects
 from kbf_jax.recipe import Recipe
 
+_LOGARITHM = 0.01  # a power that is as good as the logarithm
+
 
 @dataclass(frozen=True, eq=False)
 class BoxCox:
@@ -31,9 +33,9 @@ class BoxCox:
         # A zero counts as lying one smallest value below that value.
         shift = np.where(usable, smallest, 1) * np.where(x.min(0) > 0, recipe.power_shift, 1)
         unit = np.abs(x).max(0) + ~x.any(0)
-        some = reference.take(reference.source % ceil(len(x) / recipe.power_objects) == 0)
+        some = reference.take(reference.source % ceil(len(x) / (2 * recipe.sample_size)) == 0)
         slopes = _noise_slopes(some, shift, unit, usable, recipe)
-        powers = np.where(usable, np.clip(1 - slopes, recipe.least_power, 1), 1)
+        powers = np.where(usable, np.clip(1 - slopes, _LOGARITHM, 1), 1)
         return cls(powers, shift * usable, unit, np.where(usable, shift / unit, 1))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Steps that come before a kernel or a model. Each is fitted on reference objects, and maps every object alone."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
@@ -16,6 +16,7 @@ from kbf_jax.schema import SPECTRUM, kind_of, varying
 Transform = Callable[[np.ndarray], np.ndarray]
 """(n, p) values to (n, q) rows."""
 
+_ROUNDING = 1e-5  # of a feature's mean: finer variation is not scaled up
 _TAP_REACH = 4  # deviations at which a Gaussian filter is cut off
 
 
@@ -135,12 +136,7 @@ def rank(reference: Objects, recipe: Recipe) -> Transform:
 def power(reference: Objects, recipe: Recipe) -> Transform:
     """The power of each feature that evens out its noise, then `standardise`."""
     box_cox = BoxCox.fit(reference, recipe)
-    return Chain(
-        (
-            box_cox,
-            _standardise(box_cox(reference.values), replace(recipe, least_scale=recipe.least_power_scale)),
-        )
-    )
+    return Chain((box_cox, _standardise(box_cox(reference.values), recipe)))
 
 
 def power_rank(reference: Objects, recipe: Recipe) -> Transform:
@@ -210,7 +206,7 @@ def _standardise(values: np.ndarray, recipe: Recipe) -> Transform:
     relative = Scale(centre, extent)(x)  # the squares of the values themselves could overflow
     deviation = np.sqrt(np.einsum("ij,ij->j", relative, relative) / len(x))
     scale = extent * np.maximum(deviation, recipe.least_scale)
-    return Chain((columns, Scale(centre, np.maximum(scale, recipe.least_relative_scale * np.abs(centre)))))
+    return Chain((columns, Scale(centre, np.maximum(scale, _ROUNDING * np.abs(centre)))))
 
 
 PREPROCESSORS: dict[str, Callable[[Objects, Recipe], Transform]] = {

@@ -8,6 +8,8 @@ from kbf_jax.errors import InputError
 from kbf_jax.objects import Objects
 from kbf_jax.recipe import Recipe
 
+LEAST_COMPONENTS = 2  # with one, sets would have no direction from each other
+
 _NO_VARIANCE = 1e-11  # an eigenvalue below this share of the largest is rounding
 # SciPy can stop at a share of the eigenvectors, but other threads wait for it. So it pays only for a small share.
 _FEW_EIGENVECTORS = 0.04
@@ -39,6 +41,11 @@ class TwoLevel(Projection):
         """The same, with the directions in which sources hardly differ shrunk."""
         return Projection(self.centre, self.axes * np.sqrt(self.between / (1 + self.between)))
 
+    @property
+    def scatter(self) -> float:
+        """How far an object then lies from its source's mean."""
+        return float(np.sqrt((self.between / (1 + self.between)).sum()))
+
 
 @dataclass(frozen=True, eq=False)
 class Damping:
@@ -55,9 +62,12 @@ class Damping:
 
     @classmethod
     def fit(cls, rows: np.ndarray, reference: Objects, k: int, recipe: Recipe) -> "Damping":
-        """A direction of variance λ is multiplied by (1 + λ / floor)^-½: whitening, with a ridge."""
+        """A direction of variance λ is multiplied by (1 + λ / floor)^-½: whitening, with a ridge.
+
+        Damping needs no between-source variance, so it takes twice the k directions that a model could.
+        """
         contrasts = within_contrasts(rows, reference, recipe)
-        axes = coarse(principal_axes(contrasts, k))
+        axes = coarse(principal_axes(contrasts, 2 * k))
         variances, total = ((contrasts @ axes) ** 2).sum(0), np.vdot(contrasts, contrasts)
         directions = min(len(rows) - len(reference.sizes), rows.shape[1])
         factors = (1 + variances / (recipe.damping_floor * total / directions)) ** -0.5
@@ -73,7 +83,7 @@ def dimension(reference: Objects, recipe: Recipe) -> int:
     """How many coordinates the reference objects can support a within-source covariance for."""
     replicates = len(reference) - len(reference.sizes)
     wanted = replicates // recipe.replicates_per_component
-    return min(max(wanted, recipe.least_components), recipe.most_components)
+    return min(max(wanted, LEAST_COMPONENTS), recipe.most_components)
 
 
 def principal_components(rows: np.ndarray, k: int) -> Projection:

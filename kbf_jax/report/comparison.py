@@ -5,9 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from kbf_jax.api.modelling import MOST_STATED
+from kbf_jax.api.tables import steps_table
 from kbf_jax.objects import Objects
+from kbf_jax.preprocess.conditions import removed
 from kbf_jax.report import plot_agreement, plot_data, plot_groups, plot_validation
 from kbf_jax.report.figures import BLUE, embed, legend, panels
 from kbf_jax.report.plot_data import Picture, first_set
@@ -15,10 +18,9 @@ from kbf_jax.report.plot_validation import Curve
 from kbf_jax.report.sections import MOST_ROWS, Context, counted, leading, pair_map
 from kbf_jax.report.wording import VerbalScale, shorten
 from kbf_jax.system import rehearsals
-from kbf_jax.system.case import measured_in
 
 if TYPE_CHECKING:
-    from kbf_jax.api.compare import Comparison
+    from kbf_jax.api.comparison import Comparison
     from kbf_jax.system.fitted import Rehearsal
     from kbf_jax.validation.performance import Tally
 
@@ -30,7 +32,7 @@ _STATED_ENTRIES, _STATED_CHARACTERS, _LONGEST_KEY = 10, 1300, 28
 def comparison(result: Comparison, scale: VerbalScale) -> Context:
     table, fitted, outcome = result.table, result.system.fitted, result.outcome
     log10_bf, withheld = table["log10_bf"].to_numpy(), table["withheld"].to_numpy(bool)
-    mixed = np.tile(outcome.trace.counts > 1, len(outcome.known.notes))
+    mixed = np.tile(outcome.trace.counts > 1, len(outcome.known.counts))
     first_members = result.members.iloc[0]
     context = {
         "first": table.iloc[0],
@@ -38,7 +40,7 @@ def comparison(result: Comparison, scale: VerbalScale) -> Context:
         "stated": list(table.itertuples()) if len(table) <= MOST_STATED else [],
         **case_info(result.settings.get("case_info", {})),
         "rehearsed": _rehearsed(result),
-        "line_ups": [fitted.line_ups[fitted.validated.index(each)] for each in result.bases],
+        "steps": _steps(result),
         "pictures": _by_block(result),
         "members": np.isfinite(first_members["constant"])
         and [(each, first_members[each.name]) for each in fitted.members],
@@ -80,6 +82,12 @@ def case_info(entries: dict[str, str]) -> Context:
     return {"case_info": stated, "whole_case_info": named if stated != named else []}
 
 
+def _steps(result: Comparison) -> pd.DataFrame:
+    """The ledger of the first pairs, in whole chains."""
+    names = result.table[["known", "trace"]][:MOST_STATED]
+    return steps_table(names, result.outcome.sets.take(np.arange(len(names))))
+
+
 def _rehearsed(result: Comparison) -> list[Rehearsal]:
     """The system's rehearsals of the kinds that this case is."""
     outcome, sets = result.outcome, (result.data.tables["known"], result.data.tables["trace"])
@@ -91,7 +99,7 @@ def _rehearsed(result: Comparison) -> list[Rehearsal]:
         rehearsals.GAPS: any(_has_empty_cells(block.take(block.measured)) for block in blocks),
         rehearsals.OTHER_LIMITS: has_limits,
     }
-    return [each for each in result.system.fitted.rehearsals if applies.get(each.kind)]
+    return [each for kind in applies if applies[kind] and (each := result.rehearsal(kind))]
 
 
 def _has_empty_cells(objects: Objects) -> bool:
@@ -101,22 +109,22 @@ def _has_empty_cells(objects: Objects) -> bool:
 
 def _by_block(result: Comparison) -> list[dict[str, Any]]:
     """The first pair's measurements, and how its leading groups agree, in the blocks that it has."""
-    outcome, row = result.outcome, int(result.outcome.leading[0])
+    fitted, outcome, row = result.system.fitted, result.outcome, int(result.outcome.leading[0])
     sets = [result.data.tables[role] for role in ("known", "trace")]
-    numbers = divmod(row, len(outcome.trace.owner))
-    groups = [each.objects.take(each.objects.rows[n]) for each, n in zip(outcome[:2], numbers, strict=True)]
-    by_block = zip(*(each.in_blocks() for each in (*sets, *groups)), strict=True)
+    leading = (outcome.known, outcome.groups.first[row]), (outcome.trace, outcome.groups.second[row])
+    groups = [removed(fitted.effects, each.sets.take(each.rows[number])) for each, number in leading]
+    by_block = zip(*(each.in_blocks() for each in (fitted.population, *sets, *groups)), strict=True)
     pictures: list[dict[str, Any]] = []
-    for block, weighed, (known, trace, *own) in zip(
-        result.system.fitted.own_blocks, outcome.by_block, by_block, strict=False
+    for block, ledger, (population, known, trace, *own) in zip(
+        fitted.own_blocks, outcome.by_block, by_block, strict=False
     ):
         if len(pictures) == _MOST_BLOCKS_DRAWN or not all(side.measured.any() for side in own):
             continue
         shown = [first_set(known, "Known"), first_set(trace, "Trace")]
-        agreement = weighed.basis[row] >= 0 and plot_agreement.agreement(
-            block, *(measured_in(x)[0] for x in own)
+        agreement = ledger.basis[row] >= 0 and plot_agreement.agreement(
+            block, *(side.take(side.measured) for side in own), recipe=fitted.recipe
         )
-        measurements = plot_data.measurements(block.population, "population", shown)
+        measurements = plot_data.measurements(population, "population", shown)
         pictures.append({"block": block.name, "measurements": measurements, "agreement": agreement})
     return pictures
 
@@ -130,8 +138,9 @@ def _group_pictures(result: Comparison) -> list[Picture]:
         if (groups.counts > 1).any():
             number, sets = int((groups.counts > 1).argmax()), result.data.tables[role]
             rows = table[(table["set"] == role) & (table[role] == sets.names[number])]
-            grouping = result.system.fitted.with_scores(sets.scores).grouping
-            pictures.append(plot_groups.groups(grouping, groups, number, rows))
+            pictures.append(
+                plot_groups.groups(result.system.fitted.with_scores(sets.scores), groups, number, rows)
+            )
     return pictures
 
 

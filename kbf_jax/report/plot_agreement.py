@@ -11,11 +11,12 @@ from matplotlib.patches import Patch
 
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.transforms import derivative, standardise
+from kbf_jax.recipe import Recipe
 from kbf_jax.report.figures import GREEN, GREY, INK, PALE, PURPLE, embed, panels
 from kbf_jax.report.plot_data import MOST_FEATURES, Picture
 from kbf_jax.report.wording import shorten
 from kbf_jax.schema import SCORES, SPECTRUM, varying
-from kbf_jax.system.contents import FittedBlock
+from kbf_jax.system.fitted import FittedBlock
 
 _DIFFERS = 3  # standard errors
 _RARE = 0.1  # share of the population's sources
@@ -35,14 +36,16 @@ class _Profile(NamedTuple):
         return np.select([self.gap > _DIFFERS, self.alike <= _RARE], [differs, rare], common).tolist()
 
 
-def agreement(block: FittedBlock, known: Objects, trace: Objects) -> Picture | None:
-    """A score matrix has no features to show. Nor is a feature shown that one of the sets lacks."""
+def agreement(block: FittedBlock, known: Objects, trace: Objects, *, recipe: Recipe) -> Picture | None:
+    """Of sets whose conditions have been removed. A score matrix has no features to show. Nor is a feature shown
+    that one of the sets lacks.
+    """
     if block.population.kind == SCORES:
         return None
     (known, known_bounds, *_), (trace, trace_bounds, *_) = map(block.gaps.completed, (known, trace))
-    population, known, trace = map(block.whole.effects.removed_from, (block.population, known, trace))
+    population = block.population
     spectrum, columns = population.kind == SPECTRUM, np.flatnonzero(varying(population.values))
-    view = (derivative if spectrum else standardise)(population, block.recipe)
+    view = (derivative if spectrum else standardise)(population, recipe)
     starts = (
         np.unique(np.linspace(0, len(columns), _REGIONS, endpoint=False).astype(int))
         if spectrum

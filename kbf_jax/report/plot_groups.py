@@ -4,11 +4,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from kbf_jax.guards.geometry import UNSCORED
+from kbf_jax.preprocess.conditions import removed
 from kbf_jax.report.figures import GREY, INK, PALE, PALETTE, embed, in_factors, panels
 from kbf_jax.report.plot_data import Picture
 from kbf_jax.report.wording import shorten
-from kbf_jax.system.cohesion import UNSCORED
-from kbf_jax.system.grouping import Grouping, Groups
+from kbf_jax.system.fitted import Fitted
+from kbf_jax.system.partitions import Groups, linkage, square
+from kbf_jax.system.preparation import distances_among
 
 _MOST_LABELS, _MOST_PARTNERS = 30, 4
 _MARKERS, _STAGGER = "oDs^", 0.2
@@ -16,12 +19,12 @@ _ABOVE_THE_REST = 2  # where objects that were never compared are drawn to join
 _LEAF_SPACING = 10  # as SciPy lays a dendrogram out
 
 
-def groups(grouping: Grouping, of_sets: Groups, number: int, rows: pd.DataFrame) -> Picture:
+def groups(system: Fitted, of_sets: Groups, number: int, rows: pd.DataFrame) -> Picture:
     """Of the numbered set, whose rows of groups.csv are given."""
     role = rows["set"].iloc[0]
     other = "known" if role == "trace" else "trace"
     figure, (tree, factors) = panels(2, height=2.75, left=0.6, bottom=0.8, gap=0.8)
-    _tree(tree, grouping, of_sets, np.flatnonzero(of_sets.owner == number))
+    _tree(tree, system, of_sets, of_sets.starts[number] + np.arange(of_sets.counts[number]))
     partners = rows[other].unique()[:_MOST_PARTNERS]
     for number, (marker, partner) in enumerate(zip(_MARKERS, partners, strict=False)):
         offset = _STAGGER * (number - (len(partners) - 1) / 2)
@@ -46,30 +49,31 @@ def groups(grouping: Grouping, of_sets: Groups, number: int, rows: pd.DataFrame)
     named = "" if (name := rows[role].iloc[0]) == role else f" “{shorten(name)}”"
     return Picture(
         embed(figure),
-        f"The {role} set{named}. Left: objects are joined, the closest first, at their mean "
-        "distance; the usual pair from one source is 1 apart. What joins only above the dashed line is kept apart. "
+        f"The {role} set{named}. Left: objects are joined, the closest first, by their closest "
+        "link; the usual pair from one source is about 1 apart. What joins only above the grey band is kept apart, and "
+        "within it both ways are weighed. "
         "Right: a group without a mark has no factor.",
     )
 
 
-def _tree(axes: Axes, grouping: Grouping, of_sets: Groups, own: np.ndarray) -> None:
-    from scipy.cluster.hierarchy import dendrogram, linkage
+def _tree(axes: Axes, system: Fitted, of_sets: Groups, own: np.ndarray) -> None:
+    from scipy.cluster.hierarchy import dendrogram, single
 
-    rows = np.concatenate([of_sets.objects.rows[group] for group in own])
-    objects, limit = of_sets.objects.take(rows), grouping.cohesion.limit
-    apart = grouping.distances(objects)
-    highest = _ABOVE_THE_REST * apart[apart < UNSCORED].max(initial=limit)
-    joins = linkage(apart, "average")
-    joins[:, 2] = np.minimum(joins[:, 2], highest)
+    rows = np.concatenate([of_sets.rows[group] for group in own])
+    group = np.repeat(np.arange(len(own)), [len(of_sets.rows[group]) for group in own])
+    objects, limits, pairs = of_sets.sets.take(rows), system.cohesion.split, np.triu_indices(len(rows), 1)
+    links, limit = (
+        linkage(square(distances_among(system, removed(system.effects, objects))(*pairs)))[pairs],
+        limits[0],
+    )
+    joins = single(np.minimum(links, _ABOVE_THE_REST * links[links < UNSCORED].max(initial=limits[1])))
     drawn, floor = dendrogram(joins, no_plot=True), min(max(joins[:, 2].min(), 0.2), limit) / 2
     for across, up in zip(drawn["icoord"], drawn["dcoord"], strict=True):
         axes.plot(across, np.maximum(up, floor), color=GREY, lw=0.9)
     leaves, places = np.array(drawn["leaves"]), _LEAF_SPACING * (np.arange(len(rows)) + 0.5)
-    axes.scatter(
-        places, np.full(len(rows), floor), 30, _colours(objects.source[leaves]), clip_on=False, zorder=3
-    )
-    axes.axhline(limit, color=INK, lw=0.7, ls="--")
-    names = of_sets.places[rows] if objects.fragments is None else objects.fragments
+    axes.scatter(places, np.full(len(rows), floor), 30, _colours(group[leaves]), clip_on=False, zorder=3)
+    axes.axhspan(*limits, color=PALE, lw=0, zorder=0)
+    names = of_sets.sets.turn[rows] + 1 if objects.fragments is None else objects.fragments
     labels = [shorten(str(name), 6) for name in names[leaves]] if len(rows) <= _MOST_LABELS else []
     axes.set_xticks(places[: len(labels)], labels, rotation=90 * (sum(map(len, labels)) > 36))
     axes.set(

@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from kbf_jax.api.compare import Comparison
-from kbf_jax.api.fit import System
+from kbf_jax.api.comparison import Comparison
 from kbf_jax.api.frozen import SYSTEM, Frozen
 from kbf_jax.api.lists import WeighedList
 from kbf_jax.api.result import Result
+from kbf_jax.api.verify import FILES, checksums
 from kbf_jax.errors import InputError
 from kbf_jax.io.case_files import write_inputs, write_list
 from kbf_jax.io.output import output_folder
@@ -52,6 +52,8 @@ def save(
         raise InputError(
             f"save takes one result, such as that of compare or validate, not a {type(result).__name__}."
         )
+    if isinstance(result, Frozen):
+        result = result.completed()
     if not isinstance(scale, VerbalScale):
         scale = DEFAULT_SCALE if scale is None else VerbalScale.read(scale)
     record = {
@@ -71,8 +73,10 @@ def save(
         write_record(folder, record)
         if result.sampled is not None:
             result.sampled.to_netcdf(folder / POSTERIOR, engine="h5netcdf")
-        page = render(result, json.loads((folder / RECORD).read_bytes()), scale, folder)
-        (folder / REPORT).write_text(page, encoding="utf-8")
+        record = json.loads((folder / RECORD).read_bytes())
+        (folder / REPORT).write_text(render(result, record, scale, folder), encoding="utf-8")
+        if isinstance(result, Comparison | WeighedList):
+            write_record(folder, record | {FILES: checksums(folder, record)})
     return Path(out)
 
 
@@ -94,7 +98,7 @@ def _save_case(result: Comparison | WeighedList, folder: Path) -> dict[str, Any]
 
 
 def _save_system(system: Frozen, folder: Path) -> dict[str, Any]:
-    if isinstance(system, System) and system.changes is not None:
+    if system.changes is not None:
         write_table(system.changes, folder / CHANGES)
     checksum = stored_checksum(system.save(folder / SYSTEM))
     return {"system": system.citation | {"path": SYSTEM, "checksum": checksum}}

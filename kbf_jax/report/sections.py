@@ -18,9 +18,9 @@ from kbf_jax.report.plot_validation import Curve
 
 if TYPE_CHECKING:
     from kbf_jax.api.classify import Classification
-    from kbf_jax.api.fit import System
+    from kbf_jax.api.ranking import Search
     from kbf_jax.api.result import Result, Validation
-    from kbf_jax.api.search import Search
+    from kbf_jax.api.system import System
     from kbf_jax.api.two_stage import TwoStage
     from kbf_jax.validation.performance import Tally
 
@@ -65,13 +65,12 @@ def validation_plots(outcomes: Mapping[tuple[str, str], Tally], folder: Path) ->
 
 
 def search(result: Search) -> Context:
-    table, fitted = result.table, result.system.fitted
+    table = result.table
     best = table[table["rank"] <= _MOST_CANDIDATES].groupby("trace", sort=False)
     return {
         "traces": [list(rows.itertuples()) for _, rows in islice(best, _MOST_TRACES)],
         "sources": int(table["rank"].max()),
         "withheld": counted(table["guard"][table["withheld"]]),
-        "line_ups": [fitted.line_ups[fitted.validated.index(each)] for each in result.bases],
     }
 
 

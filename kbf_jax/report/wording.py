@@ -255,6 +255,48 @@ def _conditions(model: str, mixed: bool, supported: bool) -> tuple[str, str]:
     return f"the two sets {first}", f"they {second}"
 
 
+def difference(distinguishable: bool, times: float, where: str, mixed: bool = False) -> str:
+    """The finding of the mismatch check. `times` is in units of the usual difference within a source."""
+    if math.isnan(times):
+        return ""
+    size = f"{times:.1f}" if times < 10 else f"{float(f'{times:.2g}'):,.0f}"
+    amount = f"{size} times as much as two sets from one source usually do"
+    if not distinguishable:
+        sets = "The known set and the closest group of the trace" if mixed else "The two sets"
+        return f"{sets} were not distinguished. They differ {amount}."
+    verdict = (
+        "Every group of the trace is distinguishable from the known set"
+        if mixed
+        else "The two sets are distinguishable"
+    )
+    subject = "The closest and the known set" if mixed else "Overall they"
+    return (
+        f"{verdict}{f', most clearly at {shorten(where, 120)}' if where else ''}. {subject} differ {amount}."
+    )
+
+
+def disagreement(distinguishable: bool, log10_bf: float, bound: str = "") -> str:
+    """How that finding stands to the factor; empty where nothing needs saying."""
+    if math.isnan(log10_bf):
+        return "Without a factor, that difference is no exclusion: see the reason below." * distinguishable
+    if is_neutral(log10_bf):
+        return ""
+    if distinguishable and log10_bf > 0:
+        return (
+            "This finding and the factor disagree. The sets are far more alike than those of two random sources, yet "
+            "differ more than those of one do. Near relatives, such as two batches of one product, give that."
+        )
+    if not distinguishable and log10_bf < 0:
+        return (
+            "This finding and the factor disagree. The difference is too small to tell the sets apart by itself, but "
+            "is more usual between two sources than within one."
+        )
+    limited = (
+        "The factor below is limited by the population's size, and not by any doubt about this difference."
+    )
+    return limited * bool(distinguishable and bound)
+
+
 def interval_test(verdict: str, disagrees: bool) -> str:
     """The laboratories' criterion, beside the factor."""
     if verdict == "not tested":

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from kbf_jax.recipe import Recipe
-from kbf_jax.system.validating import FoldFits
+from kbf_jax.system.cross_validation import FoldFits
 from kbf_jax.validation.calibration import calibrate
 from kbf_jax.validation.metrics import cross_entropy
 from kbf_jax.validation.pseudo_cases import PseudoCases, Truth
@@ -22,7 +22,7 @@ def choose(
     """
     factors = {}
     for name, fits in candidates.items():
-        tried = [_held_out(fits, cases) for cases in each_standing]
+        tried = [_held_out(fits, cases, recipe) for cases in each_standing]
         factors[name], weights, first, second = map(np.concatenate, zip(*tried, strict=True))
     truth = Truth(first, second)
 
@@ -47,10 +47,10 @@ def choose(
     )
 
 
-def _held_out(fits: FoldFits, cases: PseudoCases) -> tuple[np.ndarray, ...]:
+def _held_out(fits: FoldFits, cases: PseudoCases, recipe: Recipe) -> tuple[np.ndarray, ...]:
     """The bounded factors, weights and sources of the cases within the disjoint couples of folds."""
     folds = fits.folds
     trials = fits.trials(cases, folds.disjoint)
-    cross_fitted = calibrate(trials, folds, folds.disjoint, fits.recipe)
+    cross_fitted = calibrate(trials, folds, folds.disjoint, recipe)
     final = cross_fitted.calibration.map
     return final.bounded(final(cross_fitted.sums(trials))), trials.weights, *trials.truth

@@ -1,27 +1,30 @@
 """A system for a list of comparisons. It has the calibration, the bounds and the intervals of any other."""
 
 import hashlib
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kbf_jax import __version__
 from kbf_jax.comparisons import Comparisons
 from kbf_jax.device import one_thread
 from kbf_jax.errors import InputError
 from kbf_jax.guards.score_range import OUT_OF_RANGE, ScoreRange
 from kbf_jax.methods.listed_scores import MEMBERS, ListedScores
 from kbf_jax.objects import Objects
-from kbf_jax.recipe import Recipe
+from kbf_jax.preprocess.transforms import NormalScores, Scale
+from kbf_jax.recipe import METHOD_VERSION, Recipe
+from kbf_jax.records import field_names
 from kbf_jax.schema import varying
-from kbf_jax.system.weighed import Weighed, bound_reached
-from kbf_jax.validation.calibration import Calibration, CrossFitted, calibrate
+from kbf_jax.system.ledger import BOUNDS, CALIBRATED, CALIBRATION, TYPICALITY, Ledger
+from kbf_jax.validation.calibration import BoundedMap, Calibration, CrossFitted, WeightedSum, calibrate
 from kbf_jax.validation.folds import MIN_SOURCES, Folds, Held
 from kbf_jax.validation.interface import Member
+from kbf_jax.validation.logistic import LinearMap
 from kbf_jax.validation.metrics import cross_entropy
-from kbf_jax.validation.performance import Performance
+from kbf_jax.validation.performance import Performance, Tally
 from kbf_jax.validation.pseudo_cases import Truth
 from kbf_jax.validation.trials import Trials, run_trials, unseen
 from kbf_jax.validation.uncertainty import Uncertainty
@@ -50,33 +53,29 @@ class FittedList:
     range: ScoreRange
     calibration: Calibration
     uncertainty: Uncertainty
-    performance: Performance
+    performance: Performance = field(default_factory=lambda: Performance({}, Tally(*np.empty((4, 0)))))
 
     @property
     def members(self) -> list[Member]:
         return list(MEMBERS[: len(self.calibration.combination.slopes)])
 
-    def weigh(self, scores: np.ndarray) -> Weighed:
+    def weigh(self, scores: np.ndarray) -> Ledger:
         """Of (P, columns) scores. Each row is weighed alone."""
-        members = len(self.members)
-        result = Weighed.nothing(len(scores), members, NO_SCORE)
-        scored = np.flatnonzero(~np.isnan(scores).any(1))
-        evidence, final = self.fit(scores[scored])[:, :members], self.calibration.map
-        calibrated, trust = self.calibration(evidence), self.range.trust(scores[scored], self.recipe)
-        reported = _guarded(final.bounded(calibrated), trust)
-        is_lowered = np.abs(final.bounded(calibrated)) * (1 - trust) >= self.recipe.least_mentioned
-        own = Weighed.nothing(len(scored), members, "")._replace(
-            contributions=self.calibration.contributions(evidence),
-            calibrated=calibrated,
-            lower=np.full(len(scored), final.lower),
-            upper=np.full(len(scored), final.upper),
-            reported=reported,
-            low=self.uncertainty.bounded(calibrated, final, -1) * trust,
-            high=self.uncertainty.bounded(calibrated, final, 1) * trust,
-            bound=bound_reached(reported, final.lower, final.upper),
-            reason=np.array(["", OUT_OF_RANGE], object)[1 * (is_lowered | (trust == 0))],
+        members, scored = len(self.members), np.flatnonzero(~np.isnan(scores).any(1))
+        result, ledger = Ledger.empty(len(scores), members, NO_SCORE), Ledger.empty(len(scored), members)
+        evidence, trust = self.fit(scores[scored])[:, :members], self.range.trust(scores[scored], self.recipe)
+        ledger.contributions[:], ledger.calibrated[:] = (
+            self.calibration.contributions(evidence),
+            self.calibration(evidence),
         )
-        result.put(scored, own)
+        ledger.enter(CALIBRATION, ledger.calibrated, CALIBRATED)
+        ledger.hold_within_bounds(BOUNDS, self.calibration.map, self.uncertainty)
+        ledger.enter(
+            TYPICALITY, np.where(trust > 0, ledger.reported * trust, np.nan), OUT_OF_RANGE, 1 - trust, 0
+        )
+        ledger.interval[:] *= trust[:, None]
+        ledger.bound[trust < 1] = 0
+        result.put(scored, ledger)
         return result
 
 
@@ -89,9 +88,13 @@ def fit_list(comparisons: Comparisons, recipe: Recipe) -> FittedList:
     recipe = replace(recipe, smoothing=recipe.list_smoothing)
     folds, weights = _deal(truth, recipe), truth.weights()
 
-    def evidence(ranked: bool, held: Held, rows: np.ndarray) -> np.ndarray:
+    @cache
+    def fit_without(ranked: bool, held: Held) -> ListedScores:
         rest = unseen(truth, folds, held)
-        return ListedScores.fit(scores[rest], truth.same[rest], weights[rest], ranked, recipe)(scores[rows])
+        return ListedScores.fit(scores[rest], truth.same[rest], weights[rest], ranked, recipe)
+
+    def evidence(ranked: bool, held: Held, rows: np.ndarray) -> np.ndarray:
+        return fit_without(ranked, held)(scores[rows])
 
     plain, by_rank = (
         _calibrated(run_trials(truth, folds, folds.couples, partial(evidence, ranked)), folds, recipe)
@@ -99,28 +102,33 @@ def fit_list(comparisons: Comparisons, recipe: Recipe) -> FittedList:
     )
     ranked = by_rank.cllr < recipe.switch_margin * plain.cllr
     _, every, trials, cross_fitted = by_rank if ranked else plain
-    calibrated, bounded = cross_fitted.held_out(trials)
-    trust = np.ones(len(bounded))
-    for number, held in enumerate(folds.couples):
-        own, rest = trials.couple == number, unseen(truth, folds, held)
-        if own.any() and rest.any():
-            trust[own] = ScoreRange.of(scores[rest], truth.same[rest]).trust(scores[trials.case[own]], recipe)
-
-    digest = hashlib.sha256(repr((__version__, MODEL, comparisons.columns, recipe)).encode())
+    digest = hashlib.sha256(repr((METHOD_VERSION, MODEL, comparisons.columns, recipe.changes)).encode())
     digest.update(np.ascontiguousarray(np.column_stack([scores, *truth]), "<f8").data)
-    return FittedList(
+    system = FittedList(
         identity=digest.hexdigest(),
         recipe=recipe,
         columns=comparisons.columns,
         sources=None if comparisons.sources is None else len(folds.fold),
-        fit=ListedScores.fit(scores, truth.same, weights, ranked, recipe),
+        fit=fit_without(ranked, ()),
         range=ScoreRange.of(scores, truth.same),
         calibration=cross_fitted.calibration,
         uncertainty=Uncertainty.of(every, trials, cross_fitted, recipe),
-        performance=Performance.of(
-            _guarded(bounded, trust), calibrated, trials.truth, trials.weights, truth, recipe.resamples
-        ),
     )
+    tested = Ledger.empty(len(trials.case), len(system.members))
+    for number in np.unique(trials.couple):
+        held, own = folds.couples[number], np.flatnonzero(trials.couple == number)
+        rest = unseen(truth, folds, held)
+        without = replace(
+            system,
+            fit=fit_without(ranked, held),
+            range=ScoreRange.of(scores[rest], truth.same[rest]) if rest.any() else system.range,
+            calibration=cross_fitted.without[number],
+        )
+        tested.put(own, without.weigh(scores[trials.case[own]]))
+    held_out = Performance.of(
+        tested.reported, tested.calibrated, trials.truth, trials.weights, truth, recipe.resamples
+    )
+    return replace(system, performance=held_out)
 
 
 class _Tried(NamedTuple):
@@ -183,5 +191,29 @@ def _deal(truth: Truth, recipe: Recipe) -> Folds:
     return Folds(count, np.argsort(np.argsort(~has_match, kind="stable")) % count)
 
 
-def _guarded(bounded: np.ndarray, trust: np.ndarray) -> np.ndarray:
-    return np.where(trust > 0, bounded * trust, np.nan)
+def carried_over(fit: Mapping[str, Any], recipe: Recipe) -> FittedList:
+    """From the plain form of a calibration whose list of comparisons was not kept."""
+
+    def built(kind: Any, entries: Mapping[str, Any], **parts: Any) -> Any:
+        return kind(**{name: entries[name] for name in field_names(kind)} | parts)
+
+    scores, summed = fit["fit"], fit["calibration"]["combination"]
+    return built(
+        FittedList,
+        fit,
+        recipe=recipe,
+        fit=built(
+            ListedScores,
+            scores,
+            scale=built(NormalScores if "knots" in scores["scale"] else Scale, scores["scale"]),
+            combination=built(LinearMap, scores["combination"]),
+            of_others=built(Scale, scores["of_others"]),
+        ),
+        range=built(ScoreRange, fit["range"]),
+        calibration=Calibration(
+            built(WeightedSum, summed, weighting=built(LinearMap, summed["weighting"])),
+            built(BoundedMap, fit["calibration"]["map"]),
+        ),
+        uncertainty=built(Uncertainty, fit["uncertainty"]),
+        performance=Performance(fit["performance"]["figures"], built(Tally, fit["performance"]["tally"])),
+    )

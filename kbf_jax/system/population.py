@@ -1,6 +1,6 @@
 """From the population as it was read to one that is ready to be fitted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,17 +10,16 @@ import numpy as np
 from kbf_jax.errors import InputError
 from kbf_jax.kernels import Kernel
 from kbf_jax.objects import Objects
+from kbf_jax.preprocess.conditions import ConditionEffects, removed
 from kbf_jax.preprocess.gaps import Gaps
 from kbf_jax.preprocess.repeats import averaged
 from kbf_jax.preprocess.transforms import Columns
 from kbf_jax.recipe import Recipe
 from kbf_jax.schema import kind_of, varying
-from kbf_jax.system.cohesion import Cohesion
-from kbf_jax.system.grouping import Grouping
-from kbf_jax.system.line_ups import TOGETHER, Roster
+from kbf_jax.system.blocks import TOGETHER, BlockLayout
 from kbf_jax.system.screen import Screen, uncovered
-from kbf_jax.validation.copies import without_copies
-from kbf_jax.validation.folds import MIN_SOURCES, require_population
+from kbf_jax.validation.copies import original_rows
+from kbf_jax.validation.folds import MIN_SOURCES, Folds, Held, require_population
 from kbf_jax.validation.ordering import Ordering
 
 _IDENTICAL = "All the population's objects are identical, so nothing can be learnt from them."
@@ -37,57 +36,98 @@ class Prepared(NamedTuple):
     lent: Objects | None = None  # the sources outside a subgroup
 
     @classmethod
-    def of(cls, population: Objects, kernel: Kernel | None, recipe: Recipe) -> "Prepared":
-        own, lent = population, None
-        if population.relevant is not None:
-            own, lent = population.take(population.relevant), population.take(~population.relevant)
+    def of(cls, population: Objects, as_a_case: Objects, kernel: Kernel | None, recipe: Recipe) -> "Prepared":
+        """`as_a_case` has the values that the objects would get in a case, by which their copies are found."""
+        own, lent = (
+            _own(population),
+            None if population.relevant is None else population.take(~population.relevant),
+        )
         columns, constants = _usable_features(own, kernel)
-        return cls(own, columns, Screen.of(own, recipe), constants, lent)
+        return cls(own, columns, Screen.of(_own(as_a_case), recipe), constants, lent)
 
 
-class Population(NamedTuple):
+class PreparedPopulation(NamedTuple):
     """A population that is ready for a system."""
 
-    whole: Objects  # with every block, and with any sources outside the subgroup
-    roster: Roster
-    blocks: tuple[Prepared, ...]  # one for each of the roster's, as are the gaps
+    own: Objects  # as it was measured, with every block; of a subgroup, only that
+    folds: Folds
+    effects: dict[Held, tuple[ConditionEffects, ...]]  # of each block, by the folds that they have not seen
+    layout: BlockLayout
+    blocks: tuple[Prepared, ...]  # one for each of the layout's, as are the gaps
     gaps: tuple[Gaps, ...]
-    grouping: Grouping
     notes: list[str]
 
 
 def prepare(population: Objects, kernel: Kernel | None, recipe: Recipe) -> Prepared:
     """Check a population without gaps, take all its columns together, and set aside what would mislead."""
     population, notes = _in_order(population, recipe)
-    prepared = Prepared.of(population, kernel, recipe)
+    _require_subgroup(population)
+    prepared = Prepared.of(population, population, kernel, recipe)
     return prepared._replace(notes=notes + prepared.notes)
 
 
-def prepare_for_a_system(population: Objects, kernel: Kernel | None, recipe: Recipe) -> Population:
-    """The same, block by block, for a population as it comes."""
+def prepare_for_a_system(
+    population: Objects, kernel: Kernel | None, recipe: Recipe, costly: bool
+) -> PreparedPopulation:
+    """The same, block by block, for a population as it comes. Its conditions are removed first, as a case's are."""
     require_population(population)
     population, of_fragments = _by_fragment(population)
     population, of_blocks = _in_every_block(population)
-    require_population(population)
-    raw, of_the_data = population, [Gaps.of(block, recipe) for block in population.in_blocks()]
-    population, of_copies = _in_order(_completed(raw, of_the_data), recipe, np.isnan(raw.values).all(1))
+    population, of_copies = _in_order(population, recipe)
     _require_subgroup(population)
     _require_variation(population)
+    folds = Folds.deal(_own(population), recipe, costly)
+    effects, free, as_a_case = _without_conditions(population, folds, recipe)
 
-    roster, blocks = Roster.of(population, recipe), []
-    gaps = (*of_the_data, *(Gaps.of(further, recipe) for further in roster.split(raw)[len(of_the_data) :]))
+    layout, blocks, gaps = BlockLayout.of(_roughly_complete(free), recipe), [], []
     notes = of_fragments + of_blocks + of_copies
-    for name, block in zip(roster.all_names, roster.split(population), strict=True):
+    for name, block, other in zip(layout.all_names, layout.split(free), layout.split(as_a_case), strict=True):
         with naming_the_block(name):
-            blocks.append(Prepared.of(block, kernel, recipe))
+            gaps.append(Gaps.of(block, recipe))
+            complete = _completed(block, gaps[-1])
+            other = complete if as_a_case is free else _completed(other, gaps[-1])
+            blocks.append(Prepared.of(complete, other, kernel, recipe))
         notes += [f"In {name}: " * bool(name) + note for note in blocks[-1].notes if name != TOGETHER]
     notes += [
-        f"The block {name} repeats {roster.names[original]}, so it counts only where a case lacks that one."
-        for name, original in zip(roster.names, roster.originals, strict=True)
-        if name != roster.names[original]
+        f"The block {name} repeats {layout.names[original]}, so it counts only where a case lacks that one."
+        for name, original in zip(layout.names, layout.originals, strict=True)
+        if name != layout.names[original]
     ]
-    grouping = Grouping(Cohesion.of(population, roster.counted, recipe), tuple(of_the_data), roster.counted)
-    return Population(population, roster, tuple(blocks), gaps, grouping, notes)
+    return PreparedPopulation(_own(population), folds, effects, layout, tuple(blocks), tuple(gaps), notes)
+
+
+def _own(population: Objects) -> Objects:
+    return population if population.relevant is None else population.take(population.relevant)
+
+
+def _without_conditions(
+    population: Objects, folds: Folds, recipe: Recipe
+) -> tuple[dict[Held, tuple[ConditionEffects, ...]], Objects, Objects]:
+    """The effects, and the population without them in two ways.
+
+    In the first, each source loses effects that were fitted without it, as a case does. In the second, the whole's.
+    """
+    fold = np.full(len(population.sizes), -1)
+    fold[population.relevant_sources] = folds.fold
+    held_rows = {held: np.isin(fold, held)[population.source] for held in [(), *folds.disjoint]}
+    if population.conditions is None:
+        return (
+            dict.fromkeys(held_rows, (ConditionEffects(),) * len(population.in_blocks())),
+            population,
+            population,
+        )
+    effects = {
+        held: tuple(ConditionEffects.of(block.take(~rows), recipe) for block in population.in_blocks())
+        for held, rows in held_rows.items()
+    }
+    as_a_case = removed(effects[()], population)
+    free = as_a_case.take(np.arange(len(population)))
+    for held in folds.disjoint:
+        part = removed(effects[held], population.take(held_rows[held]))
+        free.values[held_rows[held]] = part.values
+        if free.limits is not None:
+            free.limits[held_rows[held]] = part.limits
+    return effects, free, as_a_case
 
 
 @contextmanager
@@ -99,16 +139,29 @@ def naming_the_block(name: str) -> Iterator[None]:
         raise (InputError(f"In the block {name}: {error}") if name else error) from None
 
 
-def _in_order(
-    population: Objects, recipe: Recipe, undetected: np.ndarray | None = None
-) -> tuple[Objects, list[str]]:
+def _in_order(population: Objects, recipe: Recipe) -> tuple[Objects, list[str]]:
+    """Without its copies, and a note if it had any."""
     require_population(population)
-    population, notes = without_copies(population, recipe, undetected)
-    require_population(population)
-    if not varying(population.values).any():
+    rough = _roughly_complete(population)
+    kept = original_rows(rough, recipe, undetected=np.isnan(population.values).all(1))
+    require_population(rough := rough.take(kept))
+    if not varying(rough.values).any():
         raise InputError(_IDENTICAL)
-    population = replace(population, kind=kind_of(population))
-    return Ordering.of(population).sources(population), notes
+    note = (
+        f"{len(population) - len(kept):,} of the population's {len(population):,} rows are copies of other rows or of "
+        "whole sources, and were left out."
+    )
+    in_order = population.take(kept[Ordering.of(rough).by_source(rough)])
+    return replace(in_order, kind=kind_of(rough)), [note] * (len(kept) < len(population))
+
+
+def _roughly_complete(population: Objects) -> Objects:
+    """With each feature's mean in its empty cells, which is enough to put sources in order and to find copies."""
+    x = population.values
+    if not np.isnan(x).any():
+        return population
+    means = np.nansum(x, axis=0) / np.maximum((~np.isnan(x)).sum(0), 1)
+    return replace(population, values=np.where(np.isnan(x), means, x), limits=None)
 
 
 def _by_fragment(population: Objects) -> tuple[Objects, list[str]]:
@@ -156,13 +209,12 @@ def _in_every_block(population: Objects) -> tuple[Objects, list[str]]:
     ]
 
 
-def _completed(population: Objects, gaps: Sequence[Gaps]) -> Objects:
-    blocks = [own.completed(block).objects for own, block in zip(gaps, population.in_blocks(), strict=True)]
-    for block in blocks:
-        if (has_gap := np.isnan(block.values).any(1)).any():
-            own = block.take(block.source == block.source[has_gap.argmax()])
-            raise InputError(uncovered(own, f"The population's source {own.names[0]!r}"))
-    return population.with_blocks(blocks)
+def _completed(population: Objects, gaps: Gaps) -> Objects:
+    complete = gaps.completed(population).objects
+    if (has_gap := np.isnan(complete.values).any(1)).any():
+        own = complete.take(complete.source == complete.source[has_gap.argmax()])
+        raise InputError(uncovered(own, f"The population's source {own.names[0]!r}"))
+    return complete
 
 
 def _require_variation(population: Objects) -> None:

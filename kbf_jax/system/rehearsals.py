@@ -1,90 +1,83 @@
-"""Run the whole system on pseudo-cases of the kinds that its calibration does not see.
+"""Weigh pseudo-cases of the harder kinds, which the calibration does not see: mixed sets, gaps, and a search.
 
-Each is made from the sources of one couple of folds, and weighed by the models that were fitted without them. The
-calibration, the guards and the grouping are the system's own.
+Each is made from the sources of one couple of folds, and weighed by the system that has not seen them.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from math import ceil
 
 import numpy as np
 
 from kbf_jax.objects import Objects
-from kbf_jax.progress import track
 from kbf_jax.schema import FEATURES
-from kbf_jax.system.case import weigh
 from kbf_jax.system.fitted import Fitted, Rehearsal
 from kbf_jax.system.ranking import Ranking
-from kbf_jax.system.weighing import Manner
-from kbf_jax.validation.folds import Held
+from kbf_jax.system.weighing import weigh
 from kbf_jax.validation.metrics import cross_entropy
+from kbf_jax.validation.pseudo_cases import sets_of
 
-MIXED_TRACE, ODD_KNOWN, GAPS, OTHER_LIMITS, SEARCH = (
-    "mixed trace",
-    "odd known",
-    "gaps",
-    "other limits",
-    "search",
+KINDS = (
+    MIXED_TRACE := "mixed trace",
+    ODD_KNOWN := "odd known",
+    GAPS := "gaps",
+    OTHER_LIMITS := "other limits",
+    SEARCH := "search",
 )
 
-_MIXED_SOURCES = 3
-_LACKING, _CENSORED, _CENSORED_QUANTILE = (
-    1 / 5,
-    1 / 3,
-    1 / 4,
-)  # shares of the features, and of a feature's values
+# What is rehearsed. These describe the trials, and change no factor.
+_MIXED_SOURCES, _LACKING, _CENSORED, _CENSORED_QUANTILE, _PRIOR = 3, 1 / 5, 1 / 3, 1 / 4, 0.5
 _COSTLY_SHARE = 0.15  # of the sources that are rehearsed, for a model that takes long over each pair
-_PRIOR = 0.5
+_DESCRIPTIONS = {
+    MIXED_TRACE: f"a trace that mixes {_MIXED_SOURCES} sources",
+    ODD_KNOWN: "a known set that holds one object of another source",
+    GAPS: "a trace that lacks a fifth of the features",
+    OTHER_LIMITS: "a trace with limits at the population's lower quartile, in a third of the features",
+    SEARCH: "a database that lacks the true source half of the time",
+}
 
 Sets = tuple[Objects, Objects, np.ndarray]
 """Known sets, trace sets, and for each pair of them whether they share a source."""
 
 
-def rehearse(system: Fitted) -> Fitted:
-    """The system, with the figures of every kind that applies to it."""
-    plain = dict(_plain_cases(system))
+def rehearse(held_out: Sequence[Fitted], kind: str) -> Rehearsal | None:
+    """None if the population cannot supply such cases."""
+    plain = [(system, *sets) for system in held_out if (sets := _plain_sets(system, len(held_out)))]
     if not plain:
-        return system
-    kinds: dict[str, tuple[str, Callable[[Objects, Objects], Sets]]] = {
-        MIXED_TRACE: (f"a trace that mixes {_MIXED_SOURCES} sources", _mixed_trace)
-    }
-    if system.validated[0].case_type.sizes[0] > 1:
-        kinds[ODD_KNOWN] = "a known set that holds one object of another source", _odd_known
-    features = _separate_features(system)
-    if len(features) > 1:
-        limits = np.quantile(system.population.values, _CENSORED_QUANTILE, axis=0)
-        kinds[GAPS] = "a trace that lacks a fifth of the features", partial(_with_gaps, features=features)
-        kinds[OTHER_LIMITS] = (
-            "a trace with limits at the population's lower quartile, in a third of the features",
-            partial(_with_limits, features=features, limits=limits),
-        )
-    rehearsals = []
-    for kind, (description, make) in track(list(kinds.items()), "Rehearsing whole cases"):
-        made = {held: make(*sets) for held, sets in plain.items()}
-        reported = [
-            weigh(system, known, trace, Manner(held=held)).sets.reported
-            for held, (known, trace, _) in made.items()
-        ]
-        same = np.concatenate([truth.ravel() for *_, truth in made.values()])
-        rehearsals.append(Rehearsal(kind, description, _figures(np.concatenate(reported), same)))
-    return replace(system, rehearsals=(*rehearsals, _search(system, plain)))
+        return None
+    if kind == SEARCH:
+        return Rehearsal(kind, _DESCRIPTIONS[kind], _search(plain))
+    if (kind == ODD_KNOWN and held_out[0].types[0].sizes[0] < 2) or (
+        kind in (GAPS, OTHER_LIMITS) and len(_separate_features(held_out[0])) < 2
+    ):
+        return None
+    make = {MIXED_TRACE: _mixed_trace, ODD_KNOWN: _odd_known, GAPS: _with_gaps, OTHER_LIMITS: _with_limits}[
+        kind
+    ]
+    reported, same = [], []
+    for system, known, trace in plain:
+        known, trace, truth = make(system, known, trace)
+        reported.append(weigh(system, known, trace).sets.reported)
+        same.append(truth.ravel())
+    return Rehearsal(kind, _DESCRIPTIONS[kind], _figures(np.concatenate(reported), np.concatenate(same)))
 
 
-def _plain_cases(system: Fitted) -> Iterator[tuple[Held, tuple[Objects, Objects]]]:
-    """For each couple, a known and a trace set of the usual type from some of its sources."""
-    block, population = system.blocks[0], replace(system.population, fragments=None)
-    splits, couples = block.validated[0].rivals, block.folds.disjoint
-    most = ceil(
-        system.recipe.rehearsed_sources * (_COSTLY_SHARE if block.method.costly else 1) / len(couples)
+def _plain_sets(system: Fitted, systems: int) -> tuple[Objects, Objects] | None:
+    """A known and a trace set of the usual type, from some of the sources that the system has not seen."""
+    splits, share = (
+        system.calibrations[system.types[0]].splits,
+        _COSTLY_SHARE if system.blocks[0].method.costly else 1,
     )
-    for held in couples:
-        within = np.flatnonzero(block.folds.within(held)[splits.source])
-        # The sources are in the order of their values, and neighbours in that order would be too alike.
-        own = splits.take(np.random.default_rng(0).permutation(within)[:most])
-        if len(own.source) > _MIXED_SOURCES:
-            yield held, (population.take(own.known.ravel()), population.take(own.trace.ravel()))
+    unseen = np.flatnonzero(system.folds.within(system.held_out)[splits.source])
+    # The sources are in the order of their values, and neighbours in that order would be too alike.
+    own = splits.take(
+        np.random.default_rng(0).permutation(unseen)[
+            : ceil(system.recipe.rehearsed_sources * share / systems)
+        ]
+    )
+    if len(own.source) <= _MIXED_SOURCES:
+        return None
+    return sets_of(system.population, own.known), sets_of(system.population, own.trace)
 
 
 def _separate_features(system: Fitted) -> np.ndarray:
@@ -98,34 +91,35 @@ def _separate_features(system: Fitted) -> np.ndarray:
     return np.flatnonzero(np.concatenate(each))
 
 
-def _mixed_trace(known: Objects, trace: Objects) -> Sets:
+def _mixed_trace(system: Fitted, known: Objects, trace: Objects) -> Sets:
     """Each trace is that of a source together with those of the next ones."""
     count = len(trace.sizes)
     sources = (np.arange(count)[:, None] + np.arange(_MIXED_SOURCES)) % count
-    rows = np.array(trace.rows)[sources].reshape(count, -1)
-    mixed = replace(trace.take(rows.ravel()), labels=np.arange(count).repeat(rows.shape[1]))
+    mixed = sets_of(trace, np.array(trace.rows)[sources].reshape(count, -1))
     return known, mixed, (np.arange(count)[:, None, None] == sources).any(2)
 
 
-def _odd_known(known: Objects, trace: Objects) -> Sets:
+def _odd_known(system: Fitted, known: Objects, trace: Objects) -> Sets:
     """The stray is from a source that has no trace."""
-    stray, others = known.rows[0][:1], known.rows[1:]
-    rows = np.array([np.append(own, stray) for own in others])
-    with_stray = replace(known.take(rows.ravel()), labels=np.arange(len(rows)).repeat(rows.shape[1]))
-    return with_stray, trace.take(trace.source > 0), np.eye(len(rows), dtype=bool)
+    rows = np.array([np.append(own, known.rows[0][:1]) for own in known.rows[1:]])
+    return sets_of(known, rows), trace.take(trace.source > 0), np.eye(len(rows), dtype=bool)
 
 
-def _with_gaps(known: Objects, trace: Objects, features: np.ndarray) -> Sets:
-    values = np.where(_some_features(trace, features, _LACKING), np.nan, trace.values)
-    return known, replace(trace, values=values), np.eye(len(trace.sizes), dtype=bool)
+def _with_gaps(system: Fitted, known: Objects, trace: Objects) -> Sets:
+    lacking = _some_features(trace, _separate_features(system), _LACKING)
+    limits = None if trace.limits is None else np.where(lacking, np.nan, trace.limits)
+    trace = replace(trace, values=np.where(lacking, np.nan, trace.values), limits=limits)
+    return known, trace, np.eye(len(trace.sizes), dtype=bool)
 
 
-def _with_limits(known: Objects, trace: Objects, features: np.ndarray, limits: np.ndarray) -> Sets:
-    below = _some_features(trace, features, _CENSORED) & (trace.values < limits)
-    censored = replace(
-        trace, values=np.where(below, np.nan, trace.values), limits=np.where(below, limits, np.nan)
+def _with_limits(system: Fitted, known: Objects, trace: Objects) -> Sets:
+    limits = np.quantile(
+        np.hstack([own.population.values for own in system.own_blocks]), _CENSORED_QUANTILE, axis=0
     )
-    return known, censored, np.eye(len(trace.sizes), dtype=bool)
+    below = _some_features(trace, _separate_features(system), _CENSORED) & (trace.values < limits)
+    limits = np.where(below, limits, np.nan if trace.limits is None else trace.limits)
+    trace = replace(trace, values=np.where(below, np.nan, trace.values), limits=limits)
+    return known, trace, np.eye(len(trace.sizes), dtype=bool)
 
 
 def _some_features(sets: Objects, features: np.ndarray, share: float) -> np.ndarray:
@@ -149,11 +143,11 @@ def _figures(reported: np.ndarray, same: np.ndarray) -> dict[str, float]:
     }
 
 
-def _search(system: Fitted, plain: dict[Held, tuple[Objects, Objects]]) -> Rehearsal:
+def _search(plain: Sequence[tuple[Fitted, Objects, Objects]]) -> dict[str, float]:
     """Each trace is searched for twice: with its source in the database, and with another in that one's place."""
     first, top, right, sizes = [], [], [], []
-    for held, (known, trace) in plain.items():
-        weighed, count = weigh(system, known, trace, Manner(held=held)).sets, len(known.sizes)
+    for system, known, trace in plain:
+        weighed, count = weigh(system, known, trace).sets, len(known.sizes)
         for present in (0, 1):
             own = np.arange(count)[:, None]
             database = (own + present + 1 + np.arange(count - 1)) % count
@@ -166,11 +160,10 @@ def _search(system: Fitted, plain: dict[Held, tuple[Objects, Objects]]) -> Rehea
             right.append(found.ravel())
             first += [found.ravel()] * present
         sizes.append(count - 1)
-    figures = {
+    return {
         "searches": sum(map(len, top)),
         "sources": round(np.mean(sizes)),
         "true_source_first": float(np.concatenate(first).mean()),
         "probability_of_the_first": float(np.concatenate(top).mean()),
         "first_is_true": float(np.concatenate(right).mean()),
     }
-    return Rehearsal(SEARCH, "a database that lacks the true source half of the time", figures)

@@ -7,19 +7,22 @@ import numpy as np
 
 from kbf_jax.objects import Objects
 from kbf_jax.recipe import Recipe
-from kbf_jax.validation.case_types import Standing
 from kbf_jax.validation.copies import Copies, Register, counted_as
 from kbf_jax.validation.ordering import Ordering
+
+_TIGHT = (
+    "The {role} set's {count} objects agree more closely than the population's replicates do. The validation cannot "
+    "show what such precision is worth, so they were counted as one. "
+)
 
 
 class CaseSet(NamedTuple):
     """A known or a trace set, as screening left it."""
 
-    number: int  # in the order of its file
     given: np.ndarray  # its values
     distinct: np.ndarray  # the same, with copies counted once
     condition: str
-    sessions: frozenset[str]
+    sessions: tuple[str, ...]  # of each object, if they are named
     holders: frozenset[int]  # the population's sources that hold it
     note: str  # sentences, each ending in a space
     obstacle: str  # why it cannot be weighed
@@ -31,13 +34,14 @@ class Screen:
     """What must be known of a population to make a case's sets ready.
 
     Attributes:
+        register: None for a system that has seen none of the sets that it will be given.
         names: of the population's sources.
         conditions: those that it names.
     """
 
     ordering: Ordering
     copies: Copies
-    register: Register
+    register: Register | None
     names: tuple[str, ...]
     conditions: tuple[str, ...]
 
@@ -48,34 +52,43 @@ class Screen:
         register = Register.of(population, copies)
         return cls(Ordering.of(population), copies, register, tuple(population.names), conditions)
 
-    def sets(self, objects: Objects, role: str, blank: np.ndarray | None = None) -> list[CaseSet]:
-        """Each set is screened alone, so no other set of the run can change it. `blank` is (S,)."""
+    def sets(
+        self, objects: Objects, role: str, blank: np.ndarray | bool = False, tight: np.ndarray | bool = False
+    ) -> list[CaseSet]:
+        """Each set is screened alone, so no other set of the run can change it.
+
+        Args:
+            blank, tight: (S,) as in `Completed` and in `Groups`.
+        """
         objects = self.ordering.within_sources(objects)
         has_gap = objects.reduce(np.logical_or, np.isnan(objects.values).any(1))
         # A set with a gap is never weighed, and must not disturb the search for copies.
         whole = replace(objects, values=np.nan_to_num(objects.values)) if has_gap.any() else objects
-        found = zip(objects.rows, self.copies.distinct_rows(whole), self.register.holders(whole), strict=True)
-        sets = []
-        for number, (rows, distinct_rows, holders) in enumerate(found):
+        holders = self.holders(whole)
+        sets, (blank, tight) = [], (np.broadcast_to(each, len(has_gap)) for each in (blank, tight))
+        for number, (rows, distinct_rows) in enumerate(
+            zip(objects.rows, self.copies.distinct_rows(whole), strict=True)
+        ):
             given, distinct = objects.values[rows], objects.values[distinct_rows]
-            sessions = frozenset(() if objects.sessions is None else objects.sessions[rows].tolist())
+            sessions = () if objects.sessions is None else tuple(objects.sessions[rows].tolist())
             condition, obstacle = self._condition(objects, rows, role)
             if has_gap[number]:
                 obstacle = uncovered(objects.take(rows), f"The {role} set")
-            if obstacle:
-                sets.append(CaseSet(number, given, given, condition, sessions, frozenset(), "", obstacle))
-            elif blank is not None and blank[number]:
-                sets.append(CaseSet(number, given, distinct, condition, sessions, frozenset(), "", "", True))
-            else:
-                note = self._note(role, holders, len(given), len(distinct))
-                sets.append(CaseSet(number, given, distinct, condition, sessions, holders, note, ""))
+            if obstacle or blank[number]:
+                sets.append(
+                    CaseSet(given, distinct, condition, sessions, frozenset(), "", obstacle, blank[number])
+                )
+                continue
+            note = self._note(role, holders[number], len(given), len(distinct))
+            if tight[number] and len(distinct) > 1:
+                note += _TIGHT.format(role=role, count=len(distinct))
+                distinct = distinct.mean(0, keepdims=True) if objects.scores is None else distinct[:1]
+            sets.append(CaseSet(given, distinct, condition, sessions, holders[number], note, ""))
         return sets
 
-    def standing(self, known_condition: str, trace_condition: str, sessions: str) -> Standing:
-        """Of a population that names no conditions, all that is known is that its pairs shared theirs."""
-        if not self.conditions and known_condition == trace_condition:
-            return Standing("", "", sessions)
-        return Standing(known_condition, trace_condition, sessions)
+    def holders(self, sets: Objects) -> list[frozenset[int]]:
+        """For each set, the population's sources that hold it."""
+        return self.register.holders(sets) if self.register else [frozenset[int]()] * len(sets.sizes)
 
     def _note(self, role: str, holders: frozenset[int], given: int, distinct: int) -> str:
         note = f"{role.capitalize()} set: {merged} " if (merged := counted_as(given, distinct)) else ""
@@ -94,7 +107,7 @@ class Screen:
         if own is None:
             return (
                 "",
-                f"The population has the conditions {listed}, but the {role} set has no condition column.",
+                f"The population has the conditions {listed}, but the {role} set has no condition column. Add one.",
             )
         return (
             "",
@@ -108,7 +121,10 @@ def uncovered(spectra: Objects, called: str) -> str:
     covered = np.flatnonzero(~np.isnan(spectra.values).any(0))
     if spectra.axis is None or not len(covered) or np.ptp(covered) >= len(covered):
         low, high = np.delete(axis, covered)[[0, -1]]
-        return f"{called} lacks points of its spectra between {low:g} and {high:g}, too many in a row to be bridged."
+        return (
+            f"{called} lacks points of its spectra between {low:g} and {high:g}, too many in a row to be bridged. "
+            "Export or measure them again."
+        )
     low, high = axis[covered[[0, -1]]]
     return (
         f"{called} covers only {low:g} to {high:g} of the population's {axis[0]:g} to {axis[-1]:g}. "

@@ -1,11 +1,11 @@
 """The file of a saved system: a zip of JSON and arrays. Loading it runs no code.
 
     manifest.json   the format's version, and the SHA-256 of all the other members
-    system.json     a tree of records, each under one of the names below
-    arrays/N.npy    the arrays that are too large to stand in the tree
+    record.json     what the laboratory owns, in plain values; see `record.py`
+    fit.json        what was fitted from it, as a tree of this package's records
+    arrays/*.npy    the arrays of both, each named by its content
 
-A name and its record's fields are the format. A change to either, or to what a record computes from them, needs
-a new version and a migration.
+The record is the format. The fit only saves the time of fitting: a release that cannot use it refits from the record.
 """
 
 import hashlib
@@ -14,92 +14,40 @@ import json
 import math
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kbf_jax import __version__
 from kbf_jax.errors import InputError
+from kbf_jax.recipe import METHOD_VERSION, Recipe
 from kbf_jax.records import field_names, fields_of
+from kbf_jax.system.format_2 import record_of_format_2
 
-FORMAT, FORMAT_VERSION = "kbf_jax system", 2
+FORMAT, FORMAT_VERSION = "kbf_jax system", 3
 MOST_BYTES = 2**33
+MOST_PACKING = 20
+"""A system is written unpacked. Packing it again makes it far less than so many times smaller."""
 
-_MANIFEST, _TREE = "manifest.json", "system.json"
+_MANIFEST, _RECORD, _FIT, _FORMAT_2 = "manifest.json", "record.json", "fit.json", "system.json"
 _INLINE = 32  # an array of up to so many finite numbers stands in the tree
-_RECORDS = {
-    "core.statistics": "Statistics",
-    "guards.geometry": "Geometry",
-    "guards.limits": "Limits Yardstick",
-    "guards.new_feature": "NewFeatures",
-    "guards.out_of_range": "Ranges",
-    "guards.peak": "Peaks",
-    "guards.remote": "Level Remoteness Shapes",
-    "guards.score_range": "ScoreRange",
-    "guards.shifted": "Shifts",
-    "guards.survey": "Survey",
-    "inference.priors": "Priors",
-    "kernels.base": "Combination CombinedScores Scorer SideBySide",
-    "kernels.external": "Lookup Precomputed",
-    "kernels.profiles": "Euclidean Profiles",
-    "kernels.sliding": "BestShift Sliding",
-    "kernels.spectral": "LaggedScores Masked Spectral",
-    "kernels.vector": "Cauchy Cosine Distance Exponential Formula Gaussian GaussianSpectral Laplacian Linear Log "
-    "LogDistance Mahalanobis Polynomial Power Stretch StudentT",
-    "methods.common_source": "CommonSource",
-    "methods.listed_scores": "ListedScores",
-    "methods.mvkd": "KernelDensity Mvkd MvkdFit",
-    "methods.population": "Population",
-    "methods.specific_source": "SpecificSource",
-    "methods.profile": "Profile ProfileFit SlidingFit",
-    "methods.profile.clusters": "Clusters",
-    "methods.profile.members": "Angle Broad Closest Local Main Shape Whitened Whole",
-    "methods.profile.sliding_view": "SlidingView",
-    "methods.profile.source_directions": "SourceDirections",
-    "methods.profile.spread": "SpreadModel",
-    "methods.profile.views": "FeatureView Judges ScoreView",
-    "methods.score_lr": "ScoreLr ScoreLrFit",
-    "methods.score_model": "ScoreModelFit",
-    "methods.streaming": "ScoredPopulation",
-    "objects": "Block Objects Units",
-    "preprocess.conditions": "ConditionEffects Effect",
-    "preprocess.gaps": "Floors Gaps",
-    "preprocess.within_source": "WithinSource",
-    "preprocess.power": "BoxCox",
-    "preprocess.registration": "Registration",
-    "preprocess.transforms": "Chain Columns Filter NormalScores Scale SignedRoot UnitLength",
-    "preprocess.whitening": "Damping Projection TwoLevel",
-    "recipe": "Recipe",
-    "schema": "Schema",
-    "system.cohesion": "Cohesion Ruler ScoreRuler",
-    "system.contents": "FittedBlock Reference Validated",
-    "system.non_detects": "SharedNonDetects",
-    "system.fitted": "Fitted Rehearsal",
-    "system.grouping": "Grouping",
-    "system.joint": "Joint",
-    "system.line_ups": "LineUp Roster",
-    "system.listed": "FittedList",
-    "system.screen": "Screen",
-    "validation.calibration": "BoundedMap Calibration WeightedSum",
-    "validation.case_types": "CaseType Standing",
-    "validation.copies": "Copies Register",
-    "validation.folds": "Folds",
-    "validation.logistic": "LinearMap",
-    "validation.ordering": "Ordering",
-    "validation.performance": "Performance Tally",
-    "validation.pseudo_cases": "Splits",
-    "validation.uncertainty": "Uncertainty",
-}
-_HOMES = {name: f"kbf_jax.{module}" for module, names in _RECORDS.items() for name in names.split()}
+_HOMES = "core preprocess kernels inference validation methods guards system objects schema"
+"""The parts of the package whose records a fit may hold. They are mathematics, and touch no file."""
 
 
-def pack(content: Any) -> dict[str, bytes]:
-    """The members of the file that holds a tree of records, but for its manifest."""
+class Stored(NamedTuple):
+    record: dict[str, Any]
+    fit: Any  # None if it is another version's
+    checksum: str
+
+
+def pack(record: Mapping[str, Any], fit: object) -> dict[str, bytes]:
+    """The members of a file, but for its manifest."""
     members: dict[str, bytes] = {}
-    names: dict[int, str] = {}  # an array that several records share is stored once
+    names: dict[int, str] = {}  # of the arrays that were met, by their identity
 
     def encode(value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -114,24 +62,34 @@ def pack(content: Any) -> dict[str, bytes]:
             if is_small and value.dtype.kind != "U" and np.isfinite(value).all():
                 return {"dtype": value.dtype.name, "values": value.tolist()}
             if id(value) not in names:
-                names[id(value)] = f"arrays/{len(names)}.npy"
                 np.save(buffer := io.BytesIO(), _narrowest(value), allow_pickle=False)
+                names[id(value)] = f"arrays/{hashlib.sha256(buffer.getbuffer()).hexdigest()[:16]}.npy"
                 members[names[id(value)]] = buffer.getvalue()
             return {"array": names[id(value)]}
         kind = type(value)
-        if _HOMES.get(kind.__name__) == kind.__module__ and (own := fields_of(value)) is not None:
-            return {"record": kind.__name__, "fields": {name: encode(item) for name, item in own.items()}}
+        if kind is Recipe:
+            return {"recipe": value.changes}
+        if _is_at_home(kind.__module__) and (own := fields_of(value)) is not None:
+            name = f"{kind.__module__}:{kind.__qualname__}"
+            return {"record": name, "fields": {key: encode(item) for key, item in own.items()}}
         if kind in (tuple, list):
             return [encode(item) for item in value]
-        if kind is dict:
+        if kind is dict and all(isinstance(key, str) for key in value):
             return {"mapping": {key: encode(item) for key, item in value.items()}}
+        if kind is dict:
+            return {"items": encode(list(value.items()))}
         raise InputError(
             "This system cannot be saved, because it holds code of your own, a kernel or a method, and a saved system "
             "holds only numbers. Use it without saving, or give your kernel's scores as a score matrix."
         )
 
-    members[_TREE] = json.dumps(encode(content), allow_nan=False).encode()
-    return members
+    trees = {_FIT: encode(fit), _RECORD: encode(dict(record))}
+    return {name: json.dumps(tree, allow_nan=False).encode() for name, tree in trees.items()} | members
+
+
+def _is_at_home(module: str) -> bool:
+    package, _, rest = module.partition(".")
+    return package == "kbf_jax" and rest.partition(".")[0] in _HOMES.split()
 
 
 def _narrowest(array: np.ndarray) -> np.ndarray:
@@ -145,7 +103,8 @@ def _narrowest(array: np.ndarray) -> np.ndarray:
 
 def write(members: Mapping[str, bytes], path: Path) -> None:
     """The same members always give the same bytes."""
-    manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "sha256": checksum(members)}
+    digests = {name: hashlib.sha256(data).hexdigest() for name, data in members.items()}
+    manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "sha256": _checksum(digests)}
     with zipfile.ZipFile(path, "w") as archive:
         for name, data in {_MANIFEST: json.dumps(manifest, indent=2).encode(), **members}.items():
             entry = zipfile.ZipInfo(name)
@@ -153,12 +112,8 @@ def write(members: Mapping[str, bytes], path: Path) -> None:
             archive.writestr(entry, data)
 
 
-def checksum(members: Mapping[str, bytes]) -> str:
+def _checksum(digests: Mapping[str, str]) -> str:
     """The SHA-256 of one `sha256sum` line for each member, in the order of their names."""
-    return _of_digests({name: hashlib.sha256(data).hexdigest() for name, data in members.items()})
-
-
-def _of_digests(digests: Mapping[str, str]) -> str:
     lines = (f"{digests[name]}  {name}\n" for name in sorted(digests))
     return hashlib.sha256("".join(lines).encode()).hexdigest()
 
@@ -169,23 +124,16 @@ def stored_checksum(path: Path) -> str:
         return json.loads(archive.read(_MANIFEST))["sha256"]
 
 
-def read(path: Path) -> tuple[Any, str]:
-    """The tree of records in a file, and its checksum."""
+def read(path: Path) -> Stored:
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
-                raise InputError(f"{path} holds more than {MOST_BYTES >> 30} GiB, the limit for a system.")
-            manifest = json.loads(archive.read(_MANIFEST))
-            _require_known_format(manifest, path)
-            digests, members = {}, {}
-            # One at a time, so that the bytes of all are never held beside their arrays.
-            for name in sorted(set(archive.namelist()) - {_MANIFEST}):
-                data = archive.read(name)
-                digests[name] = hashlib.sha256(data).hexdigest()
-                members[name] = data if name == _TREE else _array(data)
-        if _of_digests(digests) != manifest["sha256"]:
-            raise InputError(f"{path} is damaged or was altered: its content does not match its checksum.")
-        return _unpack(members), manifest["sha256"]
+        manifest, members = _members(path)
+        if manifest["format_version"] == 2:
+            content = _decoded(members[_FORMAT_2], members, lambda name, own: {"record": name, **own})
+            return Stored(record_of_format_2(content), None, manifest["sha256"])
+        record = _decoded(members[_RECORD], members, _no_record)
+        return Stored(
+            record, _fit(members) if record["method_version"] == METHOD_VERSION else None, manifest["sha256"]
+        )
     except InputError:
         raise
     except FileNotFoundError:
@@ -197,22 +145,41 @@ def read(path: Path) -> tuple[Any, str]:
         zlib.error,
         OSError,
         EOFError,
+        MemoryError,
         RuntimeError,
-        KeyError,
+        LookupError,
         TypeError,
         ValueError,
     ) as error:
         raise InputError(f"{path} is damaged, or is not a system that kbf fit saved ({error}).") from error
 
 
-def _require_known_format(manifest: Any, path: Path) -> None:
-    if manifest["format"] != FORMAT:
-        raise ValueError(f"its format is {manifest['format']!r}")
-    if manifest["format_version"] != FORMAT_VERSION:
-        raise InputError(
-            f"{path} is in format {manifest['format_version']}, but kbf_jax {__version__} reads format "
-            f"{FORMAT_VERSION}. Open it with the version that wrote it, or fit it again."
-        )
+def _members(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The manifest; and the other members, as JSON's bytes or as arrays, once they are known to be whole."""
+    with zipfile.ZipFile(path) as archive:
+        size = sum(entry.file_size for entry in archive.infolist())
+        if size > min(MOST_BYTES, MOST_PACKING * path.stat().st_size):
+            raise InputError(
+                f"{path} would unpack to {size:,} bytes. The limit for a system is {MOST_BYTES >> 30} GiB, and "
+                f"{MOST_PACKING} times the size of its file."
+            )
+        manifest = json.loads(archive.read(_MANIFEST))
+        if manifest["format"] != FORMAT:
+            raise ValueError(f"its format is {manifest['format']!r}")
+        if manifest["format_version"] not in (2, FORMAT_VERSION):
+            raise InputError(
+                f"{path} is in format {manifest['format_version']}, but kbf_jax {__version__} reads formats 2 and "
+                f"{FORMAT_VERSION}. Open it with the version that wrote it, or fit it again."
+            )
+        digests, members = {}, {}
+        # One at a time, so that the bytes of all are never held beside their arrays.
+        for name in sorted(set(archive.namelist()) - {_MANIFEST}):
+            data = archive.read(name)
+            digests[name] = hashlib.sha256(data).hexdigest()
+            members[name] = data if name.endswith(".json") else _array(data)
+    if _checksum(digests) != manifest["sha256"]:
+        raise InputError(f"{path} is damaged or was altered: its content does not match its checksum.")
+    return manifest, members
 
 
 def _array(data: bytes) -> np.ndarray:
@@ -220,7 +187,30 @@ def _array(data: bytes) -> np.ndarray:
     return array.astype(float) if array.dtype == np.float32 else array
 
 
-def _unpack(members: Mapping[str, Any]) -> Any:
+def _fit(members: Mapping[str, Any]) -> Any:
+    """None if the package has since renamed or reshaped one of its records. Refitting then gives the same numbers."""
+    try:
+        return _decoded(members[_FIT], members, _record_of_the_package)
+    except (ImportError, AttributeError, TypeError):
+        return None
+
+
+def _record_of_the_package(name: str, own: dict[str, Any]) -> Any:
+    module, _, kind = name.partition(":")
+    if not _is_at_home(module):
+        raise ValueError(f"it holds a {name}")
+    record = getattr(import_module(module), kind)
+    # A field that is missing must not take today's default.
+    if record.__module__ != module or set(own) != set(field_names(record)):
+        raise TypeError(name)
+    return record(**own)
+
+
+def _no_record(name: str, own: dict[str, Any]) -> Any:
+    raise ValueError(f"its record holds a {name}")
+
+
+def _decoded(tree: bytes, arrays: Mapping[str, Any], build: Callable[[str, dict[str, Any]], Any]) -> Any:
     def decode(node: Any) -> Any:
         match node:
             case list():
@@ -230,15 +220,15 @@ def _unpack(members: Mapping[str, Any]) -> Any:
             case {"dtype": dtype, "values": values}:
                 return np.array(values, dtype)
             case {"array": name}:
-                return members[name]
+                return arrays[name]
             case {"mapping": dict(items)}:
                 return {key: decode(item) for key, item in items.items()}
+            case {"items": items}:
+                return dict(decode(items))
+            case {"recipe": dict(changes)}:
+                return Recipe(**changes)
             case {"record": name, "fields": dict(own)}:
-                kind = getattr(import_module(_HOMES[name]), name)
-                # A field that is missing must not take today's default.
-                if set(own) != set(field_names(kind)):
-                    raise ValueError(f"a record {name} has other fields than it should")
-                return kind(**{key: decode(item) for key, item in own.items()})
+                return build(name, {key: decode(item) for key, item in own.items()})
         return node
 
-    return decode(json.loads(members[_TREE]))
+    return decode(json.loads(tree))

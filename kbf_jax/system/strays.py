@@ -1,27 +1,41 @@
 """Objects that do not belong with their set, for a test that takes each set whole."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from kbf_jax.guards.geometry import Geometry
 from kbf_jax.objects import Objects
-from kbf_jax.preprocess.gaps import Gaps
+from kbf_jax.preprocess.conditions import ConditionEffects
+from kbf_jax.preprocess.gaps import Cells
 from kbf_jax.recipe import Recipe
-from kbf_jax.system.cohesion import Cohesion
-from kbf_jax.system.grouping import Grouping, Groups
+from kbf_jax.system.cohesion import Cohesion, Metric
+from kbf_jax.system.partitions import Groups
+from kbf_jax.validation.folds import Folds
 
 
 class Strays(NamedTuple):
-    """Groups a set as a system does, but with all the columns together and every row as an object."""
+    """Groups a set as a system does, but with all the columns together, every row as an object, and one partition."""
 
-    grouping: Grouping
+    effects: ConditionEffects
+    metric: Metric
+    cohesion: Cohesion
 
     @classmethod
     def of(cls, population: Objects, recipe: Recipe) -> "Strays":
-        population, counted = replace(population, blocks=()), np.ones(1)
+        effects, folds, counted = (
+            ConditionEffects.of(population, recipe),
+            Folds.deal(population, recipe),
+            np.ones(1),
+        )
+        population = replace(effects.removed_from(population), blocks=())
+        geometries = Geometry.of_each(population, folds, recipe)
         return cls(
-            Grouping(Cohesion.of(population, counted, recipe), (Gaps.of(population, recipe),), counted)
+            effects,
+            Metric([geometries[()]], counted),
+            Cohesion.of(population, folds, [geometries], counted, recipe),
         )
 
     def set_aside(self, known: Objects) -> tuple[Objects, np.ndarray, np.ndarray]:
@@ -29,11 +43,11 @@ class Strays(NamedTuple):
 
         One stray makes a source seem to vary so widely that hardly any trace can be told from it.
         """
-        groups, kept = self._groups(known, "known"), list(known.rows)
+        groups, kept = self.groups(known), list(known.rows)
         notes, divided = np.full(len(kept), "", object), np.zeros(len(kept), bool)
         for number in np.flatnonzero(groups.counts > 1):
-            own = np.flatnonzero(groups.owner == number)
-            sizes = groups.objects.sizes[own]
+            own = groups.starts[number] + np.arange(groups.counts[number])
+            sizes = groups.sizes[own]
             notes[number] = (
                 "The known set does not hang together: it may mix sources, or hold a failed reading. "
             )
@@ -42,24 +56,26 @@ class Strays(NamedTuple):
                 divided[number] = True
                 continue
             main = int(own[sizes.argmax()])
-            kept[number] = np.flatnonzero(groups.of_rows == main)
+            kept[number] = groups.rows[main]
             odd = groups.members(*own[own != main])
             notes[number] += f"Odd, and set aside: {odd}. Tested: {groups.members(main)}. "
         return known.take(np.concatenate(kept)), notes, divided
 
     def notes_on_traces(self, trace: Objects) -> np.ndarray:
         """(S,) a mixed trace is told apart even from the source of one of its groups."""
-        groups, notes = self._groups(trace, "trace"), np.full(len(trace.sizes), "", object)
+        groups, notes = self.groups(trace), np.full(len(trace.sizes), "", object)
         for number in np.flatnonzero(groups.counts > 1):
-            own = np.flatnonzero(groups.owner == number)
+            own = groups.starts[number] + np.arange(groups.counts[number])
             notes[number] = (
                 f"The trace set falls into {len(own)} groups: {_listed(groups, own)}. It was tested whole; to "
                 "test a group, give it as a set of its own. "
             )
         return notes
 
-    def _groups(self, sets: Objects, role: str) -> Groups:
-        return self.grouping(replace(sets, blocks=(), fragments=None), role)
+    def groups(self, sets: Objects) -> Groups:
+        values = self.effects.removed_from(sets).values
+        cells = Cells(values, np.where(np.isnan(values), np.inf, np.nan))
+        return Groups.of(replace(sets, fragments=None), partial(self.metric, [cells]), self.cohesion)
 
 
 def _listed(groups: Groups, numbers: np.ndarray) -> str:

@@ -1,4 +1,13 @@
-"""Weigh sets, each of one source, in one block. Nothing here fits anything."""
+"""The one way from two sets to their factor. Cases, validation and rehearsals all take it, and nothing here fits.
+
+    1. Preparation   conditions are removed; objects are grouped; gaps are filled; copies count once
+    2. Evidence      what the model's members say
+    3. Calibration   what that is worth on pseudo-cases of this type, and within which bounds
+    4. Checks        look-alikes, typicality, mismatch
+    5. Combination   over blocks, and over groups
+
+models/weighing.py has the same steps for one pair, as their equations read.
+"""
 
 from typing import NamedTuple
 
@@ -6,203 +15,181 @@ import numpy as np
 
 from kbf_jax import progress
 from kbf_jax.batching import in_threads
-from kbf_jax.guards.rarity import COMMON, Excess, rival_count
+from kbf_jax.guards.look_alikes import LookAlikes
 from kbf_jax.objects import Objects
-from kbf_jax.preprocess.gaps import Completed
-from kbf_jax.system.contents import FittedBlock, Reference, Validated
-from kbf_jax.system.filling import filled, less_lost_share, notes_on
-from kbf_jax.system.grid import Tile, never_validated, tiles
-from kbf_jax.system.look_alikes import LookAlikes
-from kbf_jax.system.weighed import Weighed, bound_reached
-from kbf_jax.validation.case_types import stand_ins
+from kbf_jax.system import ledger as steps
+from kbf_jax.system.batches import Batch, batches, every_pair, never_validated
+from kbf_jax.system.fitted import Fitted, FittedBlock
+from kbf_jax.system.imputation import IMPUTED, Imputed, imputed
+from kbf_jax.system.ledger import Ledger
+from kbf_jax.system.over_blocks import NOT_IN_BOTH, over_blocks
+from kbf_jax.system.over_groups import GroupPairs, Outcome, over_groups
+from kbf_jax.system.preparation import BlockSets, prepared
+from kbf_jax.validation.case_types import CaseType, stand_ins
 from kbf_jax.validation.folds import Held
-from kbf_jax.validation.interface import Pairs, Raw
-from kbf_jax.validation.uncertainty import REACH
+from kbf_jax.validation.interface import Raw
 
 UNSAID_SESSIONS = (
-    "The population names sessions, but the case does not say whether its sets shared one. Both ways were weighed, "
-    "and the weaker result is given. Give both sets a session column."
+    "The population names sessions, but the case does not say that its sets shared one, or that they shared none. "
+    "Both ways were weighed. "
 )
+WEAKER_IN_ONE_SESSION = "The result is weaker for sets that share a session, as these do in part or may do."
 TOO_MANY_HOLDERS = (
     "The sets stand in several of the population's sources at once, and no fit of the system lacks them all. Take "
     "those sources out of the population."
 )
 
 
-class Manner(NamedTuple):
-    """How sets are to be weighed."""
+def weigh(
+    system: Fitted,
+    known: Objects,
+    trace: Objects,
+    pairs: tuple[np.ndarray, np.ndarray] | None = None,
+    seed: int | None = None,
+) -> Outcome:
+    """The ledger of each pair of a known and a trace set. A pair's value depends on no other pair.
 
-    seed: int | None = None  # for the method's own factor, a diagnostic. With None it is not computed
-    held: Held = ()  # folds that are left out for every pair; by default, those that hold a pair's sets
-    for_ranking: bool = False  # whether the known sets will be ranked against each other
+    Args:
+        pairs: the numbers of their sets. By default every known set with every trace set, the trace running fastest.
+        seed: for the method's own factor, a diagnostic. With None it is not computed.
+    """
+    pairs, system = pairs or every_pair(known, trace), system.with_scores(known.scores)
+    (known_groups, known_blocks), (trace_groups, trace_blocks) = (
+        prepared(system, known, "known"),
+        prepared(system, trace, "trace"),
+    )
+    groups = GroupPairs.of(known_groups, trace_groups, *pairs)
+    by_block = [
+        _weigh_block(_Block(system, number, seed), *sides, groups)
+        for number, sides in enumerate(zip(known_blocks, trace_blocks, strict=True))
+    ]
+    return over_groups(groups, by_block, over_blocks(system, by_block))
 
 
-def weigh_block(block: FittedBlock, known: Objects, trace: Objects, manner: Manner) -> Weighed:
-    """The factors of every known set with every trace set, the trace set running fastest."""
+class _Block(NamedTuple):
+    """One block of a system, and how it is asked."""
 
-    def left_out(holders: frozenset[int]) -> frozenset[int]:
-        return frozenset(manner.held or [int(block.folds.fold[source]) for source in holders])
+    system: Fitted
+    number: int
+    seed: int | None
 
-    sides = block.gaps.completed(known), block.gaps.completed(trace)
-    of_known, of_trace = notes_on(sides[0], "known"), notes_on(sides[1], "trace")
+    @property
+    def fitted(self) -> FittedBlock:
+        return self.system.blocks[self.number]
 
-    def weigh_parts(whole: Tile) -> list[tuple[np.ndarray, Weighed]]:
-        parts = []
-        for tile, lost_share in filled(whole, *sides, block.gaps):
-            notes = tile.notes
-            if lost_share.any():
-                notes = notes + of_known[tile.place // len(of_trace)] + of_trace[tile.place % len(of_trace)]
-            weighed = _weigh_tile(block, tile, lost_share, manner.seed)
-            parts.append((tile.place, weighed._replace(notes=notes)))
-        return parts
+    def folds_of(self, sources: frozenset[int]) -> frozenset[int]:
+        return frozenset(self.system.folds.fold[list(sources)].tolist())
 
-    total, done = len(of_known) * len(of_trace), 0
-    result = Weighed.nothing(total, len(block.members), "")
-    every = list(tiles(*sides, block.screen, left_out))
-    for parts in map(weigh_parts, every) if block.method.needs_jax else in_threads(weigh_parts, every):
-        for place, weighed in parts:
-            result.put(place, weighed)
+    def stand_ins(self, batch: Batch) -> list[tuple[CaseType, bool]]:
+        return stand_ins(batch.case_type, self.system.types, self.system.symmetric)
+
+    def nothing(self, pairs: int, reason: str) -> Ledger:
+        return Ledger.empty(pairs, len(self.fitted.members), reason)
+
+
+def _weigh_block(
+    block: _Block, known: BlockSets | None, trace: BlockSets | None, groups: GroupPairs
+) -> Ledger:
+    result = block.nothing(len(groups.first), NOT_IN_BOTH)
+    if known is None or trace is None:
+        return result
+    numbers = np.array([known.number[groups.first], trace.number[groups.second]])
+    in_both = np.flatnonzero((numbers >= 0).all(0))
+    numbers = numbers[:, in_both]
+    every = list(
+        batches(known.screened, trace.screened, tuple(numbers), block.fitted.screen.copies, block.folds_of)
+    )
+    # A system that was fitted for one run calibrates each type now, and not in several threads at once.
+    for case_type, _ in (found for batch in every if not batch.obstacle for found in block.stand_ins(batch)):
+        block.system.calibrations[case_type]
+
+    def in_parts(batch: Batch) -> list[tuple[np.ndarray, Ledger]]:
+        parts = imputed(batch, known.completed, trace.completed, numbers[:, batch.place], block.fitted.gaps)
+        return [(part.batch.place, _weigh_batch(block, part)) for part in parts]
+
+    done = 0
+    for parts in map(in_parts, every) if block.fitted.method.needs_jax else in_threads(in_parts, every):
+        for place, ledger in parts:
+            result.put(in_both[place], ledger)
             done += len(place)
-        progress.report("Weighing the pairs", done, total)
-    if manner.for_ranking:
-        _level_with_outside_sources(result, block, every, *sides)
+        if not block.system.held_out:
+            progress.report("Weighing the pairs", done, len(in_both))
     return result
 
 
-def reference_for(block: FittedBlock, tile: Tile) -> tuple[Held, Reference] | None:
-    """The fit on the most sources that has seen neither of the tile's sets."""
-    fits = [((), block.whole), *block.spares]
-    return next(((held, reference) for held, reference in fits if tile.left_out <= set(held)), None)
-
-
-def _weigh_tile(block: FittedBlock, tile: Tile, lost_share: np.ndarray, seed: int | None) -> Weighed:
-    found = stand_ins(tile.case_type, block.types, block.method.symmetric)
-    fit = reference_for(block, tile)
-    if tile.obstacle or not found or fit is None:
-        reason = tile.obstacle or (TOO_MANY_HOLDERS if found else never_validated(tile.standing, block.types))
-        return Weighed.nothing(len(tile.place), len(block.members), reason)
-    held, reference = fit
-    pairs = tile.distinct.without_effects(reference.effects, tile.standing)
-    given = reference.seen(tile.given.without_effects(reference.effects, tile.standing))
-    raw = None if seed is None else reference.fit.raw(given, seed)
-    readings = []
-    for case_type, swap in found:
-        upright = (pairs.swapped() if swap else pairs)._replace(credit=case_type.sizes)
-        # Sets of one size that are credited with two could take either part, so they take both.
-        either_way = block.method.symmetric and tile.case_type == tile.case_type.swapped()
-        ways = [upright]
-        if either_way and case_type != case_type.swapped():
-            ways.append(upright.swapped()._replace(credit=case_type.sizes))
-        basis = block.position_of(case_type)
-        readings.append(_weigh_pairs(block, basis, held, reference, ways, lost_share, raw))
-    return readings[0] if len(readings) == 1 else _weaker(*readings)
-
-
-def _level_with_outside_sources(
-    result: Weighed, block: FittedBlock, every: list[Tile], known: Completed, trace: Completed
-) -> None:
-    """Keep a source of the population from outranking a better one from outside it.
-
-    A trace looks rarer to a fit that lacks its nearest source, and outside sources are weighed by the whole fit. So
-    where the whole fit prefers an outside source, the population's source gets the whole fit's value too.
-    """
-    traces = len(trace.bounds)
-    best_outside = np.zeros(traces)
-    for tile in (each for each in every if not each.left_out):
-        np.fmax.at(best_outside, tile.place % traces, result.calibrated[tile.place])
-    for whole in (each for each in every if each.left_out):
-        rivalled = (result.reported[whole.place] > 0) & (best_outside[whole.place % traces] > 0)
-        for tile, lost_share in (
-            filled(whole.take(rivalled), known, trace, block.gaps) if rivalled.any() else ()
-        ):
-            own = _weigh_tile(block, tile._replace(left_out=frozenset()), lost_share, None)
-            to_beat = np.minimum(best_outside[tile.place % traces], result.calibrated[tile.place])
-            lowered = (own.reported >= 0) & (own.calibrated < to_beat)
-            result.put(tile.place[lowered], own._replace(notes=result.notes[tile.place]).take(lowered))
-
-
-def _weigh_pairs(
-    block: FittedBlock,
-    basis: int,
-    held: Held,
-    reference: Reference,
-    ways: list[Pairs],
-    lost_share: np.ndarray,
-    raw: Raw | None,
-) -> Weighed:
-    """The steps of docs/calibration.md, in order."""
-    validated, recipe, pairs = block.validated[basis], block.recipe, ways[0]
-    calibration, uncertainty = validated.calibration, validated.uncertainty
-    evidence = np.mean([reference.evidence(way) for way in ways], axis=0)
-    calibrated = less_lost_share(calibration(evidence), lost_share, validated.strong_match)
-    if reference.non_detects is not None:
-        calibrated = reference.non_detects.limited(calibrated, pairs, validated.strong_match)
-    bounded = calibration.map.bounded(calibrated)
-    ends = {side: uncertainty.bounded(calibrated, calibration.map, side) for side in (-1, 1)}
-
-    known, trace = block.survey.locate(pairs)
-    supported = ends[1] > 0
-    check = _look_alikes(block, validated, held, reference)
-    places = [(known.place, trace.place), (trace.place, known.place)]
-    each = [check.of_pairs(way, *sides, supported) for way, sides in zip(ways, places, strict=False)]
-    excess = Excess._make(np.mean(each, axis=0))
-    rare_enough = excess.removed_from(bounded)
-
-    measures = block.survey.measure(pairs, known, trace, supported)
-    verdict = validated.limits.apply(rare_enough, measures, recipe)
-    if block.shifts is not None:
-        verdict = block.shifts.applied(verdict, known, trace, pairs, recipe)
-    reported, reason, unlike = verdict
-    by_rarity = bounded - rare_enough
-    reason[(by_rarity >= recipe.least_mentioned) & (by_rarity > rare_enough - reported)] = COMMON
-
-    # Another population would move the factor, the look-alikes and the guards' limits.
-    moved = [
-        validated.limits.apply(
-            excess.removed_from(end, -side * REACH), measures, recipe, harsher * REACH * recipe.limit_error
+def _weigh_batch(block: _Block, part: Imputed) -> Ledger:
+    """By the fit on the most sources that has seen neither set."""
+    batch, fits = part.batch, block.fitted.fits
+    found, held = block.stand_ins(batch), next((each for each in fits if batch.left_out <= set(each)), None)
+    if batch.obstacle or not found or held is None:
+        reason = batch.obstacle or (
+            TOO_MANY_HOLDERS if found else never_validated(batch.standing, block.system.types)
         )
-        for side, end in ends.items()
-        for harsher in (-1, 1)
-    ]
-    reach = np.array([reported, *(np.nan_to_num(each.log10_bf) for each in moved)])
-    raw = raw or Raw(calibration.combination(evidence), np.zeros(len(evidence)))
-    return Weighed(
-        raw=raw.log10_bf,
-        raw_error=raw.error,
-        contributions=calibration.contributions(evidence),
-        calibrated=calibrated,
-        lower=np.full(len(evidence), calibration.map.lower),
-        upper=np.full(len(evidence), calibration.map.upper),
-        reported=reported,
-        low=reach.min(0),
-        high=reach.max(0),
-        excess=excess.size,
-        unlike=unlike,
-        bound=bound_reached(reported, calibration.map.lower, calibration.map.upper),
-        basis=np.full(len(evidence), basis),
-        reason=reason,
-        notes=np.full(len(evidence), "", object),
+        return block.nothing(len(batch.place), reason)
+    raw = None if block.seed is None else fits[held].fit.raw(fits[held].narrowed(batch.given), block.seed)
+    ledger, *in_one_session = (_weigh_as(*each, block, held, part, raw) for each in found)
+    ledger.in_population[:] = bool(batch.left_out)
+    ledger.notes[:] = batch.notes + UNSAID_SESSIONS * len(in_one_session)
+    for other in in_one_session:
+        _allow_for_one_session(ledger, other.reported, batch.shared_sessions)
+    # With every feature open, only a value beyond the other set's limit says anything.
+    if (
+        unmeasured := np.flatnonzero((part.kept_share(block.fitted.gaps) < 1e-9) & (ledger.calibrated >= 0))
+    ).size:
+        ledger.put(unmeasured, block.nothing(len(unmeasured), NOT_IN_BOTH))
+    return ledger
+
+
+def _weigh_as(
+    case_type: CaseType, swap: bool, block: _Block, held: Held, part: Imputed, raw: Raw | None
+) -> Ledger:
+    """Stages 2 to 4, for pairs that count as one type of case."""
+    system, fitted, recipe, batch = block.system, block.fitted, block.system.recipe, part.batch
+    fit, (splits, joints, calibrations) = fitted.fits[held], system.calibrations[case_type]
+    calibration, uncertainty, typicality, mismatch, reach = calibrations[block.number]
+    pairs, final = (
+        (batch.distinct.swapped() if swap else batch.distinct)._replace(credit=case_type.sizes),
+        calibration.map,
     )
+    ledger = block.nothing(len(batch.place), "")
+    ledger.basis[:], ledger.exclusion[:] = system.basis_number(case_type, len(joints) + block.number), 1
 
+    evidence = fit.evidence(pairs)
+    if system.symmetric and batch.case_type == batch.case_type.swapped() and case_type != case_type.swapped():
+        # Sets of one size that are credited with two could take either part, so they take both.
+        evidence = (evidence + fit.evidence(pairs.swapped()._replace(credit=case_type.sizes))) / 2
+    ledger.raw[:], ledger.raw_error[:] = raw or (calibration.combination(evidence), 0)
 
-def _look_alikes(block: FittedBlock, validated: Validated, held: Held, reference: Reference) -> LookAlikes:
-    rivals = validated.rivals.take(~block.folds.within(held)[validated.rivals.source])
-    places = block.survey.geometry.places[rivals.source]
-    most, reach = rival_count(len(places), block.method.costly, block.recipe), validated.reach
-    return LookAlikes(
-        reference, validated.calibration, block.population, rivals, places, reach, most, block.recipe
+    ledger.contributions[:] = calibration.contributions(evidence)
+    ledger.enter(steps.CALIBRATION, calibration(evidence), steps.CALIBRATED)
+    ledger.calibrated[:] = part.limited(ledger.reported, pairs, fitted.gaps, fit.non_detects)
+    ledger.enter(steps.GAPS, ledger.calibrated, IMPUTED, part.kept_share(fitted.gaps), 1)
+    ledger.hold_within_bounds(steps.BOUNDS, final, uncertainty)
+
+    located = fitted.geometry.located(pairs)
+    rivals = splits.take(~system.folds.within(held)[splits.source])
+    among_those_seen = np.cumsum(~system.folds.within(system.held_out)) - 1
+    look_alikes = LookAlikes(
+        lambda own: final.bounded(calibration(fit.evidence(own))),
+        fitted.method,
+        fitted.population.values,
+        rivals,
+        fitted.geometry.sources[among_those_seen[rivals.source]],
+        reach,
     )
+    roles = ("trace", "known") if swap else ("known", "trace")
+    ledger.hold_within(steps.LOOK_ALIKES, [look_alikes.limit(located, ledger.reported, recipe)])
+    ledger.hold_within(steps.TYPICALITY, typicality.limits(located, roles, final.upper, recipe))
+    limits, finding = mismatch.limits(located, ledger.reported < 0, recipe)
+    ledger.hold_within(steps.MISMATCH, limits)
+    ledger.distinguishable[:], ledger.difference[:], ledger.differs_at[:] = finding
+    return ledger
 
 
-def _weaker(one: Weighed, other: Weighed) -> Weighed:
-    """Where it is not said whether two sets shared a session, the weaker reading; 1 if the two disagree."""
-    first = np.isnan(one.reported) | (np.abs(one.reported) <= np.abs(other.reported))
-    weaker = Weighed._make(np.where(first, a.T, b.T).T for a, b in zip(one, other, strict=True))
-    opposed = one.reported * other.reported < 0
-    return weaker._replace(
-        reported=np.where(opposed, 0, weaker.reported),
-        bound=np.where(opposed, 0, weaker.bound),
-        reason=np.where(weaker.reason == "", UNSAID_SESSIONS, weaker.reason),
-        low=np.minimum(one.low, other.low),
-        high=np.maximum(one.high, other.high),
-    )
+def _allow_for_one_session(apart: Ledger, together: np.ndarray, share: np.ndarray) -> None:
+    """As far as the sets share a session, the value moves to the weaker of the two, or to 1 if they disagree."""
+    value, other = apart.reported.copy(), np.nan_to_num(together)
+    weaker = np.clip(value, np.minimum(other, 0), np.maximum(other, 0))
+    after = np.where(np.isnan(together) & (share == 1), np.nan, value + share * (weaker - value))
+    apart.enter(steps.SESSIONS, after, WEAKER_IN_ONE_SESSION, share, 0)
+    apart.bound[after != value] = 0

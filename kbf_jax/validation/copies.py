@@ -26,16 +26,14 @@ class Copies:
     """Tells copies and near copies by how much closer they are than the population's replicates.
 
     Attributes:
-        object_limit: two objects that are closer than this, in `space`, are one.
-        set_limit: a set whose objects are all closer than this is one object.
+        limit: two objects that are closer than this, in `space`, are one.
         profiles, least_likeness: a matcher may give unrelated objects the same profile, so with a score matrix
             copies must also score as high as any two replicates.
         chance: how often two replicates are that close. What is rarer than `least_chance` is no accident.
     """
 
     space: Transform
-    object_limit: float
-    set_limit: float
+    limit: float
     profiles: Profiles | None
     least_likeness: float
     chance: float
@@ -47,29 +45,26 @@ class Copies:
         first, second = population.neighbours
         apart = np.linalg.norm(rows[first] - rows[second], axis=1)
         distinct = apart[apart > 0] if apart.any() else np.zeros(1)
-        set_limit = min(
-            np.quantile(distinct, recipe.tight_set_quantile), recipe.tight_set_share * np.median(distinct)
+        is_coarse = np.mean(apart == 0) > recipe.coarse_share
+        limit = min(np.quantile(distinct, recipe.accident), recipe.near_copy_share * np.median(distinct)) * (
+            not is_coarse
         )
-        if np.mean(apart == 0) > recipe.coarse_share:
-            set_limit = 0
-        object_limit = min(set_limit, recipe.near_copy_share * np.median(distinct))
         least_likeness = 0.0
         if profiles is not None and population.scores is not None:
             mates = population.scores[population.values[first, 0], population.values[second, 0]]
             least_likeness = profiles.likeness(mates).max()
         return cls(
             space,
-            float(object_limit),
-            float(set_limit),
+            float(limit),
             profiles,
             float(least_likeness),
-            float(np.mean(apart < object_limit)) * (profiles is None),
-            recipe.overlap_chance,
+            float(np.mean(apart < limit)) * (profiles is None),
+            recipe.accident,
         )
 
     def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """(n, m) whether each row of values in `first` is a copy of each in `second`."""
-        return self._apart(first, second) < self.object_limit
+        return self._apart(first, second) < self.limit
 
     def beyond_chance(self, shared: np.ndarray) -> np.ndarray:
         """Whether two sets of one source would hardly ever have so many objects in common by accident."""
@@ -84,16 +79,12 @@ class Copies:
         kept, everywhere = list(sets.rows), self.space(sets.values)
         for numbers, rows in sets.by_size:
             for number, own in zip(numbers, _least_distances(everywhere, rows), strict=True):
-                if own < max(self.set_limit, self.object_limit) + _ROUNDING:
+                if own < self.limit + _ROUNDING:
                     kept[number] = kept[number][self._distinct(sets.values[kept[number]])]
         return kept
 
     def _distinct(self, values: np.ndarray) -> np.ndarray:
-        """A set of near copies seems to come from a source with no variation, from which any trace would differ."""
-        apart = self._apart(values, values)
-        if apart.max() < self.set_limit:
-            return apart.sum(1).argmin(keepdims=True)
-        return np.flatnonzero(~np.tril(apart < self.object_limit, -1).any(1))
+        return np.flatnonzero(~np.tril(self.between(values, values), -1).any(1))
 
     def _apart(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         rows = self.space(first)
@@ -123,16 +114,16 @@ def without_repeats(controls: Objects, recipe: Recipe) -> Objects:
     first, second = controls.neighbours
     # The upper quartile is a true replicate's even where most of the pairs are copies.
     usual = np.quantile(np.linalg.norm(rows[first] - rows[second], axis=1), 0.75)
-    return Copies(
-        space, recipe.near_copy_share * usual + 1e-300, 0.0, None, 0.0, 0.0, recipe.overlap_chance
-    ).merged(controls)
+    return Copies(space, recipe.near_copy_share * usual + 1e-300, None, 0.0, 0.0, recipe.accident).merged(
+        controls
+    )
 
 
 def counted_as(given: int, distinct: int) -> str:
     """The end of a note on a set whose copies were merged; empty if it had none."""
     if distinct == given:
         return ""
-    return f"its {given} objects were counted as {distinct}, because of copies or near copies."
+    return f"its {given} objects were counted as {distinct}, because some repeat others to within rounding."
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +154,7 @@ class Register:
         """The numbers of the rows of `values` and of the population's that are copies, pair by pair."""
         if self.copies.profiles is not None:  # with a score matrix, objects have names
             return np.nonzero(values == self.values.T)  # type: ignore[return-value]
-        limit, rows = max(self.copies.object_limit, _ROUNDING), self.copies.space(values)
+        limit, rows = max(self.copies.limit, _ROUNDING), self.copies.space(values)
         # Copies are close along any line, so only neighbours on one are measured. It is askew, against ties.
         line = np.sqrt(np.arange(2, self.sketch.shape[1] + 2))
         line /= np.linalg.norm(line)
@@ -199,10 +190,8 @@ class Register:
         return holding
 
 
-def without_copies(
-    population: Objects, recipe: Recipe, undetected: np.ndarray | None = None
-) -> tuple[Objects, list[str]]:
-    """The population less rows and sources that were copied wholesale, and a note if there were any.
+def original_rows(population: Objects, recipe: Recipe, undetected: np.ndarray) -> np.ndarray:
+    """The numbers of the population's rows, but for rows and sources that were copied wholesale.
 
     Copies would stand on both sides of a pseudo-case, and flatter the validation. A few are normal in real
     data, and so are many in coarse data; those stay.
@@ -210,26 +199,18 @@ def without_copies(
     Args:
         undetected: (n,) the rows in which nothing was detected. They are all alike, but no copies.
     """
-    prints = _fingerprints(population)
-    if undetected is not None:
-        prints = np.where(undetected, np.arange(len(prints), dtype=np.uint64), prints)
+    prints = np.where(undetected, np.arange(len(population), dtype=np.uint64), _fingerprints(population))
     originals: dict[frozenset[int], np.ndarray] = {}
     for rows in population.rows:
         originals.setdefault(frozenset(prints[rows].tolist()), rows)
     replicated = sum(len(distinct) > 1 for distinct in originals)
     if _shared(list(originals)) > recipe.coarse_share / 2 or 2 * replicated < len(originals):
-        return population, []
-    copied_sources = len(originals) < (1 - recipe.copied_sources_share) * len(population.rows)
+        return np.arange(len(population))
+    copied_sources = len(originals) < (1 - recipe.copied_share) * len(population.rows)
     sources = list(originals.values()) if copied_sources else population.rows
     every = np.concatenate(sources)
     distinct = np.concatenate([rows[np.unique(prints[rows], return_index=True)[1]] for rows in sources])
-    keep = np.sort(distinct if len(distinct) < (1 - recipe.copied_rows_share) * len(every) else every)
-    if len(keep) == len(population):
-        return population, []
-    return population.take(keep), [
-        f"{len(population) - len(keep):,} of the population's {len(population):,} rows are copies of other rows or "
-        "of whole sources, and were left out."
-    ]
+    return np.sort(distinct if len(distinct) < (1 - recipe.copied_share) * len(every) else every)
 
 
 def _fingerprints(population: Objects) -> np.ndarray:

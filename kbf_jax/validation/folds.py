@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from math import comb
 from typing import TypeVar
 
 import numpy as np
@@ -34,12 +35,14 @@ class Folds:
     def deal(cls, population: Objects, recipe: Recipe, costly: bool = False) -> "Folds":
         """Deal sources that are in order, the largest first, so that every fold gets some of each kind."""
         sources = len(population.sizes)
-        large = sources > recipe.many_sources or population.values.size > recipe.many_values
+        large = comb(sources, 2) > recipe.most_pairs or population.values.size > recipe.many_values
         affordable = not costly and not large
         enough = (population.sizes > 1).sum() >= recipe.folds
         count = (recipe.folds if affordable and enough else MIN_SOURCES) // 2 * 2
         fold = np.empty(sources, int)
-        fold[np.argsort(-population.sizes, kind="stable")] = np.arange(sources) % count
+        # Near twins are neighbours in that order. Dealt in turn, they would never be held out together.
+        shuffled = np.random.default_rng(0).random(sources)
+        fold[np.lexsort((shuffled, -population.sizes))] = np.arange(sources) % count
         return cls(count, fold)
 
     @property

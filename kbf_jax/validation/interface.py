@@ -46,6 +46,10 @@ class Pairs(NamedTuple):
         """(P, known size + trace size) the rows of each pair."""
         return np.hstack([self.known[self.first], self.trace[self.second]])
 
+    def means(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each known set's mean, and each trace set's, of an array that has a row for each object."""
+        return rows[self.known].mean(1), rows[self.trace].mean(1)
+
     def between_objects(
         self, matrix: Callable[[np.ndarray, np.ndarray], np.ndarray], rows: np.ndarray
     ) -> np.ndarray:
@@ -59,7 +63,7 @@ class Pairs(NamedTuple):
         credit = self.credit and self.credit[::-1]
         return Pairs(self.values, self.trace, self.known, self.second, self.first, credit)
 
-    def take(self, pairs: np.ndarray) -> Pairs:
+    def take(self, pairs: np.ndarray | slice) -> Pairs:
         """The pairs picked by numbers or by a mask, with only the sets and objects that they use."""
         known_sets, first = np.unique(self.first[pairs], return_inverse=True)
         trace_sets, second = np.unique(self.second[pairs], return_inverse=True)
@@ -68,6 +72,10 @@ class Pairs(NamedTuple):
         return Pairs(
             self.values[used], used.searchsorted(known), used.searchsorted(trace), first, second, self.credit
         )
+
+    def among(self, pairs: np.ndarray) -> Pairs:
+        """The same, with all the sets and objects left in their places."""
+        return self._replace(first=self.first[pairs], second=self.second[pairs])
 
     def without_effects(self, effects: ConditionEffects, standing: Standing) -> Pairs:
         """The pairs, with the systematic effects of their two conditions removed."""

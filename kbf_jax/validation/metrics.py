@@ -25,6 +25,11 @@ def balanced(same: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     return weights / (2 * np.where(same, weights @ same, weights @ ~same))
 
 
+def weighted_quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:
+    """0 of no values."""
+    return float(np.quantile(values, share, weights=weights, method="inverted_cdf")) if len(values) else 0.0
+
+
 def pooled(log10_lr: np.ndarray, same: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Cells of ratios that agree to `step` and in their truth: each one's value and truth, and each pair's cell."""
     cells, cell = np.unique(2 * np.round(log10_lr / step).astype(np.int64) + same, return_inverse=True)

@@ -39,7 +39,11 @@ class Ordering:
 
     def sources(self, objects: Objects) -> Objects:
         """The sources in order. Each keeps its rows' order, which is that of measurement."""
-        return objects.take(np.lexsort(self._source_keys(objects, self._keys(objects))))
+        return objects.take(self.by_source(objects))
+
+    def by_source(self, objects: Objects) -> np.ndarray:
+        """The row numbers in that order."""
+        return np.lexsort(self._source_keys(objects, self._keys(objects)))
 
     def objects(self, objects: Objects) -> Objects:
         """The sources in order, and the objects of each. A source's own order depends on no other source."""

@@ -49,6 +49,7 @@ class Performance:
         weights: np.ndarray,
         scored: Truth,
         resamples: int,
+        distinguishable: np.ndarray | None = None,
     ) -> "Performance":
         """A pair that got no factor is NaN, and costs what a factor of 1 does.
 
@@ -69,4 +70,7 @@ class Performance:
             "withheld_same": float(mass @ (withheld & same)),
             "withheld_different": float(mass @ (withheld & ~same)),
         }
+        if distinguishable is not None:
+            figures["distinguished_same"] = float(mass @ (distinguishable & same))
+            figures["distinguished_different"] = float(mass @ (distinguishable & ~same))
         return cls(figures, Tally.of(reported, same, weights))

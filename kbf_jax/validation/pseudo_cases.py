@@ -5,6 +5,7 @@ random: it is cut between its sittings, or into its first and its last rows.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from math import ceil
 from typing import NamedTuple
@@ -14,7 +15,7 @@ import numpy as np
 from kbf_jax.objects import Objects, numbered
 from kbf_jax.recipe import Recipe
 from kbf_jax.validation.case_types import APART, TOGETHER, UNSAID, VALIDATED_SIZES, CaseType, Standing
-from kbf_jax.validation.folds import MIN_SOURCES
+from kbf_jax.validation.folds import MIN_SOURCES, Folds
 from kbf_jax.validation.interface import Pairs
 
 _MIN_PAIRS = MIN_SOURCES * (MIN_SOURCES - 1) // 2
@@ -80,9 +81,34 @@ class PseudoCases(NamedTuple):
     def truth(self) -> Truth:
         return Truth(self.splits.source[self.known], self.splits.source[self.trace])
 
-    def pairs(self, values: np.ndarray, which: np.ndarray) -> Pairs:
+    def take(self, cases: np.ndarray) -> "PseudoCases":
+        return self._replace(known=self.known[cases], trace=self.trace[cases])
+
+    def pairs(self, values: np.ndarray, cases: np.ndarray | slice = slice(None)) -> Pairs:
         """Some of the cases, given the values of the population's objects."""
-        return Pairs(values, self.splits.known, self.splits.trace, self.known, self.trace).take(which)
+        return Pairs(values, self.splits.known, self.splits.trace, self.known, self.trace).take(cases)
+
+    def as_sets(
+        self, population: Objects, standing: Standing
+    ) -> tuple[Objects, Objects, tuple[np.ndarray, np.ndarray]]:
+        """The known and the trace sets as a case would bring them, and the numbers of each case's two."""
+        (known, first), (trace, second) = (
+            np.unique(each, return_inverse=True) for each in (self.known, self.trace)
+        )
+        sessions = {UNSAID: ("", ""), APART: ("one", "another"), TOGETHER: ("one", "one")}[standing.sessions]
+        sides = zip((self.splits.known[known], self.splits.trace[trace]), sessions, strict=True)
+        known_sets, trace_sets = (sets_of(population, rows, session) for rows, session in sides)
+        return known_sets, trace_sets, (first, second)
+
+
+def sets_of(population: Objects, rows: np.ndarray, session: str | None = None) -> Objects:
+    """A set for each row of a matrix of row numbers. A `session` replaces theirs: an empty one with none."""
+    sets = replace(
+        population.take(rows.ravel()), labels=np.arange(len(rows)).repeat(rows.shape[1]), fragments=None
+    )
+    return (
+        sets if session is None else replace(sets, sessions=np.full(len(sets), session) if session else None)
+    )
 
 
 class _Cut(NamedTuple):
@@ -109,11 +135,11 @@ class _Cut(NamedTuple):
         return [(known[i % len(known)], trace[i % len(trace)]) for i in range(max(len(known), len(trace)))]
 
 
-class Casework:
+class Splitter:
     """The pseudo-cases that one population can supply."""
 
-    def __init__(self, population: Objects, recipe: Recipe) -> None:
-        self._recipe, self._sources = recipe, len(population.sizes)
+    def __init__(self, population: Objects, folds: Folds, recipe: Recipe) -> None:
+        self._recipe, self._folds = recipe, folds
         self._session = None if population.sessions is None else numbered(population.sessions)
         self._cuts: dict[Standing, dict[int, list[_Cut]]] = {}
         for source, rows in enumerate(population.rows):
@@ -156,17 +182,23 @@ class Casework:
         return PseudoCases(splits, np.append(own, known), np.append(own, trace))
 
     def _has_different_sources(self, case_type: CaseType) -> bool:
-        """If each source had a day of its own, no two sources were ever measured together."""
+        """Some must be held out together, to test on. If each source had a day of its own, no two ever shared one."""
+        couple = self._folds.fold % len(self._folds.disjoint)
         if case_type.standing.sessions == UNSAID:
-            return True
+            cuts = self._cuts[case_type.standing]
+            supplying = [
+                source for source in cuts if any(cut.supplies(*case_type.sizes) for cut in cuts[source])
+            ]
+            return bool(np.bincount(couple[supplying]).max() > 1)
         truth = self.cases(case_type, self._recipe.most_pairs).truth
-        return bool(truth.weights()[~truth.same].sum() > _MIN_PAIRS - 0.5)
+        are_tested = ((couple[truth.first] == couple[truth.second]) & ~truth.same).any()
+        return bool(are_tested and truth.weights()[~truth.same].sum() > _MIN_PAIRS - 0.5)
 
     def _splits(self, case_type: CaseType, most_pairs: int) -> Splits:
         """There are no more same-source cases than half of `most_pairs`."""
         by_source = list(self._cuts[case_type.standing].items())
         by_source = by_source[:: ceil(4 * len(by_source) / most_pairs)]
-        affordable = min(most_pairs // 2, self._recipe.same_source_cases) // len(by_source)
+        affordable = min(most_pairs // 2, self._recipe.sample_size) // len(by_source)
         count = min(max(affordable, 1), self._recipe.most_splits)
         splits = []
         for source, cuts in by_source:
@@ -184,7 +216,7 @@ class Casework:
         start, count = splits.leading, np.bincount(numbered(splits.source))
         low, high = _source_pairs(len(start), most)
         affordable = min(most, self._recipe.different_source_cases) // len(low)
-        wanted = np.full(len(low), min(max(affordable, 1), self._recipe.most_ways))
+        wanted = np.full(len(low), min(max(affordable, 1), self._recipe.most_splits))
         known, trace = [], []
         for shift, turn, (one, other) in product(
             range(count.max()), range(count.max()), [(low, high), (high, low)]

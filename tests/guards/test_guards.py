@@ -7,8 +7,6 @@ from scipy.ndimage import gaussian_filter1d
 
 import kbf_jax
 from kbf_jax.api.demo import simulate_paint
-from kbf_jax.guards.rarity import excess
-from kbf_jax.recipe import Recipe
 from tests.synthetic import as_scores, case, changed, features, sources, split, truth
 
 POPULATION, KNOWN, TRACE = case(r=60, cases=12, p=6)
@@ -247,17 +245,6 @@ def test_a_batch_of_identical_sources_is_not_taken_for_rare():
     table = compare(measured(means, 5), measured(means[:10], 3), measured(means[:10], 2)).table
     assert 10 <= 10 ** table["log10_bf"].median() <= 40
     assert 10 ** table["log10_bf"].max() < 200
-
-
-def test_no_one_source_moves_the_check_of_rarity_by_more_than_a_step():
-    recipe, bounded = Recipe(), np.random.default_rng(0).uniform(-2, 4, (200, 12)).clip(max=3.5)
-    whole = excess(bounded, 300, recipe).size
-    assert whole.max() > 1
-    for j in range(12):
-        assert (
-            np.abs(whole - excess(np.delete(bounded, j, 1), 300, recipe).size).max()
-            <= recipe.rarity_step + 1e-9
-        )
 
 
 @pytest.mark.parametrize("wrong", [np.log10, lambda x: x / 1e4], ids=["logarithms", "percent"])

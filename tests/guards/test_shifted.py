@@ -1,7 +1,7 @@
 import numpy as np
 
 import kbf_jax
-from kbf_jax.guards.shifted import SHIFTED
+from kbf_jax.guards.mismatch import SHIFTED
 from tests.synthetic import truth
 
 POINTS = np.arange(200)

@@ -6,7 +6,7 @@ import pytest
 from kbf_jax.api.demo import simulate_paint
 from kbf_jax.io.load import load
 from kbf_jax.methods.profile import Profile
-from kbf_jax.methods.profile.members import Closest, Seen
+from kbf_jax.methods.profile.members import Closest, Coordinates
 from kbf_jax.preprocess.power import BoxCox
 from kbf_jax.preprocess.whitening import Projection
 from kbf_jax.recipe import Recipe
@@ -49,7 +49,7 @@ def test_every_member_equals_its_dense_twin(name, sizes):
 def test_large_sets_get_the_closeness_of_as_many_pairs_as_were_validated():
     points = np.random.default_rng(0).normal(size=(7, 2))
     pairs = Pairs.one(points[:4], points[4:])._replace(credit=(3, 1))
-    ours = Closest(Projection(np.zeros(2), np.eye(2)), 0.3)(Seen(points, points, None), pairs)
+    ours = Closest(Projection(np.zeros(2), np.eye(2)), 0.3)(Coordinates(points, points, points), pairs)
     assert ours.item() == pytest.approx(dense.closest(points[:4], points[4:], 3, 0.3))
 
 

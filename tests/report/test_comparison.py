@@ -7,7 +7,7 @@ import xarray as xr
 
 from kbf_jax.api.compare import compare
 from kbf_jax.api.demo import simulate_paint
-from kbf_jax.guards.remote import EDGE, FAR, FOREIGN
+from kbf_jax.guards.typicality import FOREIGN, REMOTE
 from kbf_jax.objects import Objects
 from kbf_jax.report.wording import finding, format_reported
 
@@ -43,12 +43,12 @@ def test_withheld_support_comes_first(tables, report):
 
 
 def test_a_lowered_factor_the_pairs_note_and_simulated_data_are_plain(altered, report):
-    result = altered(guard=EDGE, model="population")
+    result = altered(guard=REMOTE, model="population")
     sets = result.outcome.sets._replace(notes=np.array(["Left out: p3. "], object))
     result = replace(result, outcome=result.outcome._replace(sets=sets))
     text = report(replace(result, settings=result.settings | {"simulated": True})).text
     assert text.index("Simulated data") < text.index("came from the specific source")
-    assert text.index(f"nearer to 1. {EDGE} Left out: p3.") < text.index("Annex")
+    assert text.index(f"nearer to 1. {REMOTE} Left out: p3.") < text.index("Annex")
 
 
 @pytest.mark.parametrize(("observed", "misfit"), [(1, False), (1.5, False), (50, True), (0.1, True)])
@@ -85,7 +85,7 @@ def test_a_large_grid_is_cut_to_a_small_file(case, report, known, trace):
     result = case.system.compare(*((x.reshape(-1, 3), np.arange(len(x)).repeat(size)) for x, size in sets))
     table = result.table.assign(log10_bf=rng.uniform(-2, 1, known * trace), withheld=False, bound_reached="")
     table.loc[7, "log10_bf"] = 3.5
-    table.loc[9, ["log10_bf", "withheld", "guard"]] = np.nan, True, FAR
+    table.loc[9, ["log10_bf", "withheld", "guard"]] = np.nan, True, REMOTE
     page = report(replace(result, table=table))
     assert page.text.index(f"No factor is given for 1 of the {len(table):,} pairs") < page.text.index(
         "Proposition 1"

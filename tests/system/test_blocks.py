@@ -6,7 +6,7 @@ import pytest
 
 import kbf_jax
 from kbf_jax.api.demo import simulate_paint
-from kbf_jax.guards.differing_block import DIFFERING_BLOCK
+from kbf_jax.system.over_blocks import DIFFERING_BLOCK
 from kbf_jax.validation.metrics import cross_entropy
 from tests.synthetic import sources, split, truth
 

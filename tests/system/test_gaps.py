@@ -7,8 +7,8 @@ import pytest
 import kbf_jax
 from kbf_jax.api.demo import simulate_paint
 from kbf_jax.io.load import load
+from kbf_jax.preprocess.normal_model import NormalModel
 from kbf_jax.preprocess.power import BoxCox
-from kbf_jax.preprocess.within_source import WithinSource
 from kbf_jax.recipe import Recipe
 from kbf_jax.validation.metrics import cross_entropy
 from tests.synthetic import changed, features, sources, split, truth
@@ -151,11 +151,11 @@ def test_a_lacking_cell_takes_the_conditional_mean_of_the_normal_model():
     table = sources(200, 3, p=3, within=0.1)
     shared = np.random.default_rng(1).normal(0, 0.2, (600, 1))
     population = load({"population": changed(table, features(table) + shared)}).tables["population"]
-    model, (row, other) = WithinSource.of(population, Recipe()), population.values[:2]
+    model, (row, other) = NormalModel.of(population, Recipe()), population.values[:2]
     residuals = population.values - population.means(population.values)[population.source]
     w = residuals.T @ residuals
     expected = other[0] + w[0, 1:] @ np.linalg.solve(w[1:, 1:], (row - other)[1:])
-    assert model(row[None], other[None], np.array([[True, False, False]]))[0, 0] == pytest.approx(
+    assert model.expected(row[None], other[None], np.array([[True, False, False]]))[0, 0] == pytest.approx(
         expected, abs=0.005
     )
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import kbf_jax
-from kbf_jax.system.mixtures import KNOWN_GROUPS_DISAGREE
+from kbf_jax.system.over_groups import KNOWN_GROUPS_DISAGREE
 from tests.synthetic import changed, features, sources, split
 
 POPULATION = sources(60, 5, p=6, within=0.1)

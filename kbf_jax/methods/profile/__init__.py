@@ -9,30 +9,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kbf_jax.methods.profile.sliding_view import STEPS, SlidingView, lags_if_it_helps
-from kbf_jax.methods.profile.views import DISTANCES, FeatureView, ScoreView
+from kbf_jax.methods.profile.views import FeatureView, ScoreView
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.registration import Registration
 from kbf_jax.preprocess.whitening import dimension
 from kbf_jax.schema import SPECTRUM, kind_of
 from kbf_jax.validation.interface import Fit, Member, Method, Pairs
 
-# The members of each view: twelve at most in all. Of the line-ups that were tried, these validated best.
-_FOR_FEATURES = {
-    "power": ("main", "whole", "broad", "closest", "angle"),
-    "power-rank": ("main", "broad", "closest", "local", "angle"),
-    DISTANCES: ("main", "local"),
-}
-_FOR_SPECTRA = {
-    "weighted-derivative": ("main", "local", "shape"),
-    "derivative-of-root": ("main", "local"),
-    "root-derivative": ("broad", "closest", "local", "shape", "angle"),
-    DISTANCES: ("broad", "local"),
-}
-_FOR_REGISTERED = {
-    "weighted-derivative": ("main", "local"),
-    "root-derivative": ("closest", "local", "shape", "angle"),
-}
-_FOR_SCORES = ("main", "broad", "closest", "local")
+# Every view has every member: twelve in all.
+FEATURE_VIEWS = ("power", "power-rank")
+FEATURE_MEMBERS = ("main", "broad", "ratio", "closest", "local", "angle")
+SPECTRUM_VIEWS = ("weighted-derivative", "none", "root-unit-length")
+SPECTRUM_MEMBERS = ("main", "broad", "ratio", "local")
+_SCORE_MEMBERS = ("main", "broad", "closest", "local")
 
 
 @dataclass(frozen=True)
@@ -60,18 +49,21 @@ class Profile(Method):
         recipe, k = self.recipe, dimension(whole, self.recipe)
         population = replace(population, kind=kind_of(whole))
         if self.kernel is not None:
-            return ProfileFit((ScoreView.fit(self.kernel, _FOR_SCORES, population, k, recipe),))
+            return ProfileFit((ScoreView.fit(self.kernel, _SCORE_MEMBERS, population, k, recipe),))
         if lags := self.settled_on(whole).lags:
             registration = Registration.of(population, lags, recipe)
             registered = replace(population, values=registration(population.values))
-            views = tuple(FeatureView.fit(*view, registered, k, recipe) for view in _FOR_REGISTERED.items())
+            views = (FeatureView.fit(SPECTRUM_VIEWS[0], FEATURE_MEMBERS, registered, k, recipe),)
             return SlidingFit(
                 registration,
                 ProfileFit(views),
                 tuple(SlidingView.fit(step, lags, population, recipe) for step in STEPS),
             )
-        line_up = _FOR_SPECTRA if population.kind == SPECTRUM else _FOR_FEATURES
-        return ProfileFit(tuple(FeatureView.fit(*view, population, k, recipe) for view in line_up.items()))
+        is_spectrum = population.kind == SPECTRUM
+        steps, members = (
+            (SPECTRUM_VIEWS, SPECTRUM_MEMBERS) if is_spectrum else (FEATURE_VIEWS, FEATURE_MEMBERS)
+        )
+        return ProfileFit(tuple(FeatureView.fit(step, members, population, k, recipe) for step in steps))
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,11 +37,13 @@ class Clusters:
     def fit(
         cls, coordinates: np.ndarray, between: np.ndarray, spread: float, population: Objects, recipe: Recipe
     ) -> "Clusters":
-        """The widest bandwidth is Silverman's, which suits a population without clusters."""
+        """The widest bandwidth is Silverman's, which suits a population without clusters. Each next has half its
+        deviation.
+        """
         relevant = population.relevant_sources
         sources, k = int(relevant.sum()), len(between)
         widest = (4 / ((k + 2) * sources)) ** (2 / (k + 4))
-        bandwidths = widest / recipe.bandwidth_ratio ** np.arange(recipe.bandwidths)
+        bandwidths = widest / 4 ** np.arange(recipe.bandwidths)
         noise = spread * float(np.mean(1 / population.sizes[relevant]))
         return cls(population.means(coordinates)[relevant], between, spread, noise, bandwidths)
 

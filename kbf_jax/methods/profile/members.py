@@ -14,24 +14,17 @@ from kbf_jax.methods.profile.clusters import Clusters
 from kbf_jax.methods.profile.source_directions import SourceDirections
 from kbf_jax.methods.profile.spread import SpreadModel
 from kbf_jax.objects import Objects
-from kbf_jax.preprocess.transforms import UnitLength
-from kbf_jax.preprocess.whitening import Damping, Projection, TwoLevel, coarse, two_level, within_contrasts
+from kbf_jax.preprocess.whitening import Projection, TwoLevel, coarse, two_level
 from kbf_jax.recipe import Recipe
 from kbf_jax.validation.interface import Pairs, soften
 
-_DIGITS = 12  # features that differ only beyond so many tie
 
-
-class Seen(NamedTuple):
+class Coordinates(NamedTuple):
     """Objects in one view."""
 
     rows: np.ndarray  # (n, q)
-    components: np.ndarray  # (n, k) the leading principal components
-    damping: Damping  # which centres all the features, and damps their main within-source variation
-
-    def damped(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
-        """The means of the known sets, and of the trace sets."""
-        return self.damping(self.rows[pairs.known].mean(1)), self.damping(self.rows[pairs.trace].mean(1))
+    damped: np.ndarray  # (n, q) centred, with the main directions of within-source variation shrunk
+    components: np.ndarray  # (n, k) the leading principal components of those
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +44,8 @@ class Whitened:
         """The usual v."""
         return float(np.median(self.model.spreads))
 
-    def __call__(self, seen: Seen) -> np.ndarray:
-        return self.level(seen.components[:, : len(self.level.centre)])
+    def __call__(self, objects: Coordinates) -> np.ndarray:
+        return self.level(objects.components[:, : len(self.level.centre)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,38 +57,17 @@ class Main:
     knee: float
 
     @classmethod
-    def fit(cls, whitened: Whitened, seen: Seen, population: Objects, recipe: Recipe) -> "Main":
-        clusters = Clusters.fit(whitened(seen), whitened.level.between, whitened.spread, population, recipe)
+    def fit(cls, whitened: Whitened, objects: Coordinates, population: Objects, recipe: Recipe) -> "Main":
+        between, spread = whitened.level.between, whitened.spread
+        clusters = Clusters.fit(whitened(objects), between, spread, population, recipe)
         return cls(whitened, clusters, recipe.soften_knee)
 
-    def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
-        z, (m, n) = self.whitened(seen), pairs.credited
+    def __call__(self, objects: Coordinates, pairs: Pairs) -> np.ndarray:
+        z, (m, n) = self.whitened(objects), pairs.credited
         at_known = self.clusters.log_crowding(z[pairs.known].mean(1), m)[pairs.first]
         at_trace = self.clusters.log_crowding(z[pairs.trace].mean(1), n)[pairs.second]
         normal = self.whitened.model.log_factors(z, pairs, own_spreads=True)
         return soften(normal - (at_known + at_trace) / 2, self.knee)
-
-
-@dataclass(frozen=True, eq=False)
-class Whole:
-    """The two-level factor with the sets' own spreads, in the features themselves and not in their components.
-
-    Its covariances are shrunk toward independent features. Of very many, it takes those that best tell sources apart.
-    """
-
-    columns: np.ndarray
-    whitened: Whitened
-    knee: float
-
-    @classmethod
-    def fit(cls, seen: Seen, population: Objects, recipe: Recipe) -> "Whole":
-        noise = (within_contrasts(seen.rows, population, recipe) ** 2).sum(0) / seen.rows.var(0)
-        columns = np.sort(np.argsort(noise.round(_DIGITS), kind="stable")[: recipe.whole_features])
-        return cls(columns, Whitened.fit(seen.rows[:, columns], population, recipe), recipe.soften_knee)
-
-    def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
-        z = self.whitened.level(seen.rows[:, self.columns])
-        return soften(self.whitened.model.log_factors(z, pairs, own_spreads=True), self.knee)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,10 +77,39 @@ class Broad:
     whitened: Whitened
     knee: float
 
-    def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
-        return soften(
-            self.whitened.model.log_factors(self.whitened(seen), pairs, own_spreads=False), self.knee
-        )
+    def __call__(self, objects: Coordinates, pairs: Pairs) -> np.ndarray:
+        factors = self.whitened.model.log_factors(self.whitened(objects), pairs, own_spreads=False)
+        return soften(factors, self.knee)
+
+
+@dataclass(frozen=True, eq=False)
+class Ratio:
+    """Minus the log of the sets' squared distance over their own scatter, in all the damped features."""
+
+    scatter: float  # of an object about its source, in the population
+    floor: float
+
+    def __call__(self, objects: Coordinates, pairs: Pairs) -> np.ndarray:
+        return -np.log(self.floor + variance_ratio(objects.damped, pairs, self.scatter))
+
+
+def variance_ratio(rows: np.ndarray, pairs: Pairs, scatter: float) -> np.ndarray:
+    """(P,) d² / (s² (1/m + 1/n)), which is about 1 for sets of one source.
+
+    d is the distance of the sets' means. s² is their pooled variance, in which the population's `scatter` counts as
+    one more object.
+    """
+    (m, n), (own_m, own_n), known, trace = pairs.credited, pairs.sizes, rows[pairs.known], rows[pairs.trace]
+    squares = (own_m - 1) * variance(known)[pairs.first] + (own_n - 1) * variance(trace)[pairs.second]
+    pooled = (squares / max(own_m + own_n - 2, 1) * (m + n - 2) + scatter**2) / (m + n - 1)
+    apart = distances(known.mean(1), trace.mean(1))[pairs.first, pairs.second]
+    return apart**2 / (pooled * (1 / m + 1 / n))
+
+
+def variance(sets: np.ndarray) -> np.ndarray:
+    """(S,) that of the objects of (S, n, q) sets, summed over the features; 0 for one object."""
+    residuals = sets - sets.mean(1, keepdims=True)
+    return np.einsum("snq,snq->s", residuals, residuals) / max(sets.shape[1] - 1, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,11 +122,10 @@ class Closest:
     @classmethod
     def fit(cls, level: TwoLevel, recipe: Recipe) -> "Closest":
         damped = level.damped()
-        scatter = np.sqrt((level.between / (1 + level.between)).sum())
-        return cls(Projection(damped.centre, damped.axes / scatter), recipe.closest_floor)
+        return cls(Projection(damped.centre, damped.axes / level.scatter), recipe.closest_floor)
 
-    def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
-        apart = pairs.between_objects(distances, self.projection(seen.components))
+    def __call__(self, objects: Coordinates, pairs: Pairs) -> np.ndarray:
+        apart = pairs.between_objects(distances, self.projection(objects.components))
         return -expected_least(np.log(apart + self.floor), pairs.credited)
 
 
@@ -156,12 +156,12 @@ class Local:
     floor: float  # of a distance
 
     @classmethod
-    def fit(cls, seen: Seen, population: Objects, recipe: Recipe) -> "Local":
-        sources = coarse(seen.damping(population.means(seen.rows)[population.relevant_sources]))
-        return cls(sources, recipe.local_sources, recipe.local_floor * seen.damping.scatter)
+    def fit(cls, objects: Coordinates, scatter: float, population: Objects, recipe: Recipe) -> "Local":
+        sources = coarse(population.means(objects.damped)[population.relevant_sources])
+        return cls(sources, recipe.nearest_sources, recipe.local_floor * scatter)
 
-    def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
-        known, trace = seen.damped(pairs)
+    def __call__(self, objects: Coordinates, pairs: Pairs) -> np.ndarray:
+        known, trace = pairs.means(objects.damped)
         to_nearest = nearest_distances(np.vstack([known, trace]), self.sources, self.nearest)
         at_known, at_trace = np.split(np.log(np.hypot(to_nearest, self.floor)).mean(1), [len(known)])
         apart = np.hypot(distances(known, trace)[pairs.first, pairs.second], self.floor)
@@ -178,13 +178,13 @@ class Angle:
     floor: float
 
     @classmethod
-    def fit(cls, seen: Seen, population: Objects, recipe: Recipe) -> "Angle":
-        directions = SourceDirections.fit(seen.rows, population, recipe)
-        sources = coarse(directions(population.means(seen.rows)[population.relevant_sources]))
-        return cls(directions, sources, recipe.local_sources, recipe.angle_floor)
+    def fit(cls, objects: Coordinates, population: Objects, recipe: Recipe) -> "Angle":
+        directions = SourceDirections.fit(objects.rows, population, recipe)
+        sources = coarse(directions(population.means(objects.rows)[population.relevant_sources]))
+        return cls(directions, sources, recipe.nearest_sources, recipe.angle_floor)
 
-    def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
-        known, trace = (self.directions(seen.rows[sets].mean(1)) for sets in (pairs.known, pairs.trace))
+    def __call__(self, objects: Coordinates, pairs: Pairs) -> np.ndarray:
+        known, trace = map(self.directions, pairs.means(objects.rows))
         at_known, at_trace = (
             self._alignment(-smallest(-sets @ self.sources.T, self.nearest)).mean(1)
             for sets in (known, trace)
@@ -194,14 +194,3 @@ class Angle:
 
     def _alignment(self, cosine: np.ndarray) -> np.ndarray:
         return -np.log(self.floor + np.maximum(1 - cosine, 0))
-
-
-@dataclass(frozen=True, eq=False)
-class Shape:
-    """Minus the log of 1 - cos between the sets' means, in all the damped features."""
-
-    floor: float
-
-    def __call__(self, seen: Seen, pairs: Pairs) -> np.ndarray:
-        known, trace = map(UnitLength(), seen.damped(pairs))
-        return -np.log(self.floor + distances(known, trace)[pairs.first, pairs.second] ** 2 / 2)

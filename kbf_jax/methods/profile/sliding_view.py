@@ -44,7 +44,9 @@ class SlidingView:
             ~population.relevant_sources[population.source],
         )
         chosen = np.lexsort((population.source, population.turn, outside))[: recipe.sliding_landmarks]
-        return cls(step, scorer, lags, coarse(scorer.prepare(population.values[chosen])), recipe.rival_scores)
+        return cls(
+            step, scorer, lags, coarse(scorer.prepare(population.values[chosen])), recipe.nearest_sources
+        )
 
     def __call__(self, pairs: Pairs) -> list[np.ndarray]:
         rows = self.scorer.prepare(pairs.values)

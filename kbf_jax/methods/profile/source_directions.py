@@ -46,8 +46,8 @@ class SourceDirections:
         scale = np.sqrt(of_within * noise + of_between * signal)
 
         within, between = within * np.sqrt(1 - of_within) / scale, between * np.sqrt(1 - of_between) / scale
-        total, patterns = np.vstack([within, between]), principal_axes(between, recipe.direction_components)
-        axes = coarse(principal_axes(total, recipe.direction_components))
+        total, patterns = np.vstack([within, between]), principal_axes(between, recipe.most_features)
+        axes = coarse(principal_axes(total, recipe.most_features))
         variances = ((total @ axes) ** 2).sum(0)
         shared = coarse(patterns * np.linalg.norm(between @ patterns, axis=0))
         return cls(

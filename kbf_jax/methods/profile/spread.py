@@ -18,6 +18,8 @@ from kbf_jax.recipe import Recipe
 from kbf_jax.validation.interface import Pairs
 
 _MAD_TO_DEVIATION = 1.4826
+# The grid on which v is summed out: its nodes, the sinh of its reach in scales, and its reach in natural logs.
+_NODES, _REACH, _MOST_OFFSET = 32, 3.0, 8.0
 _PAIRS_AT_A_TIME = 1024  # so that their terms stay in the processor's cache
 
 
@@ -51,10 +53,10 @@ class SpreadModel:
         """Place and scale the prior of v by the population's (n, k) coordinates."""
         location, scale = _log_spreads(coordinates, between, population, recipe)
         # The nodes thin out in the tails, as sinh does; cosh is the width that each stands for.
-        nodes = np.linspace(-recipe.spread_reach, recipe.spread_reach, recipe.spread_nodes)
+        nodes = np.linspace(-_REACH, _REACH, _NODES)
         t, df = np.sinh(nodes), recipe.spread_tail_df
         log_weight = np.log(np.cosh(nodes)) - (df + 1) / 2 * np.log1p(t**2 / df)
-        offsets = np.clip(scale * t, -recipe.most_log_spread, recipe.most_log_spread)
+        offsets = np.clip(scale * t, -_MOST_OFFSET, _MOST_OFFSET)
         return cls(between, np.exp(location + offsets), log_weight - log_sum_exp(log_weight))
 
     def log_factors(self, coordinates: np.ndarray, pairs: Pairs, own_spreads: bool) -> np.ndarray:

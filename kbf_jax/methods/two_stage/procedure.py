@@ -24,7 +24,7 @@ from kbf_jax.recipe import DEFAULT_RECIPE
 from kbf_jax.validation.case_types import TOGETHER, CaseType, Standing, stand_ins
 from kbf_jax.validation.folds import Folds, Held
 from kbf_jax.validation.interface import Pairs
-from kbf_jax.validation.pseudo_cases import Casework, Splits
+from kbf_jax.validation.pseudo_cases import Splits, Splitter
 from kbf_jax.validation.trials import run_trials
 
 _PAIRS = 24_000  # of sources, of which those within a couple of folds show the test's power
@@ -107,11 +107,9 @@ class TwoStageTest:
 
     def __init__(self, population: Objects, kernel: Kernel, priors: Priors, alpha: float) -> None:
         self.population, self.alpha = population, alpha
-        self._folds, self._casework = (
-            Folds.deal(population, DEFAULT_RECIPE),
-            Casework(population, DEFAULT_RECIPE),
-        )
-        self.types = self._casework.case_types(symmetric=False)
+        self._folds = Folds.deal(population, DEFAULT_RECIPE)
+        self._splitter = Splitter(population, self._folds, DEFAULT_RECIPE)
+        self.types = self._splitter.case_types(symmetric=False)
         self._models = self._folds.fit_without(
             self._folds.disjoint,
             population,
@@ -133,7 +131,7 @@ class TwoStageTest:
         )
 
     def _try(self, case_type: CaseType) -> Reference:
-        cases = self._casework.cases(case_type, _PAIRS)
+        cases = self._splitter.cases(case_type, _PAIRS)
 
         def h(held: Held, chosen: np.ndarray) -> np.ndarray:
             return np.exp(

@@ -17,7 +17,7 @@ TOGETHER = "features together"
 _COMPARED_OBJECTS = 200  # whose distances show whether a block repeats another
 
 
-class LineUp(NamedTuple):
+class BlockSubset(NamedTuple):
     """The blocks that a pair has: certain ones or, where there are too many choices, any so many of them."""
 
     size: int
@@ -25,7 +25,7 @@ class LineUp(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Roster:
+class BlockLayout:
     """A system's blocks, by number.
 
     Blocks of separate features are also weighed as one further block, the last. Their own factors cannot show how
@@ -44,7 +44,7 @@ class Roster:
     exact: bool
 
     @classmethod
-    def of(cls, population: Objects, recipe: Recipe) -> "Roster":
+    def of(cls, population: Objects, recipe: Recipe) -> "BlockLayout":
         originals = _originals(population, recipe)
         distinct = sorted(set(originals))
         joined = [j for j in distinct if population.blocks and population.blocks[j].kind == FEATURES]
@@ -87,36 +87,37 @@ class Roster:
         """For each distinct block among the weighed ones, the first of those that stands for it."""
         further = len(self.names)
         counted = {self.originals[j]: j for j in sorted(weighed, reverse=True) if j < further}
-        has_its_parts = set(self.joined) <= set(self.line_up(counted).blocks)
+        has_its_parts = set(self.joined) <= set(self.subset(counted).blocks)
         return counted | ({further: further} if further in weighed and has_its_parts else {})
 
-    def line_up(self, present: Collection[int]) -> LineUp:
+    def subset(self, present: Collection[int]) -> BlockSubset:
         is_exact = self.exact or set(self.distinct) <= set(present)
-        return LineUp(len(present), tuple(sorted(present)) if is_exact else ())
+        return BlockSubset(len(present), tuple(sorted(present)) if is_exact else ())
 
-    def line_ups(self) -> list[LineUp]:
+    @property
+    def subsets(self) -> list[BlockSubset]:
         """All those of two blocks or more, the fullest first."""
         found, further = [], len(self.names)
         for size in range(len(self.distinct), 1, -1):
             for blocks in combinations(self.distinct, size) if self.exact else [self.distinct[:size]]:
-                if self.joined and set(self.joined) <= set(self.line_up(blocks).blocks):
-                    found.append(self.line_up((*blocks, further)))
-                found.append(self.line_up(blocks))
+                if self.joined and set(self.joined) <= set(self.subset(blocks).blocks):
+                    found.append(self.subset((*blocks, further)))
+                found.append(self.subset(blocks))
         return found
 
-    def columns(self, line_up: LineUp) -> list[int]:
-        """The blocks that a line-up's calibration weights."""
-        return list(line_up.blocks or self.distinct)
+    def columns(self, subset: BlockSubset) -> list[int]:
+        """The blocks that a subset's calibration weights."""
+        return list(subset.blocks or self.distinct)
 
-    def drawn(self, line_up: LineUp, cases: int) -> np.ndarray:
-        """(cases, all blocks) which ones each pseudo-case of a line-up is given."""
+    def drawn(self, subset: BlockSubset, cases: int) -> np.ndarray:
+        """(cases, all blocks) which ones each pseudo-case of a subset is given."""
         present = np.zeros((cases, len(self.all_names)), bool)
-        shuffled = np.random.default_rng(0).permuted(np.tile(self.columns(line_up), (cases, 1)), axis=1)
-        np.put_along_axis(present, shuffled[:, : line_up.size], True, axis=1)
+        shuffled = np.random.default_rng(0).permuted(np.tile(self.columns(subset), (cases, 1)), axis=1)
+        np.put_along_axis(present, shuffled[:, : subset.size], True, axis=1)
         return present
 
-    def described(self, line_up: LineUp) -> str:
-        return ", ".join(self.all_names[j] for j in line_up.blocks) or f"any {line_up.size}"
+    def described(self, subset: BlockSubset) -> str:
+        return ", ".join(self.all_names[j] for j in subset.blocks) or f"any {subset.size}"
 
 
 def _originals(population: Objects, recipe: Recipe) -> tuple[int, ...]:
