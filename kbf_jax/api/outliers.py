@@ -20,7 +20,7 @@ from kbf_jax.methods.two_stage.outliers import KERNEL_ALONE, MIN_ALONE, MOST_OTH
 from kbf_jax.objects import Objects
 from kbf_jax.recipe import DEFAULT_RECIPE
 from kbf_jax.settings import settings_from
-from kbf_jax.system.grid import never_validated
+from kbf_jax.system.batches import never_validated
 from kbf_jax.system.population import prepare
 from kbf_jax.validation.case_types import APART, TOGETHER, UNSAID, CaseType, Standing
 from kbf_jax.validation.folds import require_modest_sets

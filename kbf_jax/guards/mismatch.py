@@ -19,7 +19,7 @@ import numpy as np
 
 from kbf_jax.guards.geometry import Features, Located
 from kbf_jax.guards.reference_range import Limit, ReferenceRange, fading
-from kbf_jax.methods.profile.members import variance, variance_ratio
+from kbf_jax.methods.profile.members import variance_ratio, variances
 from kbf_jax.recipe import Recipe
 from kbf_jax.schema import FEATURES, SCORES
 from kbf_jax.validation.interface import Pairs
@@ -93,9 +93,8 @@ class Mismatch:
             )
             limits = [Limit(gain, start, SHIFTED, exclusion=fading(gain, start, start))]
 
-        where = np.full(len(peak), "", object)
-        where[peak > limit - 1] = _differs_at(located, peak > limit - 1)
-        where[difference > limit] = _differs_at(located, difference > limit)
+        where, named = np.full(len(peak), "", object), distinguishable | (peak > limit - 1)
+        where[named] = _differs_at(located, named)
         limits += [
             Limit(difference, limit, _naming(DIFFERENT, where, ~against), support=fading(difference, limit)),
             Limit(scatter, limit, SCATTERED, support=fading(scatter, limit)),
@@ -127,7 +126,9 @@ def _overall(located: Located, recipe: Recipe) -> np.ndarray:
     if (direct := geometry.direct) is None:
         usual = geometry.main.damping.scatter
         difference = np.sqrt(variance_ratio(located.damped, pairs, usual))
-        scatter = [np.sqrt(variance(located.damped[sets])) / usual for sets in (pairs.known, pairs.trace)]
+        scatter = [
+            np.sqrt(each) / usual for each in variances(located.damped, pairs, pairs.means(located.damped))
+        ]
     else:
         rows = direct.scorer.prepare(pairs.values)
         difference = direct(pairs.between_objects(direct.scorer.matrix, rows)).mean((1, 2))
@@ -188,7 +189,7 @@ def _differs_at(located: Located, chosen: np.ndarray) -> np.ndarray:
     if geometry.kind == SCORES or not chosen.any():
         return np.full(chosen.sum(), "", object)
     if geometry.peaks:
-        known, trace = map(geometry.peaks[-1].standardised, pairs.means(pairs.values))
+        known, trace = geometry.peaks[-1].standardised(pairs)
     else:
         deviations = features.widened(located.main / (features.noise + _ROUNDING))
         departures = (

@@ -56,17 +56,23 @@ class Peaks:
         usual = np.median((typical * np.sqrt(sizes / np.maximum(sizes - 1, 1)))[sizes > 1])
         return cls(curvature, patterns, noise(directions), after, float(usual), recipe)
 
-    def standardised(self, spectra: np.ndarray) -> np.ndarray:
-        """(n, p) the curvature without the patterns, over its noise."""
-        return _without(self.patterns, UnitLength()(self.curvature(spectra))) / self.noise_after
+    def standardised(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+        """The known sets' and the trace sets' curvature, without the patterns and over its noise."""
+        return pairs.means(self._standardised(UnitLength()(self.curvature(pairs.values))))
+
+    def _standardised(self, rows: np.ndarray) -> np.ndarray:
+        return _without(self.patterns, rows) / self.noise_after
 
     def __call__(self, pairs: Pairs) -> np.ndarray:
         """(P,)"""
-        rows, (m, n) = self.standardised(pairs.values), pairs.credited
-        curves = [UnitLength()(self.curvature(means)) for means in pairs.means(pairs.values)]
+        curvature, (m, n) = self.curvature(pairs.values), pairs.credited
+        curves, rows = (
+            list(map(UnitLength(), pairs.means(curvature))),
+            self._standardised(UnitLength()(curvature)),
+        )
         own_noise = [
-            self.recipe.own_noise_share * rows[sets].var(1) / max(sets.shape[1] - 1, 1)
-            for sets in (pairs.known, pairs.trace)
+            self.recipe.own_noise_share * np.maximum(squares - means**2, 0) / max(size - 1, 1)
+            for squares, means, size in zip(pairs.means(rows**2), pairs.means(rows), pairs.sizes, strict=True)
         ]
         noise = self.noise_before, self.noise_after, self.usual * np.sqrt(1 / m + 1 / n)
         fixed = curves, own_noise, self.patterns, noise, self.recipe.peak_clip

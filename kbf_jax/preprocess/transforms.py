@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from kbf_jax.errors import InputError
 from kbf_jax.objects import Objects
@@ -17,6 +18,7 @@ Transform = Callable[[np.ndarray], np.ndarray]
 """(n, p) values to (n, q) rows."""
 
 _ROUNDING = 1e-5  # of a feature's mean: finer variation is not scaled up
+_RUN = 32  # points that a filter gives at a time
 _TAP_REACH = 4  # deviations at which a Gaussian filter is cut off
 
 
@@ -77,11 +79,14 @@ class Filter:
     taps: np.ndarray  # of odd length
 
     def __call__(self, spectra: np.ndarray) -> np.ndarray:
-        reach = len(self.taps) // 2
-        padded = np.pad(spectra, ((0, 0), (reach, reach)), mode="edge")
-        # One pass over all the rows end to end; what mixes two rows falls in the padding.
-        filtered = np.correlate(padded.ravel(), self.taps, "same").reshape(padded.shape)
-        return filtered[:, reach : reach + spectra.shape[1]]
+        """One product with a banded matrix gives a run of points, several times quicker than `np.correlate`."""
+        reach, points = len(self.taps) // 2, spectra.shape[1]
+        padded = np.pad(spectra, ((0, 0), (reach, reach + -points % _RUN)), mode="edge")
+        band = sliding_window_view(np.pad(self.taps, _RUN - 1), _RUN + 2 * reach)[::-1].T.copy()
+        windows = sliding_window_view(padded, len(band), axis=1)[:, ::_RUN]
+        return (windows.reshape(-1, len(band)) @ band).reshape(len(spectra), points + -points % _RUN)[
+            :, :points
+        ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 from kbf_jax.recipe import Recipe
 from kbf_jax.validation.bounds import elub
 from kbf_jax.validation.folds import Folds, Held
-from kbf_jax.validation.logistic import LinearMap, fit_logistic
+from kbf_jax.validation.logistic import LinearMap, fit_lines, fit_logistic
 from kbf_jax.validation.metrics import LN10
 from kbf_jax.validation.trials import Trials, unseen
 
@@ -32,10 +32,10 @@ class WeightedSum:
         if columns == 1:
             return cls(np.ones(1), np.zeros(1), LinearMap(np.ones(1), 0.0))
         slopes, intercepts = np.ones(columns), np.zeros(columns)
-        for j in range(columns - trials.corrections):
-            nearby = LinearMap(start.slopes[[j]], start.intercepts[j]) if start else None
-            alone = fit_logistic(trials.evidence[:, [j]], same, weights, recipe.smoothing, start=nearby)
-            slopes[j], intercepts[j] = alone.weights[0], alone.intercept
+        own = slice(columns - trials.corrections)
+        nearby = np.array([start.slopes[own], start.intercepts[own]]) if start else None
+        members = np.ascontiguousarray(trials.evidence.T[own])
+        slopes[own], intercepts[own] = fit_lines(members, same, weights, recipe.smoothing, nearby)
         pull = recipe.pull_to_equal_weights / max(weights @ same, 1)
         calibrated = trials.evidence * slopes + intercepts
         weighting = fit_logistic(
@@ -67,10 +67,17 @@ class BoundedMap(NamedTuple):
     upper: float
 
     @classmethod
-    def fit(cls, sums: np.ndarray, same: np.ndarray, weights: np.ndarray, recipe: Recipe) -> "BoundedMap":
-        (slope,), intercept = fit_logistic(LN10 * sums[:, None], same, weights, recipe.smoothing)
-        intercept = float(intercept / LN10)
-        return cls(float(slope), intercept, *elub(slope * sums + intercept, same, weights))
+    def fit(
+        cls, sums: np.ndarray, same: np.ndarray, weightings: np.ndarray, recipe: Recipe
+    ) -> list["BoundedMap"]:
+        """One for each of (B, P) ways to weight the cases."""
+        slopes, intercepts = fit_lines(LN10 * sums, same, weightings, recipe.smoothing)
+        return [
+            cls(slope, intercept, *elub(slope * sums + intercept, same, weights))
+            for slope, intercept, weights in zip(
+                slopes.tolist(), (intercepts / LN10).tolist(), weightings, strict=True
+            )
+        ]
 
     def __call__(self, sums: np.ndarray) -> np.ndarray:
         """(P,) calibrated factors, before the bounds."""
@@ -124,9 +131,11 @@ def calibrate(trials: Trials, folds: Folds, couples: Sequence[Held], recipe: Rec
     combination = WeightedSum.fit(trials, recipe)
     combinations = [WeightedSum.fit(trials.take(rest), recipe, start=combination) for rest in rests]
     sums = _held_out_sums(combinations, trials)
-    maps = [BoundedMap.fit(sums[rest], same[rest], weights[rest], recipe) for rest in rests]
+    whole, *maps = BoundedMap.fit(
+        sums, same, np.array([weights, *(weights * rest for rest in rests)]), recipe
+    )
     return CrossFitted(
-        Calibration(combination, BoundedMap.fit(sums, same, weights, recipe)),
+        Calibration(combination, whole),
         [Calibration(*parts) for parts in zip(combinations, maps, strict=True)],
     )
 

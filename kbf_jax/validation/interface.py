@@ -48,7 +48,7 @@ class Pairs(NamedTuple):
 
     def means(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each known set's mean, and each trace set's, of an array that has a row for each object."""
-        return rows[self.known].mean(1), rows[self.trace].mean(1)
+        return set_means(rows, self.known), set_means(rows, self.trace)
 
     def between_objects(
         self, matrix: Callable[[np.ndarray, np.ndarray], np.ndarray], rows: np.ndarray
@@ -111,6 +111,14 @@ class Pairs(NamedTuple):
     def one(cls, known: np.ndarray, trace: np.ndarray) -> Pairs:
         """The single pair of two sets of objects."""
         return cls.grid(known[None], trace[None])
+
+
+def set_means(rows: np.ndarray, sets: np.ndarray) -> np.ndarray:
+    """(S, ...) of (S, n) sets of rows. Object by object, no array n times that size is made."""
+    total = rows[sets[:, 0]].astype(float, copy=False)
+    for column in sets.T[1:]:
+        total += rows[column]
+    return total / sets.shape[1]
 
 
 class Raw(NamedTuple):

@@ -55,12 +55,10 @@ class Uncertainty:
 def _resampled_maps(calibrated: np.ndarray, trials: Trials, recipe: Recipe) -> np.ndarray:
     """(4, resamples) slopes, intercepts and bounds of maps that are refitted on resampled sources."""
     values, same, cell = pooled(np.clip(calibrated, -_CERTAIN, _CERTAIN), trials.truth.same, _POOLED_STEP)
-    return np.transpose(
-        [
-            BoundedMap.fit(values, same, np.bincount(cell, trials.weights * occurs), recipe)
-            for occurs in trials.truth.resample(recipe.resamples)
-        ]
-    )
+    weightings = [
+        np.bincount(cell, trials.weights * occurs) for occurs in trials.truth.resample(recipe.resamples)
+    ]
+    return np.transpose(BoundedMap.fit(values, same, np.array(weightings), recipe))
 
 
 def _jackknife_variance(trials: Trials, fitted: CrossFitted, levels: np.ndarray) -> np.ndarray:

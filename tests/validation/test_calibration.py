@@ -66,7 +66,8 @@ def test_weights_are_the_constrained_optimum(seed):
     def loss(p):
         z = x @ p[:4] + p[4]
         return (
-            balanced(same, weights) @ (np.logaddexp(0, z) - smoothed_targets(same, weights, 0.1) * z)
+            balanced(same, weights)
+            @ (np.logaddexp(0, z) - smoothed_targets(same, (weights @ same) * (weights @ ~same), 0.1) * z)
             + 0.02 * 4 * p[:4].var()
         )
 

@@ -20,7 +20,7 @@ from kbf_jax.validation.interface import Fit, Member, Method, Pairs
 FEATURE_VIEWS = ("power", "power-rank")
 FEATURE_MEMBERS = ("main", "broad", "ratio", "closest", "local", "angle")
 SPECTRUM_VIEWS = ("weighted-derivative", "none", "root-unit-length")
-SPECTRUM_MEMBERS = ("main", "broad", "ratio", "local")
+SPECTRUM_MEMBERS = ("main", "broad", "ratio", "closest")
 _SCORE_MEMBERS = ("main", "broad", "closest", "local")
 
 

@@ -99,17 +99,19 @@ def variance_ratio(rows: np.ndarray, pairs: Pairs, scatter: float) -> np.ndarray
     d is the distance of the sets' means. s² is their pooled variance, in which the population's `scatter` counts as
     one more object.
     """
-    (m, n), (own_m, own_n), known, trace = pairs.credited, pairs.sizes, rows[pairs.known], rows[pairs.trace]
-    squares = (own_m - 1) * variance(known)[pairs.first] + (own_n - 1) * variance(trace)[pairs.second]
+    (m, n), (own_m, own_n), means = pairs.credited, pairs.sizes, pairs.means(rows)
+    of_known, of_trace = variances(rows, pairs, means)
+    squares = (own_m - 1) * of_known[pairs.first] + (own_n - 1) * of_trace[pairs.second]
     pooled = (squares / max(own_m + own_n - 2, 1) * (m + n - 2) + scatter**2) / (m + n - 1)
-    apart = distances(known.mean(1), trace.mean(1))[pairs.first, pairs.second]
-    return apart**2 / (pooled * (1 / m + 1 / n))
+    return distances(*means)[pairs.first, pairs.second] ** 2 / (pooled * (1 / m + 1 / n))
 
 
-def variance(sets: np.ndarray) -> np.ndarray:
-    """(S,) that of the objects of (S, n, q) sets, summed over the features; 0 for one object."""
-    residuals = sets - sets.mean(1, keepdims=True)
-    return np.einsum("snq,snq->s", residuals, residuals) / max(sets.shape[1] - 1, 1)
+def variances(rows: np.ndarray, pairs: Pairs, means: tuple[np.ndarray, np.ndarray]) -> list[np.ndarray]:
+    """Those of the known sets' objects and of the trace sets', summed over the features; 0 for one object."""
+    return [
+        np.maximum(squares - np.vecdot(mean, mean), 0) * size / max(size - 1, 1)
+        for squares, mean, size in zip(pairs.means(np.vecdot(rows, rows)), means, pairs.sizes, strict=True)
+    ]
 
 
 @dataclass(frozen=True, eq=False)
