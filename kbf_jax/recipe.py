@@ -336,7 +336,7 @@ class Recipe:
         1.0, "Steps from which a set is remote. One step further, only the sets' closeness counts.", -5
     )
     foreign_start: float = _setting(
-        2.5,
+        2.2,
         "Steps from which a set is foreign. One step further there is no factor, as with wrong units.",
         -5,
     )

@@ -114,6 +114,15 @@ class Features:
         wide[:, self.varies] = rows
         return wide
 
+    def outside(self, means: np.ndarray) -> np.ndarray:
+        """(S, features that vary) how many ranges beyond its range each lies; in logs, if it is always positive."""
+        plain = means[:, self.varies], self.low[self.varies], self.high[self.varies]
+        plainly, in_logarithms = (
+            np.maximum(np.maximum(low - x, x - high), 0) / np.where(high > low, high - low, 1)
+            for x, low, high in (plain, [np.log(np.maximum(each, 1e-300)) for each in plain])
+        )
+        return np.where(plain[1] > 0, in_logarithms, plainly)
+
     def largest(self, sizes: np.ndarray) -> np.ndarray:
         """(n,) the names of each row's largest columns: up to three, each at least half the size of the first."""
         each, sizes, chosen = np.arange(len(sizes))[:, None], np.abs(sizes), []

@@ -106,7 +106,7 @@ class Mismatch:
 
     def _out_of_range(self, located: Located, recipe: Recipe) -> Limit:
         pairs, features = located.pairs, located.geometry.features
-        known, trace = (_outside_the_range(means, features) for means in pairs.means(pairs.values))
+        known, trace = map(features.outside, pairs.means(pairs.values))
         outside = located.of_either_set(known.max(1), trace.max(1))
         trust, reason = np.ones(len(outside)), np.full(len(outside), "", object)
         if (chosen := outside > 0).any():
@@ -171,16 +171,6 @@ def _by_feature(
     known, trace = pairs.means(located.main / (located.geometry.features.noise + _ROUNDING))
     squares = counted * (known[pairs.first[chosen]] - trace[pairs.second[chosen]]) ** 2
     return np.log(np.hypot(np.sqrt(squares.mean(1, keepdims=True)), recipe.closest_floor))
-
-
-def _outside_the_range(means: np.ndarray, features: Features) -> np.ndarray:
-    """(S, varying features) in ranges. One that is always positive is also judged by its logarithm."""
-    plain = means[:, features.varies], features.low[features.varies], features.high[features.varies]
-    plainly, in_logarithms = (
-        np.maximum(np.maximum(low - x, x - high), 0) / np.where(high > low, high - low, 1)
-        for x, low, high in (plain, [np.log(np.maximum(each, _TINY)) for each in plain])
-    )
-    return np.where(plain[1] > 0, in_logarithms, plainly)
 
 
 def _differs_at(located: Located, chosen: np.ndarray) -> np.ndarray:

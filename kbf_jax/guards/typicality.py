@@ -9,6 +9,7 @@ The measures of a set's remoteness:
     distance   to the nearest sources, in the damped main space
     offset     of its median feature from the population's
     level      the mean of all its features' offsets. A gain or a background moves all one way, each a little
+    range      how far its median feature lies outside the population's range. Other units do that
 """
 
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from kbf_jax.guards.reference_range import Limit, ReferenceRange, fading
 from kbf_jax.kernels.pairwise import distances, nearest_distances
 from kbf_jax.methods.profile.members import variance_ratio
 from kbf_jax.recipe import Recipe
-from kbf_jax.schema import SCORES
+from kbf_jax.schema import FEATURES, SCORES
 from kbf_jax.validation.logistic import LinearMap, fit_logistic
 from kbf_jax.validation.metrics import LN10, weighted_quantile
 from kbf_jax.validation.trials import Trials
@@ -114,6 +115,12 @@ class Typicality:
         of_known, of_trace = (
             self.usual.steps(each, recipe.least_foreign_step).max(1) for each in measures[:2]
         )
+        if located.geometry.kind == FEATURES:
+            known, trace = (
+                _by_range(located, means, recipe) for means in located.pairs.means(located.pairs.values)
+            )
+            of_known = np.maximum(of_known, known[located.pairs.first])
+            of_trace = np.maximum(of_trace, trace[located.pairs.second])
         foreignness = np.maximum(of_known, of_trace)
         trust = fading(foreignness, recipe.foreign_start)
         reason = _foreign(located, roles, trust < 1, of_known > of_trace)
@@ -122,6 +129,12 @@ class Typicality:
             Limit(remoteness, recipe.remote_start, REMOTE, ceiling=ceiling),
             Limit(foreignness, recipe.foreign_start, reason, support=trust, exclusion=trust),
         ]
+
+
+def _by_range(located: Located, means: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """(S,) in steps, such that a set is foreign from half the margin, and wholly so from all of it."""
+    outside = np.median(located.geometry.features.outside(means), axis=1)
+    return recipe.foreign_start + 2 * outside / recipe.range_margin - 1
 
 
 def _foreign(

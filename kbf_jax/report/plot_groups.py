@@ -50,7 +50,7 @@ def groups(system: Fitted, of_sets: Groups, number: int, rows: pd.DataFrame) -> 
     return Picture(
         embed(figure),
         f"The {role} set{named}. Left: objects are joined, the closest first, by their closest "
-        "link; the usual pair from one source is about 1 apart. What joins only above the grey band is kept apart, and "
+        "link. What joins only above the grey band is kept apart, and "
         "within it both ways are weighed. "
         "Right: a group without a mark has no factor.",
     )

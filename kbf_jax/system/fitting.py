@@ -133,6 +133,7 @@ def _fit_block(
         chosen, choice = choose(tried, cases, recipe)
     have, wanted = tried[chosen].fits, dict.fromkeys([(), *folds.spares, *folds.couples])
     every = {**have, **fits(methods[chosen], [held for held in wanted if held not in have])}
+    without_folds = tried[chosen]._replace(fits=every)
     kept = {held: every[held] for held in [(), *folds.spares]}
     block = FittedBlock(
         name,
@@ -142,17 +143,18 @@ def _fit_block(
         screen,
         geometries[()],
         kept,
-        _members(kept[()], population),
+        _members(without_folds),
         choice,
     )
-    return block, tried[chosen]._replace(fits=every)
+    return block, without_folds
 
 
-def _members(fit: ModelFit, population: Objects) -> tuple[Member, ...]:
+def _members(without_folds: FoldFits) -> tuple[Member, ...]:
     """What each column of evidence is. A method that does not say is tried on one pair, and its columns numbered."""
-    if not (members := fit.fit.members):
-        pair = Pairs.one(population.values[population.rows[0][:1]], population.values[population.rows[1][:1]])
-        count = fit.evidence(pair).shape[1] - len(fit.corrections)
+    population, folds, fits, _ = without_folds
+    if not (members := (fit := fits[()]).fit.members):
+        one, other = population.values[population.leading[folds.within(folds.disjoint[0])][:2], None]
+        count = fits[folds.disjoint[0]].evidence(Pairs.one(one, other)).shape[1] - len(fit.corrections)
         members = [Member(f"evidence_{j + 1}", "A column of the method's evidence.") for j in range(count)]
     return *members, *fit.corrections
 
