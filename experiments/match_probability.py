@@ -1,6 +1,7 @@
 """Figure 10.4: from what share of the other cans does the two-stage test fail to tell each can's trace?"""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from kbf_jax import Priors
 from kbf_jax.kernels import Spectral
 from kbf_jax.kernels.external import Precomputed
 from kbf_jax.methods.two_stage.procedure import TwoStageTest
+from kbf_jax.methods.two_stage.statistics import SourceModel
 from kbf_jax.objects import Objects
 from kbf_jax.validation.case_types import CaseType, Standing
 from kbf_jax.validation.interface import Pairs
@@ -51,11 +53,11 @@ def _test_halves(
     objects: Objects, controls: int, trace_size: int, splits: int, alpha: float, rng: np.random.Generator
 ) -> Iterator[pd.DataFrame]:
     """Half the cans set the prior and the threshold for the traces of the other half. Rows are cans."""
-    r = len(objects.sizes)
+    r, statistic = len(objects.sizes), partial(SourceModel.of, kernel=Precomputed(), priors=Priors())
     for half in np.array_split(rng.permutation(r), 2):
         # The cases are random splits, so the population's rows must have no order either.
         population = objects.take(rng.permutation(np.flatnonzero(~np.isin(objects.source, half))))
-        test = TwoStageTest(Ordering.of(population).sources(population), Precomputed(), Priors(), alpha)
+        test = TwoStageTest(Ordering.of(population).sources(population), statistic, alpha)
         reference = test.reference(CaseType(Standing(), (controls, trace_size)))
         assert reference is not None
         threshold, own = reference.threshold, np.arange(r)[:, None] == half

@@ -1,6 +1,8 @@
 """Tables 10.1 to 10.18: did three chips come from a named can? On pseudo-spectra, and on real chips."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +11,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import kbf_jax
-from experiments.cans import read_cans
+from experiments.cans import Cans, read_cans
 from experiments.shared import means, panels
+from kbf_jax.kernels import Spectral
 from kbf_jax.objects import Objects
 from kbf_jax.runner.config import require_known
 from kbf_jax.validation.metrics import cross_entropy
@@ -18,8 +21,11 @@ from kbf_jax.validation.metrics import cross_entropy
 METHODS: dict[str, dict[str, Any]] = {
     "population": {"model": "population", "kernel": "spectral"},
     "default": {},
+    "two-stage": {"statistic": "variance-ratio"},
+    "single-source": {"statistic": "single-source", "kernel": "spectral"},
 }
-STAGES = {"log10_bf_raw": "raw", "log10_bf_calibrated": "calibrated", "log10_bf": "reported"}
+FACTORS = {"log10_bf_raw": "raw", "log10_bf_calibrated": "calibrated", "log10_bf": "reported"}
+STAGES = FACTORS | {"decision": "test"}
 
 
 def pseudo_spectra(
@@ -33,14 +39,16 @@ def pseudo_spectra(
     sets: int,
     splines: int,
     methods: Sequence[str] = tuple(METHODS),
+    alpha: float = 0.05,
 ) -> pd.DataFrame:
-    """Draw one population, and weigh each putative can against trace sets from itself and from `others`.
+    """Draw one population, and set each putative can against trace sets from itself and from `others`.
 
     Args:
         sources: the cans in the population, which holds none of the named ones.
         controls, trace_size: the spectra of each can, and of each trace set.
-        sets: the trace sets from each can, for each putative can.
+        sets: the trace sets from each can.
         methods: keys of `METHODS`.
+        alpha: the level of the two-stage tests.
     """
     rng, cans = np.random.default_rng(seed), read_cans(paint)
 
@@ -50,8 +58,9 @@ def pseudo_spectra(
         )
 
     population = draw(rng.choice(np.setdiff1d(cans.numbers, putative + others), sources, False), controls)
-    cases = [(draw([can], controls), draw([can, *others] * sets, trace_size)) for can in putative]
-    return _weigh(population, cases, methods).assign(cans="named")
+    known, trace = draw(putative, controls), draw((putative + others) * sets, trace_size)
+    rows = _decided(population, known, trace, methods, alpha)
+    return rows[rows["same"] | rows["trace"].isin(others)].assign(cans="named")
 
 
 def held_out_chips(
@@ -62,62 +71,120 @@ def held_out_chips(
     sources: int,
     trace_size: int,
     random_cans: int,
+    methods: Sequence[str] = tuple(METHODS),
+    alpha: float = 0.05,
+    library: bool = False,
 ) -> pd.DataFrame:
     """The same on real chips: each case can is split at random into a trace set and a known set.
 
-    Besides the named cans, `random_cans` further ones are each weighed against all of them.
+    Args:
+        random_cans: further cans, which are each set against all of them.
+        library: whether the population also holds every can that is in no case, outside its relevant subgroup.
     """
     rng, cans = np.random.default_rng(seed), read_cans(paint)
     rest = rng.permutation(np.setdiff1d(cans.numbers, putative + others)).tolist()
-    population, unnamed = (
-        cans.table((can, cans.measured(can)) for can in rest[:sources]),
-        rest[sources:][:random_cans],
+    unnamed, rest = rest[:random_cans], rest[random_cans:]
+    known, trace = cans.split(putative + others + unnamed, trace_size, rng)
+    rows = _decided(_population(cans, rest, sources, library), known, trace, methods, alpha)
+    named = rows["known"].isin(putative) & (rows["same"] | rows["trace"].isin(others))
+    random = rows["known"].isin(unnamed) & rows["trace"].isin(unnamed)
+    return rows.assign(cans=np.where(named, "named", "random"))[named | random]
+
+
+def near_twins(
+    seed: int,
+    paint: Path,
+    named: list[int],
+    pairs: int,
+    sources: int,
+    trace_size: int,
+    methods: Sequence[str],
+    alpha: float,
+    library: bool,
+) -> pd.DataFrame:
+    """Real chips of the `pairs` of cans that kernel (10.1) finds most alike, among those that are not `named`.
+
+    Each can is set against itself and against its twin. None of them is in the population.
+    """
+    rng, cans = np.random.default_rng(seed), read_cans(paint)
+    twins = _most_alike(cans, tuple(named), pairs)
+    rest = rng.permutation(np.setdiff1d(cans.numbers, [*named, *twins])).tolist()
+    known, trace = cans.split(list(twins), trace_size, rng)
+    rows = _decided(_population(cans, rest, sources, library), known, trace, methods, alpha)
+    return rows[rows["same"] | (rows["known"].map(twins) == rows["trace"])].assign(cans="twins")
+
+
+@cache
+def _most_alike(cans: Cans, without: tuple[int, ...], pairs: int) -> dict[int, int]:
+    """Each twin's twin, by their chips' mean score. The closest pair is taken first, and no can twice."""
+    numbers = np.setdiff1d(cans.numbers, without)
+    chips = cans.table((can, cans.measured(can)) for can in numbers)
+    scores = chips.means(chips.means(Spectral().fit(chips)(chips.values)).T)
+    np.fill_diagonal(scores, np.inf)
+    twins = {}
+    for _ in range(pairs):
+        pair = list(np.unravel_index(scores.argmin(), scores.shape))
+        scores[pair] = scores[:, pair] = np.inf
+        one, other = numbers[pair].tolist()
+        twins |= {one: other, other: one}
+    return twins
+
+
+def _population(cans: Cans, numbers: list[int], sources: int, library: bool) -> Objects | pd.DataFrame:
+    """The real chips of the first cans. As a library the others follow, and a column says which is which."""
+    chips = cans.table((can, cans.measured(can)) for can in (numbers if library else numbers[:sources]))
+    if not library:
+        return chips
+    labels = pd.DataFrame(
+        {"source": chips.labels, "use": np.where(chips.source < sources, "rarity", "noise")}
     )
-    chips = {can: rng.permutation(cans.measured(can)) for can in putative + others + unnamed}
-
-    def case(known: list[int], trace: list[int]) -> tuple[Objects, Objects]:
-        return (
-            cans.table((can, chips[can][trace_size:]) for can in known),
-            cans.table((can, chips[can][:trace_size]) for can in trace),
-        )
-
-    rows = _weigh(population, [case(putative, putative + others), case(unnamed, unnamed)], list(METHODS))
-    rows = rows[rows["same"] | ~rows["trace"].isin(putative)]
-    return rows.assign(cans=np.where(rows["known"].isin(putative), "named", "random"))
+    return labels.join(pd.DataFrame(chips.values, columns=chips.axis))
 
 
-def _weigh(population: Objects, cases: list[tuple[Objects, Objects]], methods: Sequence[str]) -> pd.DataFrame:
+def _decided(
+    population: Objects | pd.DataFrame, known: Objects, trace: Objects, methods: Sequence[str], alpha: float
+) -> pd.DataFrame:
     """A row for each method and pair of sets. A set's label is its can's number, up to any slash."""
     require_known(methods, METHODS, "Unknown method {}")
-    parts = []
+    parts, relevant = [], "use=rarity" if isinstance(population, pd.DataFrame) else None
     for name in methods:
-        options: dict[str, Any] = {**METHODS[name], "posterior": False}
-        first = kbf_jax.compare(population, *cases[0], **options)
-        results = [first, *(first.system.compare(*case, posterior=False) for case in cases[1:])]
-        parts += [result.table.assign(method=name) for result in results]
-    table = pd.concat(parts)
+        options: dict[str, Any] = METHODS[name] | {"relevant": relevant}
+        if "statistic" in options:
+            table = kbf_jax.two_stage(population, known, trace, alpha=alpha, **options).table
+            # In place of a factor, +1 stands for indistinguishable, -1 for distinguishable and 0 for no result.
+            table["decision"] = (2 * table["indistinguishable"].astype(float) - 1).fillna(0)
+        else:
+            table = kbf_jax.compare(population, known, trace, posterior=False, **options).table
+            table[list(FACTORS)] = table[list(FACTORS)].fillna(0)  # no factor counts as a tie
+        parts.append(table.assign(method=name))
+    table = pd.concat(parts, ignore_index=True)
     for role in ("known", "trace"):
         table[role] = [int(label.partition("/")[0]) for label in table[role]]
-    table[list(STAGES)] = table[list(STAGES)].fillna(0)  # no factor counts as a tie
     table["same"] = table["known"] == table["trace"]
-    return table[["method", "model", "known", "trace", "same", *STAGES, "withheld"]].reset_index(drop=True)
+    return table.filter(["method", "known", "trace", "same", *STAGES])
 
 
 def summarise(results: pd.DataFrame) -> dict[str, pd.DataFrame | Figure]:
     """A factor is right if its sign is. One of exactly 1 is a tie, and counts as an error."""
-    keys = [key for key in ("sources", "cans", "method") if key in results] + ["stage"]
-    cases = results.rename(columns=STAGES).melt(
-        [*keys[:-1], "repetition", "known", "trace", "same"], list(STAGES.values()), "stage", "log10_bf"
+    keys = [key for key in ("sources", "library", "alpha", "cans", "method") if key in results] + ["stage"]
+    stages = [stage for column, stage in STAGES.items() if column in results]
+    cases = (
+        results.rename(columns=STAGES)
+        .melt([*keys[:-1], "repetition", "known", "trace", "same"], stages, "stage", "value")
+        .dropna()
     )
-    cases["error"] = np.where(cases["same"], cases["log10_bf"] <= 0, cases["log10_bf"] >= 0)
-    cases["tie"] = cases["log10_bf"] == 0
+    cases["error"] = np.where(cases["same"], cases["value"] <= 0, cases["value"] >= 0)
+    cases["tie"] = cases["value"] == 0
     rates = cases.groupby([*keys, "repetition"], sort=False).apply(_rates).reset_index()
-    counts = cases[cases["cans"] == "named"].groupby([*keys, "known", "trace"])
-    return {
+    rates.loc[rates["stage"] == "test", "cllr"] = np.nan  # a decision is no factor
+    counts = cases[cases["cans"] != "random"].groupby([*keys, "known", "trace"])
+    summaries: dict[str, pd.DataFrame | Figure] = {
         "rates": means(rates, keys, list(rates.columns[len(keys) + 1 :])),
         "tables": counts.agg(cases=("error", "size"), errors=("error", "sum"), ties=("tie", "sum")),
-        "factors": _histograms(cases, keys),
     }
+    if len(factors := cases[cases["stage"] != "test"]):
+        summaries["factors"] = _histograms(factors, keys)
+    return summaries
 
 
 def _rates(cases: pd.DataFrame) -> pd.Series:
@@ -125,17 +192,17 @@ def _rates(cases: pd.DataFrame) -> pd.Series:
     same, different = (cases.loc[cases["same"] == truth, ["error", "tie"]].mean() for truth in (True, False))
     rates = (same + different) / 2
     rates["error_same"], rates["error_different"] = same["error"], different["error"]
-    rates["cllr"] = cross_entropy(cases["log10_bf"].to_numpy(), cases["same"].to_numpy())
+    rates["cllr"] = cross_entropy(cases["value"].to_numpy(), cases["same"].to_numpy())
     return rates
 
 
 def _histograms(cases: pd.DataFrame, keys: list[str]) -> Figure:
     groups = cases.groupby([key for key in keys if key != "cans"], sort=False)
-    figure, axes = panels(len(groups) // len(STAGES), len(STAGES), 2.8)
+    figure, axes = panels(len(groups) // len(FACTORS), len(FACTORS), 2.8)
     for ax, (names, own) in zip(axes.T.flat, groups, strict=True):
-        edges = np.histogram_bin_edges(own["log10_bf"], 50)
+        edges = np.histogram_bin_edges(own["value"], 50)
         for same, label in ((True, "same can"), (False, "different cans")):
-            ax.hist(own.loc[own["same"] == same, "log10_bf"], edges, alpha=0.6, log=True, label=label)
+            ax.hist(own.loc[own["same"] == same, "value"], edges, alpha=0.6, log=True, label=label)
         ax.axvline(0, color="black", linewidth=0.6)
         ax.set_title(", ".join(map(str, names)), fontsize=9)
     figure.supxlabel("log10 Bayes factor")

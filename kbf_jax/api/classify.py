@@ -13,6 +13,7 @@ from kbf_jax import progress
 from kbf_jax.api.result import Result, recorded
 from kbf_jax.device import computing
 from kbf_jax.errors import InputError
+from kbf_jax.guards.novelty import Novelty
 from kbf_jax.inference.priors import Priors
 from kbf_jax.inference.sampler import Sampler
 from kbf_jax.io.load import ScoresLike, TableLike, load
@@ -119,9 +120,12 @@ def classify(
         classifier = Classifier(controls, chosen_kernel, priors, model)
         progress.report("Classifying")
         verdicts, notes = classifier(sets), data.notes + classifier.notes
+        novelty = Novelty.of(classifier.controls, classifier.kernel, DEFAULT_RECIPE)(
+            classifier.distinct(sets)
+        )
         draws = _posterior(classifier, posterior, sampler, seed, device, notes)
 
-    classes, unlike, equal = len(prior), verdicts.novelty > 1, verdicts.probability
+    classes, unlike, equal = len(prior), novelty > 1, verdicts.probability
     copied, _ = Register.of(controls, Copies.of(controls, DEFAULT_RECIPE)).matches(sets.values)
     holds_a_control = np.isin(np.arange(len(sets.sizes)), sets.source[copied])
     set_notes = [
@@ -139,7 +143,7 @@ def classify(
             "log10_bf_to_best": np.log10(equal / equal.max(1, keepdims=True)).ravel(),
             "log10_likelihood_raw": verdicts.log_likelihood.ravel() / np.log(10),
             "unlike_every_class": np.repeat(unlike, classes),
-            "novelty": np.repeat(verdicts.novelty, classes),
+            "novelty": np.repeat(novelty, classes),
             "notes": np.repeat(np.array(set_notes, object), classes),
         }
     )

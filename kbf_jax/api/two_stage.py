@@ -1,6 +1,8 @@
 """Test whether known and trace sets are indistinguishable, and how many other sources would be too."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -15,9 +17,11 @@ from kbf_jax.errors import InputError
 from kbf_jax.inference.priors import Priors
 from kbf_jax.io.load import ScoresLike, TableLike, load
 from kbf_jax.io.options import ReadOptions
+from kbf_jax.io.subgroup import Subgroup, SubgroupLike
 from kbf_jax.kernels import Kernel, KernelLike, choose_kernel
 from kbf_jax.methods.scored import default_kernel
-from kbf_jax.methods.two_stage.procedure import Reference, TwoStageTest
+from kbf_jax.methods.two_stage.procedure import Reference, TwoStageTest, sources_needed
+from kbf_jax.methods.two_stage.statistics import SourceModel, Statistic, VarianceRatio
 from kbf_jax.objects import Objects
 from kbf_jax.recipe import DEFAULT_RECIPE
 from kbf_jax.settings import check_seed, settings_from
@@ -30,6 +34,7 @@ from kbf_jax.validation.ordering import Ordering
 
 NO_RESULT = "No result is given."
 MOST_REFITS = 400
+AUTO, VARIANCE_RATIO, SINGLE_SOURCE = STATISTICS = "auto", "variance-ratio", "single-source"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -52,6 +57,8 @@ def two_stage(
     trace: TableLike,
     *,
     alpha: float = 0.05,
+    statistic: str = AUTO,
+    relevant: SubgroupLike = None,
     kernel: KernelLike | None = None,
     scores: ScoresLike | None = None,
     priors: PriorsLike = None,
@@ -64,6 +71,10 @@ def two_stage(
     Args:
         population, known, trace: as for `compare`.
         alpha: the rate at which a trace may be rejected from its true source.
+        statistic: `variance-ratio`, or the dissertation's `single-source`. `auto` is the first, unless a kernel,
+            scores or priors are given, which only the second uses.
+        relevant: such as "type=float": the subgroup of the population that the match probability counts. All the
+            sources still give the statistic and the threshold.
         kernel: a name, a mapping of `name` and settings, a `Kernel`, or a function of two feature vectors.
         scores: a precomputed score matrix. The tables then name objects and need no features.
         priors: `putative_theta_sd`, `putative_sigma_shape` and `share_concentration` apply.
@@ -73,16 +84,21 @@ def two_stage(
     """
     priors, read = settings_from(Priors, priors).checked(), settings_from(ReadOptions, read)
     alpha, seed = check_alpha(alpha), check_seed(seed)
-    with computing(device) as used:
+    statistic = _chosen(statistic, of_scores=kernel is not None or scores is not None or priors != Priors())
+    with computing(device, needs_jax=statistic == SINGLE_SOURCE) as used:
         progress.report("Reading")
-        data = load(
-            {"population": population, "known": known, "trace": trace}, read, scores, short_spectra=True
-        )
+        tables = {"population": population, "known": known, "trace": trace}
+        data = load(tables, read, scores, short_spectra=True, subgroup=Subgroup.of(relevant))
         chosen_kernel = choose_kernel(kernel, data.tables["population"])
-        score_kernel = chosen_kernel or default_kernel()
+        score_kernel = (chosen_kernel or default_kernel()) if statistic == SINGLE_SOURCE else None
         prepared = prepare(data.tables["population"], chosen_kernel, DEFAULT_RECIPE)
         tests = Tests(prepared, score_kernel, priors, alpha)
         table, references, notes = _test_all(tests, data.tables["known"], data.tables["trace"])
+    if not (counted := prepared.objects.relevant_sources).all():
+        notes.append(
+            f"The match probability rests on the {counted.sum():,} sources whose {data.subgroup.description}. The "
+            f"statistic and the threshold rest on all {len(counted):,}, whose objects must vary alike."
+        )
 
     return TwoStage(
         table=table,
@@ -90,6 +106,8 @@ def two_stage(
         settings=recorded(
             command="two-stage",
             alpha=alpha,
+            statistic=statistic,
+            relevant=data.subgroup.description,
             kernel=chosen_kernel,
             score_kernel=score_kernel,
             priors=priors,
@@ -102,22 +120,37 @@ def two_stage(
     )
 
 
-class Tests:
-    """The test of one population and, for sets that stand in it, of the population without their sources."""
+def _chosen(statistic: str, of_scores: bool) -> str:
+    if statistic not in STATISTICS:
+        raise InputError(f"Unknown statistic {statistic!r}. Choose from {', '.join(STATISTICS)}.")
+    if of_scores and statistic == VARIANCE_RATIO:
+        raise InputError(
+            f"The statistic {VARIANCE_RATIO} takes no kernel, scores or priors. Choose {SINGLE_SOURCE}."
+        )
+    return SINGLE_SOURCE if of_scores or statistic == SINGLE_SOURCE else VARIANCE_RATIO
 
-    def __init__(self, prepared: Prepared, kernel: Kernel, priors: Priors, alpha: float) -> None:
-        self.prepared, self._priors, self.alpha = prepared, priors, alpha
+
+class Tests:
+    """The test of one population and, for sets that stand in it, of the population without their sources.
+
+    With a kernel its statistic is the single-source model's, and without one the variance ratio.
+    """
+
+    def __init__(self, prepared: Prepared, kernel: Kernel | None, priors: Priors, alpha: float) -> None:
+        self.prepared, self.alpha = prepared, alpha
         self._population = narrowed(prepared.objects, prepared.columns)
-        self._kernel = kernel.for_population(self._population)
+        self._statistic: Callable[[Objects], Statistic] = VarianceRatio.of
+        if kernel is not None:
+            self._statistic = partial(
+                SourceModel.of, kernel=kernel.for_population(self._population), priors=priors
+            )
         self._fitted: dict[frozenset[int], TwoStageTest] = {}
 
     def without(self, sources: frozenset[int]) -> TwoStageTest:
         if sources not in self._fitted:
             rest = self._population.without(np.array(sorted(sources), int))
             require_population(rest)
-            self._fitted[sources] = TwoStageTest(
-                Ordering.of(rest).sources(rest), self._kernel, self._priors, self.alpha
-            )
+            self._fitted[sources] = TwoStageTest(Ordering.of(rest).sources(rest), self._statistic, self.alpha)
         return self._fitted[sources]
 
 
@@ -180,14 +213,14 @@ def check_alpha(alpha: float) -> float:
 def limits(reference: Reference, sizes: tuple[int, int], alpha: float) -> list[str]:
     """What the population could not provide."""
     notes = []
-    if reference.sources < (needed := int(np.ceil(1 / alpha - 1 - 1e-9))):
+    if reference.sources < (needed := sources_needed(alpha)):
         notes.append(
             f"A level of {alpha:g} needs at least {needed} sources to be assured. With {reference.sources}, "
             f"a trace may be rejected from its true source in up to 1 case in {reference.sources + 1}."
         )
     if reference.sizes != sizes:
         notes.append(
-            f"Sets of {sizes[0]} and {sizes[1]} objects were not validated, so the sets were tested in parts of "
-            f"{reference.sizes[0]} and {reference.sizes[1]}, the nearest sizes that were. h is their median."
+            f"Sets of {sizes[0]} and {sizes[1]} objects were not validated, so the sets count as sets of "
+            f"{reference.sizes[0]} and {reference.sizes[1]}, the nearest sizes that were."
         )
     return notes

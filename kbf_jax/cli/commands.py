@@ -73,7 +73,7 @@ def classify(a: Namespace) -> None:
 
 
 def two_stage(a: Namespace) -> None:
-    _analyse(a, terminal.two_stage, alpha=a.alpha)
+    _analyse(a, terminal.two_stage, alpha=a.alpha, statistic=a.statistic, relevant=a.relevant)
 
 
 def outliers(a: Namespace) -> None:

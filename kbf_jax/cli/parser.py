@@ -136,6 +136,18 @@ def build_parser() -> argparse.ArgumentParser:
         "two-stage", "test whether sets are indistinguishable, with a random match probability"
     )
     _tables(two_stage, "population", "known", "trace")
+    two_stage.add_argument(
+        "--statistic",
+        choices=("auto", "variance-ratio", "single-source"),
+        default="auto",
+        help="by default the dissertation's single-source only if a kernel, scores or a prior is given",
+    )
+    two_stage.add_argument(
+        "--relevant",
+        action="append",
+        metavar="COLUMN=VALUE",
+        help="the subgroup of the population that the match probability counts; may be repeated",
+    )
     outliers = command("outliers", "check each known object against the rest of its set")
     _tables(outliers, "known", optional=("population",))
     for test in (two_stage, outliers):

@@ -15,7 +15,7 @@ from kbf_jax.kernels.sliding import Sliding
 from kbf_jax.methods.profile.sliding_view import lags_if_it_helps
 from kbf_jax.methods.scored import sample_scores
 from kbf_jax.objects import Objects
-from kbf_jax.preprocess.transforms import Chain, Scale, Transform, standardise, weighted_derivative
+from kbf_jax.preprocess.transforms import Chain, Scale, Transform, standardise
 from kbf_jax.preprocess.whitening import (
     Damping,
     coarse,
@@ -28,7 +28,7 @@ from kbf_jax.recipe import Recipe
 from kbf_jax.schema import SCORES, SPECTRUM, varying
 from kbf_jax.validation.folds import Folds, Held
 from kbf_jax.validation.interface import Pairs
-from kbf_jax.validation.space import common_space
+from kbf_jax.validation.space import main_space
 
 UNSCORED = 1e12
 """The distance of objects that a matcher never compared. Nothing shows that they have one source."""
@@ -175,11 +175,7 @@ class Geometry:
     def of(cls, population: Objects, k: int, direct: Kernel | None, lags: int, recipe: Recipe) -> "Geometry":
         """`lags` is how far the curves of one source slide."""
         x, kind = population.values, str(population.kind)
-        first = (
-            weighted_derivative(population, recipe)
-            if kind == SPECTRUM
-            else common_space(population, recipe)[0]
-        )
+        first = main_space(population, recipe)
         main = Space.of(first, population, k, recipe)
         plain = main if kind == SCORES else Space.of(standardise(population, recipe), population, k, recipe)
         rows, plain_rows = first(x), plain.standardised(x)

@@ -74,14 +74,18 @@ class Mismatch:
     @staticmethod
     def measures_of(located: Located, recipe: Recipe) -> list[np.ndarray]:
         every = np.ones(len(located.pairs.first), bool)
-        return [_overall(located, recipe), _peaks(located, every), _by_feature(located, every, 1, recipe)]
+        return [
+            overall_measures(located, recipe),
+            peak_measures(located, every),
+            _by_feature(located, every, 1, recipe),
+        ]
 
     def limits(self, located: Located, against: np.ndarray, recipe: Recipe) -> tuple[list[Limit], Finding]:
         """`against` are the pairs whose factor favours different sources."""
-        overall, limit = _overall(located, recipe), recipe.mismatch_limit
+        overall, limit = overall_measures(located, recipe), recipe.mismatch_limit
         difference, scatter = self.overall.steps(overall).T
         peak, undecided = np.zeros(len(difference)), fading(difference, limit) > 0
-        peak[undecided] = self.peaks.steps(_peaks(located, undecided)).max(1)
+        peak[undecided] = self.peaks.steps(peak_measures(located, undecided)).max(1)
         distinguishable = np.maximum(difference, peak) > limit
         limits = []
         if located.geometry.kind == FEATURES:
@@ -120,7 +124,7 @@ class Mismatch:
         return Limit(outside, 0, reason, exclusion=trust)
 
 
-def _overall(located: Located, recipe: Recipe) -> np.ndarray:
+def overall_measures(located: Located, recipe: Recipe) -> np.ndarray:
     """(P, 2) the logs of the difference and of the scatter."""
     geometry, pairs = located.geometry, located.pairs
     if (direct := geometry.direct) is None:
@@ -143,7 +147,7 @@ def _overall(located: Located, recipe: Recipe) -> np.ndarray:
     )
 
 
-def _peaks(located: Located, chosen: np.ndarray) -> np.ndarray:
+def peak_measures(located: Located, chosen: np.ndarray) -> np.ndarray:
     """(chosen, 1 + widths) the logs of one more than the number of new features, and of the largest peak."""
     geometry = located.geometry
     if not chosen.any():

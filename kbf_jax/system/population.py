@@ -59,11 +59,14 @@ class PreparedPopulation(NamedTuple):
 
 
 def prepare(population: Objects, kernel: Kernel | None, recipe: Recipe) -> Prepared:
-    """Check a population without gaps, take all its columns together, and set aside what would mislead."""
+    """Check a population without gaps, take all its columns together, and set aside what would mislead.
+
+    The sources outside a subgroup stay among the objects.
+    """
     population, notes = _in_order(population, recipe)
     _require_subgroup(population)
-    prepared = Prepared.of(population, population, kernel, recipe)
-    return prepared._replace(notes=notes + prepared.notes)
+    columns, constants = _usable_features(population, kernel)
+    return Prepared(population, columns, Screen.of(population, recipe), notes + constants)
 
 
 def prepare_for_a_system(

@@ -25,6 +25,7 @@ class Strays(NamedTuple):
 
     @classmethod
     def of(cls, population: Objects, recipe: Recipe) -> "Strays":
+        population = replace(population, relevant=None)  # every source shows how one source's objects vary
         effects, folds, counted = (
             ConditionEffects.of(population, recipe),
             Folds.deal(population, recipe),

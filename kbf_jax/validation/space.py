@@ -5,9 +5,9 @@ import numpy as np
 from kbf_jax.kernels.external import Lookup
 from kbf_jax.kernels.profiles import Profiles, fit_profiles
 from kbf_jax.objects import Objects
-from kbf_jax.preprocess.transforms import Chain, Scale, Transform, power, standardise
+from kbf_jax.preprocess.transforms import Chain, Scale, Transform, power, standardise, weighted_derivative
 from kbf_jax.recipe import Recipe
-from kbf_jax.schema import FEATURES
+from kbf_jax.schema import FEATURES, SPECTRUM
 
 
 def common_space(population: Objects, recipe: Recipe) -> tuple[Transform, np.ndarray, Profiles | None]:
@@ -25,3 +25,10 @@ def common_space(population: Objects, recipe: Recipe) -> tuple[Transform, np.nda
     # A fold has fewer landmarks than the whole population, which must not shorten its distances.
     scale = Scale(rows.mean(0), float(np.sqrt(rows.shape[1])))
     return Chain((profiles, scale)), scale(rows), profiles
+
+
+def main_space(population: Objects, recipe: Recipe) -> Transform:
+    """The map in which differences between sets are measured: to the slopes of spectra, and otherwise the above."""
+    if population.kind == SPECTRUM:
+        return weighted_derivative(population, recipe)
+    return common_space(population, recipe)[0]

@@ -20,7 +20,7 @@ _FOR_SCORES = (
 
 
 def for_the_discriminant(controls: Objects) -> tuple[Kernel, ...]:
-    if _are_curves(controls):
+    if are_curves(controls):
         return _SLOPES, _AS_GIVEN, _FREE_OF_UNITS
     if controls.values.shape[1] < _MANY_FEATURES:
         return _FREE_OF_UNITS, _AS_GIVEN, _LINEAR
@@ -29,17 +29,10 @@ def for_the_discriminant(controls: Objects) -> tuple[Kernel, ...]:
     return _AS_GIVEN, _FREE_OF_UNITS
 
 
-def for_novelty(controls: Objects) -> tuple[Kernel, ...]:
-    """A kernel that tells the classes apart may saturate, or be blind to what none of them shows."""
-    if _are_curves(controls):
-        return (_SLOPES,)  # a curve's level and offset are no sign of another source
-    return (_LINEAR, _AS_GIVEN) if controls.values.shape[1] < _MANY_FEATURES else (_AS_GIVEN,)
-
-
 def for_the_score_model(controls: Objects) -> tuple[Kernel, ...]:
-    return _FOR_SCORES[::-1] if _are_curves(controls) else _FOR_SCORES
+    return _FOR_SCORES[::-1] if are_curves(controls) else _FOR_SCORES
 
 
-def _are_curves(controls: Objects) -> bool:
+def are_curves(controls: Objects) -> bool:
     """Images with numbered columns must not pass for spectra, so the axis is ignored."""
     return kind_of(controls) == SPECTRUM and is_smooth(controls.values, on_an_axis=False)

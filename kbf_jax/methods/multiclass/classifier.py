@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,10 +12,9 @@ from kbf_jax.inference.priors import Priors
 from kbf_jax.kernels import Kernel
 from kbf_jax.methods.multiclass import candidates
 from kbf_jax.methods.multiclass.discriminant import Discriminant
-from kbf_jax.methods.multiclass.holding_out import HoldingOut, choose
+from kbf_jax.methods.multiclass.holding_out import HoldingOut
 from kbf_jax.methods.multiclass.look_alikes import allowing_for, chance_alike
-from kbf_jax.methods.multiclass.novelty import Novelty
-from kbf_jax.methods.multiclass.tempering import HeldOut, Tempering, evidence
+from kbf_jax.methods.multiclass.tempering import Tempering, evidence
 from kbf_jax.objects import Objects
 from kbf_jax.recipe import DEFAULT_RECIPE
 from kbf_jax.validation.copies import Copies, counted_as, without_repeats
@@ -41,15 +39,14 @@ class Verdicts(NamedTuple):
 
     probability: np.ndarray  # (S, K) under equal priors, so that ratios are Bayes factors
     log_likelihood: np.ndarray  # (S, K) untempered
-    novelty: np.ndarray  # (S,) above 1 for a set that is unlike every class
     notes: list[str]
 
 
 class Classifier:
     """Everything that is learnt from the controls. Their names and their order play no part.
 
-    The evidence is the discriminant's, or the score model's. Look-alike classes and novel sets are always
-    judged by the discriminant.
+    The evidence is the discriminant's, or the score model's. Look-alike classes are always judged by the
+    discriminant.
 
     Attributes:
         names: the classes, in their order of appearance among the controls.
@@ -76,12 +73,12 @@ class Classifier:
         holding_out = HoldingOut(controls)
         score_kernels = given or candidates.for_the_score_model(controls)
         self.score_kernel, self._score_model = score_kernels[0], None
-        self.kernel, held = self._fit_discriminant(given, holding_out)
+        kernels = given or candidates.for_the_discriminant(controls)
+        self.kernel, held = holding_out.best(kernels, _by_discriminant)
+        self._discriminant = Discriminant(controls, self.kernel)
         if model == SCORE_MODEL:
-            trials = [holding_out.trial(holding_out.each(partial(self._by_scores, k))) for k in score_kernels]
-            best = choose(trials)
-            self.kernel = self.score_kernel = score_kernels[best]
-            held, self._score_model = trials[best], self.score_model()
+            self.score_kernel, held = holding_out.best(score_kernels, self._by_scores)
+            self.kernel, self._score_model = self.score_kernel, self.score_model()
 
         self.tempering, self._alike = Tempering(held), chance_alike(self._discriminant)
         self.held_out = held._replace(
@@ -92,40 +89,24 @@ class Classifier:
 
     def __call__(self, sets: Objects) -> Verdicts:
         """Each set's verdict, which does not depend on the other sets."""
-        ordered = self._ordering.objects(sets)
-        merged = self._copies.merged(ordered)
-        notes = list(map(counted_as, ordered.sizes, merged.sizes))
-        position = {name: i for i, name in enumerate(merged.names)}
-        back = [position[name] for name in sets.names]
-        raw = self._log_likelihood(merged)[back]
+        distinct = self.distinct(sets)
+        raw, notes = self._log_likelihood(distinct), list(map(counted_as, sets.sizes, distinct.sizes))
         if not np.isfinite(raw).all():
             name = sets.names[np.isfinite(raw).all(1).argmin()]
             raise InputError(f"The scores of the set {name!r} are too far from the controls' to be modelled.")
         credit = 1.0 if self._score_model is None else _LOOKS / len(self.controls)
-        novelty = np.max([check(merged) for check in self._novelty], 0)[back]
         probability = self._probability(evidence(credit * raw))
-        return Verdicts(probability, raw[:, self._order], novelty, [notes[i] for i in back])
+        return Verdicts(probability, raw[:, self._order], notes)
+
+    def distinct(self, sets: Objects) -> Objects:
+        """The sets in their own order, with the objects of each put in order and its copies counted once."""
+        merged = self._copies.merged(self._ordering.objects(sets))
+        rows = dict(zip(merged.names, merged.rows, strict=True))
+        return merged.take(np.concatenate([rows[name] for name in sets.names]))
 
     def score_model(self) -> ClassFit:
         """The dissertation's model of the controls' scores. It needs JAX."""
         return self._score_model or _class_fit(self.controls, self.score_kernel, self._priors)
-
-    def _fit_discriminant(self, given: tuple[Kernel, ...], holding_out: HoldingOut) -> tuple[Kernel, HeldOut]:
-        """Choose its kernel, and set the limits of novelty. No kernel is held out or fitted twice."""
-        controls = self.controls
-        kernels = given or candidates.for_the_discriminant(controls)
-        watched = () if controls.scores is not None or kernels[0].opaque else candidates.for_novelty(controls)
-        held = {
-            id(each): holding_out.each(partial(_by_discriminant, each)) for each in _once(*kernels, *watched)
-        }
-        trials = [holding_out.trial(held[id(each)][:, 1]) for each in kernels]
-        best = choose(trials)
-        self._novelty = [
-            Novelty.of(Discriminant(controls, each), held[id(each)][:, 0])
-            for each in _once(kernels[best], *watched)
-        ]
-        self._discriminant = self._novelty[0].fit
-        return kernels[best], trials[best]
 
     def _by_scores(self, kernel: Kernel, others: Objects, values: np.ndarray) -> np.ndarray:
         """(n, K) the score model's log likelihoods of single objects, as far as it is credited."""
@@ -161,15 +142,10 @@ class Classifier:
         return [note] * bool(named)
 
 
-def _once(*kernels: Kernel) -> list[Kernel]:
-    return list({id(each): each for each in kernels}.values())
-
-
 def _by_discriminant(kernel: Kernel, others: Objects, values: np.ndarray) -> np.ndarray:
-    """(n, 2, K) single objects' distances from the classes, as `Novelty` takes them, and their log likelihoods."""
+    """(n, K) the discriminant's log likelihoods of single objects."""
     fit = Discriminant(others, kernel)
-    distances = fit.distances(values)
-    return np.stack([distances / fit.dimension, fit.log_likelihood(distances, 1)], 1)
+    return fit.log_likelihood(fit.distances(values), 1)
 
 
 def _class_fit(controls: Objects, kernel: Kernel, priors: Priors) -> ClassFit:

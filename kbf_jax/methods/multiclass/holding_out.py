@@ -1,9 +1,11 @@
 """Controls that are held out in turn, and the choice of a kernel by them."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
+from kbf_jax.kernels import Kernel
 from kbf_jax.methods.multiclass.tempering import HeldOut, Tempering, evidence
 from kbf_jax.objects import Objects
 from kbf_jax.progress import track
@@ -26,6 +28,14 @@ class HoldingOut:
         controls, every = self._controls, np.arange(len(self._controls))
         folds = track(self._folds, "Holding out controls")
         return np.concatenate([judge(controls.take(np.delete(every, f)), controls.values[f]) for f in folds])
+
+    def best(
+        self, kernels: Sequence[Kernel], log_likelihood: Callable[[Kernel, Objects, np.ndarray], np.ndarray]
+    ) -> tuple[Kernel, HeldOut]:
+        """The kernel that is chosen, and its held-out results."""
+        trials = [self.trial(self.each(partial(log_likelihood, kernel))) for kernel in kernels]
+        best = choose(trials)
+        return kernels[best], trials[best]
 
     def trial(self, log_likelihood: np.ndarray) -> HeldOut:
         """From (H, K) values in that order. Classes count equally, and together for their effective size."""

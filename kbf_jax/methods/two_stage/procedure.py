@@ -1,9 +1,13 @@
 """The two-stage test (§2.3.2): are two sets indistinguishable, and from how many sources would the trace be?
 
-The kernel and the prior are fitted without each fold of the population. The threshold and the match
-probability come from sources that the fit never saw, and the case is tested by those same fits.
+The statistic is fitted without each fold of the population. The threshold and the match probability come from
+sources that the fit never saw, and the case is tested by those same fits. Where only a subgroup is relevant, every
+source shows how one source's objects vary, and so sets the statistic and the threshold. The match probability
+counts only the subgroup's.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
 from math import ceil
 from typing import NamedTuple
 
@@ -11,12 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from kbf_jax.errors import InputError
-from kbf_jax.inference.priors import Priors
-from kbf_jax.kernels import Kernel, Scorer
-from kbf_jax.kernels.base import finite
-from kbf_jax.methods.scored import scores_within
-from kbf_jax.methods.two_stage.model import SourcePrior, log_h
+from kbf_jax.methods.two_stage.statistics import Statistic
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.conditions import ConditionEffects
 from kbf_jax.progress import track
@@ -34,46 +33,19 @@ _SCORES = 2**22  # held at a time
 _CONFIDENCE = 0.95  # with which the threshold keeps its level
 
 
-class SourceModel(NamedTuple):
-    """A kernel, and the prior of one source's scores once they are standardised by `centre` and `scale`."""
+class _Fit(NamedTuple):
+    """The statistic, and the effects of conditions that are removed before it."""
 
-    effects: ConditionEffects  # which the values that it is given must have removed
-    scorer: Scorer
-    centre: float
-    scale: float
-    prior: SourcePrior
+    effects: ConditionEffects
+    statistic: Statistic
 
     @classmethod
-    def of(cls, population: Objects, kernel: Kernel, priors: Priors) -> "SourceModel":
-        """The prior is centred on the population's same-source scores, so one known object will do."""
+    def of(cls, population: Objects, statistic: Callable[[Objects], Statistic]) -> "_Fit":
         effects = ConditionEffects.of(population, DEFAULT_RECIPE)
-        population = effects.removed_from(population)
-        scorer = kernel.fitted(population)
-        within = scores_within(
-            scorer, scorer.prepare(population.values), np.column_stack(population.neighbours)
-        )[:, 0, 1]
-        if not within.std() > 1e-12 * abs(within.mean()):
-            raise InputError(
-                "The kernel gives all the population's same-source pairs the same score. Choose another."
-            )
-        shape = priors.putative_sigma_shape
-        prior = SourcePrior(0.0, priors.putative_theta_sd, shape, shape, priors.share_concentration)
-        return cls(effects, scorer, within.mean(), within.std(), prior)
+        return cls(effects, statistic(effects.removed_from(population)))
 
     def log_h(self, pairs: Pairs, standing: Standing) -> np.ndarray:
-        """(parts, P) log h, for each part of sets that are larger than their credit."""
-        rows = self.scorer.prepare(pairs.without_effects(self.effects, standing).values)
-        return np.array([self._of_rows(part) for part in pairs._replace(values=rows).in_parts()])
-
-    def _of_rows(self, pairs: Pairs) -> np.ndarray:
-        known, trace = (
-            (scores_within(self.scorer, pairs.values, sets) - self.centre)
-            / self.scale
-            * (1 - np.eye(sets.shape[1]))
-            for sets in (pairs.known, pairs.trace)
-        )
-        cross = (finite(pairs.between_objects(self.scorer.matrix, pairs.values)) - self.centre) / self.scale
-        return log_h(self.prior, known, trace, cross, pairs.first, pairs.second)
+        return self.statistic.log_h(pairs.without_effects(self.effects, standing))
 
 
 class Reference(NamedTuple):
@@ -85,6 +57,8 @@ class Reference(NamedTuple):
     h: np.ndarray  # (P,)
     same: np.ndarray  # (P,) whether the two sets share a source
     weights: np.ndarray  # (P,) so that each source, and each pair of sources, counts once
+    counted: Splits  # those of the relevant sources
+    power: float  # the share of their different-source pseudo-cases that are rejected; NaN if there are none
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -95,17 +69,12 @@ class Reference(NamedTuple):
         """How many could supply sets of these sizes."""
         return len(self.splits.leading)
 
-    @property
-    def power(self) -> float:
-        """The share of different-source pseudo-cases that are rejected; NaN if there are none."""
-        weights = self.weights * ~self.same
-        return float(weights @ (self.h < self.threshold) / weights.sum()) if weights.any() else np.nan
-
 
 class TwoStageTest:
     """The test at level `alpha`, for a population whose sources are in order."""
 
-    def __init__(self, population: Objects, kernel: Kernel, priors: Priors, alpha: float) -> None:
+    def __init__(self, population: Objects, statistic: Callable[[Objects], Statistic], alpha: float) -> None:
+        self._relevant, population = population.relevant_sources, replace(population, relevant=None)
         self.population, self.alpha = population, alpha
         self._folds = Folds.deal(population, DEFAULT_RECIPE)
         self._splitter = Splitter(population, self._folds, DEFAULT_RECIPE)
@@ -113,7 +82,7 @@ class TwoStageTest:
         self._models = self._folds.fit_without(
             self._folds.disjoint,
             population,
-            lambda part: SourceModel.of(part, kernel, priors),
+            lambda part: _Fit.of(part, statistic),
             "Fitting the folds",
         )
         self._references: dict[CaseType, Reference] = {}
@@ -141,7 +110,19 @@ class TwoStageTest:
         trials = run_trials(cases.truth, self._folds, self._folds.disjoint, h)
         values, same = trials.evidence[:, 0], trials.truth.same
         level = threshold(values[same], trials.truth.first[same], self.alpha)
-        return Reference(case_type, cases.splits, level, values, same, trials.weights)
+        if (sources := len(cases.splits.leading)) < sources_needed(self.alpha):
+            level = min(
+                level,
+                self._models[self._folds.disjoint[0]].statistic.extrapolated(
+                    values[same], sources, self.alpha
+                ),
+            )
+        rivals = trials.weights * (
+            ~same & self._relevant[trials.truth.first] & self._relevant[trials.truth.second]
+        )
+        power = float(rivals @ (values < level) / rivals.sum()) if rivals.any() else np.nan
+        counted = cases.splits.take(self._relevant[cases.splits.source])
+        return Reference(case_type, cases.splits, level, values, same, trials.weights, counted, power)
 
     def h(self, pairs: Pairs, reference: Reference) -> np.ndarray:
         """(P,) the median of h over the folds' fits, and over parts of sets that outgrow the reference's."""
@@ -151,7 +132,7 @@ class TwoStageTest:
         )
 
     def match_probability(self, pairs: Pairs, h: np.ndarray, reference: Reference) -> np.ndarray:
-        """(P,) the chance that the test fails to tell the trace from a random source.
+        """(P,) the chance that the test fails to tell the trace from a random relevant source.
 
         A known set that varies widely matches more traces than a typical one does. So a pair that matches gets at
         least the chance that its known set matches a random source's trace. One matching source is added to each
@@ -162,14 +143,14 @@ class TwoStageTest:
             known, place = np.unique(pairs.first[matched], return_inverse=True)
             of_known = self._matches(pairs.values[pairs.known[known]], reference, as_known=False)
             matches[matched] = np.maximum(matches[matched], of_known[place])
-        probability = (matches + 1) / (reference.sources + 1)
+        probability = (matches + 1) / (len(reference.counted.leading) + 1)
         # No source was measured in the case's own session, in which it would have matched more easily.
         together = reference.case_type.standing.sessions == TOGETHER
         return np.fmax(probability, 1 - reference.power) if together else probability
 
     def _matches(self, sets: np.ndarray, reference: Reference, as_known: bool) -> np.ndarray:
-        """(S,) how many held-out sources, as known sets or else as traces, match each of (S, n, p) sets."""
-        splits, standing = reference.splits, reference.case_type.standing
+        """(S,) how many relevant held-out sources, as known sets or else as traces, match each of (S, n, p) sets."""
+        splits, standing = reference.counted, reference.case_type.standing
         turn = np.arange(len(splits.source)) - splits.source.searchsorted(splits.source)
         splits = splits.take(turn < (_KNOWN_DRAWS if as_known else _TRACE_DRAWS))
         rows, share = (
@@ -186,6 +167,11 @@ class TwoStageTest:
                 own, source = (grid.second, grid.first) if as_known else (grid.first, grid.second)
                 matches += np.bincount(own, share[part][source] * (h >= reference.threshold), len(sets))
         return matches
+
+
+def sources_needed(alpha: float) -> int:
+    """The fewest whose smallest h is passed by a new source's in no more than α of cases."""
+    return ceil(1 / alpha - 1 - 1e-9)
 
 
 def threshold(h: np.ndarray, source: np.ndarray, alpha: float) -> float:
