@@ -39,14 +39,6 @@ class Cans:
         root = (coefficients - mean) / np.sqrt(len(chips) - 1)
         return (mean + rng.normal(size=(count, len(chips))) @ root) @ span.T
 
-    def split(self, numbers: list[int], trace_size: int, rng: np.random.Generator) -> tuple[Objects, Objects]:
-        """The cans' real chips, dealt at random to a known set and a trace set."""
-        chips = {can: rng.permutation(self.measured(can)) for can in numbers}
-        return (
-            self.table((can, own[trace_size:]) for can, own in chips.items()),
-            self.table((can, own[:trace_size]) for can, own in chips.items()),
-        )
-
     def table(self, sets: Iterable[tuple[object, np.ndarray]]) -> Objects:
         """Sets of spectra, each with its label, as one table."""
         labels, spectra = zip(*sets, strict=True)

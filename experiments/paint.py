@@ -1,10 +1,9 @@
 """Tables 10.1 to 10.18: did three chips come from a named can? On pseudo-spectra, and on real chips."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -39,7 +38,6 @@ def pseudo_spectra(
     sets: int,
     splines: int,
     methods: Sequence[str] = tuple(METHODS),
-    alpha: float = 0.05,
 ) -> pd.DataFrame:
     """Draw one population, and set each putative can against trace sets from itself and from `others`.
 
@@ -48,7 +46,6 @@ def pseudo_spectra(
         controls, trace_size: the spectra of each can, and of each trace set.
         sets: the trace sets from each can.
         methods: keys of `METHODS`.
-        alpha: the level of the two-stage tests.
     """
     rng, cans = np.random.default_rng(seed), read_cans(paint)
 
@@ -59,7 +56,7 @@ def pseudo_spectra(
 
     population = draw(rng.choice(np.setdiff1d(cans.numbers, putative + others), sources, False), controls)
     known, trace = draw(putative, controls), draw((putative + others) * sets, trace_size)
-    rows = _decided(population, known, trace, methods, alpha)
+    rows = _decided(population, known, trace, methods, sources)
     return rows[rows["same"] | rows["trace"].isin(others)].assign(cans="named")
 
 
@@ -72,20 +69,21 @@ def held_out_chips(
     trace_size: int,
     random_cans: int,
     methods: Sequence[str] = tuple(METHODS),
-    alpha: float = 0.05,
     library: bool = False,
+    splits: int = 1,
 ) -> pd.DataFrame:
-    """The same on real chips: each case can is split at random into a trace set and a known set.
+    """The same on real chips: each case can is split into a known set and a trace set.
 
     Args:
         random_cans: further cans, which are each set against all of them.
         library: whether the population also holds every can that is in no case, outside its relevant subgroup.
+        splits: how often each case can is split at random. With 0 its last chips are the trace.
     """
     rng, cans = np.random.default_rng(seed), read_cans(paint)
     rest = rng.permutation(np.setdiff1d(cans.numbers, putative + others)).tolist()
     unnamed, rest = rest[:random_cans], rest[random_cans:]
-    known, trace = cans.split(putative + others + unnamed, trace_size, rng)
-    rows = _decided(_population(cans, rest, sources, library), known, trace, methods, alpha)
+    protocol = _Protocol(sources, trace_size, library, splits)
+    rows = protocol.run(cans, rest, putative + others + unnamed, methods, rng)
     named = rows["known"].isin(putative) & (rows["same"] | rows["trace"].isin(others))
     random = rows["known"].isin(unnamed) & rows["trace"].isin(unnamed)
     return rows.assign(cans=np.where(named, "named", "random"))[named | random]
@@ -99,8 +97,8 @@ def near_twins(
     sources: int,
     trace_size: int,
     methods: Sequence[str],
-    alpha: float,
     library: bool,
+    splits: int,
 ) -> pd.DataFrame:
     """Real chips of the `pairs` of cans that kernel (10.1) finds most alike, among those that are not `named`.
 
@@ -109,9 +107,38 @@ def near_twins(
     rng, cans = np.random.default_rng(seed), read_cans(paint)
     twins = _most_alike(cans, tuple(named), pairs)
     rest = rng.permutation(np.setdiff1d(cans.numbers, [*named, *twins])).tolist()
-    known, trace = cans.split(list(twins), trace_size, rng)
-    rows = _decided(_population(cans, rest, sources, library), known, trace, methods, alpha)
+    rows = _Protocol(sources, trace_size, library, splits).run(cans, rest, list(twins), methods, rng)
     return rows[rows["same"] | (rows["known"].map(twins) == rows["trace"])].assign(cans="twins")
+
+
+class _Protocol(NamedTuple):
+    """How real chips are dealt to the population and to the cases."""
+
+    sources: int
+    trace_size: int
+    library: bool
+    splits: int
+
+    def run(
+        self,
+        cans: Cans,
+        population: list[int],
+        cases: list[int],
+        methods: Sequence[str],
+        rng: np.random.Generator,
+    ) -> pd.DataFrame:
+        def chips(can: int) -> np.ndarray:
+            """Chips drift as they are measured. Where the cases are random splits, the population's have no order."""
+            return rng.permutation(cans.measured(can)) if self.splits else cans.measured(can)
+
+        reference = cans.table(
+            (can, chips(can)) for can in population[: None if self.library else self.sources]
+        )
+        dealt = {f"{can}/{split}": chips(can) for split in range(max(self.splits, 1)) for can in cases}
+        known = cans.table((name, own[: -self.trace_size]) for name, own in dealt.items())
+        trace = cans.table((name, own[-self.trace_size :]) for name, own in dealt.items())
+        rows = _decided(reference, known, trace, methods, self.sources)
+        return rows[rows["known_set"] == rows["trace_set"]]
 
 
 @cache
@@ -130,27 +157,20 @@ def _most_alike(cans: Cans, without: tuple[int, ...], pairs: int) -> dict[int, i
     return twins
 
 
-def _population(cans: Cans, numbers: list[int], sources: int, library: bool) -> Objects | pd.DataFrame:
-    """The real chips of the first cans. As a library the others follow, and a column says which is which."""
-    chips = cans.table((can, cans.measured(can)) for can in (numbers if library else numbers[:sources]))
-    if not library:
-        return chips
-    labels = pd.DataFrame(
-        {"source": chips.labels, "use": np.where(chips.source < sources, "rarity", "noise")}
-    )
-    return labels.join(pd.DataFrame(chips.values, columns=chips.axis))
-
-
 def _decided(
-    population: Objects | pd.DataFrame, known: Objects, trace: Objects, methods: Sequence[str], alpha: float
+    reference: Objects, known: Objects, trace: Objects, methods: Sequence[str], sources: int
 ) -> pd.DataFrame:
-    """A row for each method and pair of sets. A set's label is its can's number, up to any slash."""
+    """A row for each method and pair of sets, whose labels are "can/set". The first `sources` count for rarity."""
     require_known(methods, METHODS, "Unknown method {}")
-    parts, relevant = [], "use=rarity" if isinstance(population, pd.DataFrame) else None
+    labels = pd.DataFrame(
+        {"source": reference.labels, "use": np.where(reference.source < sources, "rarity", "noise")}
+    )
+    population = labels.join(pd.DataFrame(reference.values, columns=reference.axis))
+    parts = []
     for name in methods:
-        options: dict[str, Any] = METHODS[name] | {"relevant": relevant}
+        options: dict[str, Any] = METHODS[name] | {"relevant": "use=rarity"}
         if "statistic" in options:
-            table = kbf_jax.two_stage(population, known, trace, alpha=alpha, **options).table
+            table = kbf_jax.two_stage(population, known, trace, **options).table
             # In place of a factor, +1 stands for indistinguishable, -1 for distinguishable and 0 for no result.
             table["decision"] = (2 * table["indistinguishable"].astype(float) - 1).fillna(0)
         else:
@@ -159,14 +179,14 @@ def _decided(
         parts.append(table.assign(method=name))
     table = pd.concat(parts, ignore_index=True)
     for role in ("known", "trace"):
-        table[role] = [int(label.partition("/")[0]) for label in table[role]]
+        table[[role, f"{role}_set"]] = table[role].str.split("/", expand=True).astype(int)
     table["same"] = table["known"] == table["trace"]
-    return table.filter(["method", "known", "trace", "same", *STAGES])
+    return table.filter(["method", "known", "known_set", "trace", "trace_set", "same", *STAGES])
 
 
 def summarise(results: pd.DataFrame) -> dict[str, pd.DataFrame | Figure]:
     """A factor is right if its sign is. One of exactly 1 is a tie, and counts as an error."""
-    keys = [key for key in ("sources", "library", "alpha", "cans", "method") if key in results] + ["stage"]
+    keys = [key for key in ("sources", "library", "splits", "cans", "method") if key in results] + ["stage"]
     stages = [stage for column, stage in STAGES.items() if column in results]
     cases = (
         results.rename(columns=STAGES)
