@@ -7,6 +7,7 @@ against every trace set with default settings. Sets that share a label share a s
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +29,9 @@ ROLES = ("population", "known", "trace")
 
 
 def data_sets(within: str = "") -> list[str]:
-    """The names of those in the data folder, or in one of its subfolders."""
-    found = (data_folder() / within).glob("*/population.csv*")
+    """The names of those in the data folder and its subfolder `more`, or else in the one that is named."""
+    folders = [within] if within else ["", "more"]
+    found = (path for folder in folders for path in (data_folder() / folder).glob("*/population.csv*"))
     return sorted(path.parent.relative_to(data_folder()).as_posix() for path in found)
 
 
@@ -41,12 +43,12 @@ def paths(name: str) -> dict[str, Path]:
 
 def tables(name: str, cases: int | None = None) -> tuple[Objects, Objects, Objects]:
     """A data set's population, and the known and trace sets of its first `cases` sources."""
-    population, known, trace = load(paths(name)).tables.values()
+    population, known, trace = load(paths(name), gaps=True).tables.values()
     return population, *(sets.take(sets.source < (cases or len(sets))) for sets in (known, trace))  # type: ignore[return-value]
 
 
 def figures(table: pd.DataFrame) -> dict[str, float]:
-    """Cllr before and after the bounds and guards, and how near the promise comes to being broken.
+    """Cllr before and after the bounds and checks, and how near the promise comes to being broken.
 
     The promise is that misleading values of x or more occur at a rate of at most 1 / x. `promise` is the
     largest rate times x, for x = 10, 100 and 1,000 on either side; it must not pass 1. No factor counts as 1.
@@ -56,11 +58,16 @@ def figures(table: pd.DataFrame) -> dict[str, float]:
     misleading = (-reported[same], reported[~same])
     return {
         "calibrated": cross_entropy(calibrated, same),
+        "bounded": cross_entropy(
+            np.nan_to_num(np.clip(calibrated, table["log10_lower_bound"], table["log10_upper_bound"])), same
+        ),
         "reported": cross_entropy(reported, same),
         "promise": max(np.mean(side >= x) * 10**x for side in misleading for x in (1, 2, 3)),
         "true_matches": same.sum(),
         "misleading": (reported[same] < 0).sum(),
         "withheld": table["withheld"][same].sum(),
+        "distinguished": table["distinguishable"][same].sum(),
+        "others distinguished": table["distinguishable"][~same].mean(),
     }
 
 
@@ -72,7 +79,10 @@ def board_row(name: str, models: Sequence[str], cases: int | None) -> dict[str, 
         table = kbf_jax.compare(*data, model=model, posterior=False).table
         own = figures(table)
         row |= {f"{model}, {stage}": own[stage] for stage in ("calibrated", "reported")}
-    ratios, setting = expert.log10_ratios(*data)
+    fill = np.nanmean(data[0].values, axis=0)
+    ratios, setting = expert.log10_ratios(
+        *(replace(each, values=np.where(np.isnan(each.values), fill, each.values)) for each in data)
+    )
     return row | {
         "expert": min(cross_entropy(ratios, table["known"] == table["trace"]), 1),
         "its setting": setting,

@@ -30,10 +30,13 @@ def promise_on(name: str) -> dict[str, float]:
         "outside Cllr": outside["reported"],
         "ratio": outside["reported"] / quoted["cllr"],
         "before the bounds": outside["calibrated"],
+        "within the bounds": outside["bounded"],
         "true matches": outside["true_matches"],
         "promised to mislead": quoted["misleading_same"] * outside["true_matches"],
         "misled": outside["misleading"],
         "withheld": outside["withheld"],
+        "distinguishable": outside["distinguished"],
+        "others distinguishable": outside["others distinguished"],
         "worst rate × x": outside["promise"],
     }
 
@@ -45,6 +48,11 @@ def promise(names: Sequence[str], a: argparse.Namespace) -> None:
     print(f"Outside over promised Cllr, geometric mean: {np.exp(np.log(table['ratio']).mean()):.2f}")
     print(
         f"True matches that misled, over those promised: {total['misled'] / total['promised to mislead']:.2f}"
+    )
+    cost = np.exp(np.log(table["outside Cllr"] / table["within the bounds"]).mean())
+    print(f"Cllr after the checks over that within the bounds, geometric mean: {cost:.2f}")
+    print(
+        f"True matches that were called distinguishable: {total['distinguishable'] / total['true matches']:.1%}"
     )
     print(f"True matches without a factor: {total['withheld'] / total['true matches']:.1%}")
 

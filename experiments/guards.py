@@ -1,7 +1,7 @@
-"""What the guards catch: `python -m experiments.guards`.
+"""What the checks catch: `python -m experiments.guards`.
 
 Each real data set's cases are disturbed, and weighed with default settings. The figures are the shares of
-pairs that get support for a common source.
+pairs that get support for a common source; of several draws of the signs, the largest.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,18 +16,24 @@ from experiments.accuracy import data_sets, tables
 from kbf_jax.objects import Objects
 from kbf_jax.schema import SPECTRUM
 
+DRAWS = 3  # of the signs
+
 
 def disturbances(
     population: Objects, known: Objects, trace: Objects
 ) -> Iterator[tuple[str, Objects, Objects]]:
-    rng, deviation = np.random.default_rng(0), population.values.std(0)
+    rng, deviation = np.random.default_rng(0), np.nanstd(population.values, axis=0)
     yield "none", known, trace
     for size in (1, 2, 3, 10):
-        for kind, sign in (("up", 1), ("up or down", rng.choice([-1, 1], len(deviation)))):
+        signs = [
+            ("up", np.ones(len(deviation))),
+            *(("up or down", rng.choice([-1, 1], len(deviation))) for _ in range(DRAWS)),
+        ]
+        for kind, sign in signs:
             moved = (replace(sets, values=sets.values + size * sign * deviation) for sets in (known, trace))
             yield f"both sets shifted {size} sd {kind}", *moved  # type: ignore[misc]
     if population.kind == SPECTRUM:
-        points = np.linspace(0, 1, len(deviation))
+        rng, points = np.random.default_rng(1), np.linspace(0, 1, len(deviation))
         centre, width = (
             rng.uniform(*ends, (len(trace.sizes), 1))[trace.source] for ends in ((0.03, 0.97), (0.001, 0.008))
         )
@@ -41,17 +47,19 @@ def disturbances(
 
 
 def shares(name: str) -> dict[tuple[str, str], dict[str, float]]:
-    rows, (population, known, trace) = {}, tables(name, cases=100)
+    rows: dict[tuple[str, str], dict[str, float]] = {}
+    population, known, trace = tables(name, cases=100)
     system = kbf_jax.compare(population, known, trace).system
     for label, *sets in disturbances(population, known, trace):
         table = system.compare(*sets).table
         same, value = table["known"] == table["trace"], table["log10_bf"]
-        rows[name, label] = {
+        own = {
             "same source > 1": (value[same] > 0).mean(),
             "different > 1": (value[~same] > 0).mean(),
             "different ≥ 10": (value[~same] >= 1).mean(),
-            "different > 1, unguarded": (table["log10_bf_calibrated"][~same] > 0).mean(),
+            "different > 1, unchecked": (table["log10_bf_calibrated"][~same] > 0).mean(),
         }
+        rows[name, label] = {key: max(share, rows.get((name, label), own)[key]) for key, share in own.items()}
     return rows
 
 

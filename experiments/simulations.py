@@ -68,7 +68,11 @@ def identical_batch(features: int) -> dict[str, float]:
         means[:10] = means[0]
         sets = (measured(means[:10], size, 0.1, rng) for size in (3, 2))
         values += kbf_jax.compare(measured(means, 5, 0.1, rng), *sets).table["log10_bf"].fillna(0).tolist()
-    return {"median": 10 ** np.median(values), "largest": 10 ** max(values)}
+    return {
+        "median": 10 ** np.median(values),
+        "mean": float(np.mean(10 ** np.array(values))),
+        "largest": 10 ** max(values),
+    }
 
 
 def report(jobs: int) -> None:

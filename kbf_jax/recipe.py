@@ -61,7 +61,7 @@ class Recipe:
         3.0, "Curves that slide are also smoothed over this many times as much.", 1
     )
     least_slope_noise: float = _setting(
-        0.3, "No point of a slope is weighted as if its noise were below this share of the median point's."
+        0.3, "No point or feature is weighted as if its noise were below this share of the median one's."
     )
     power_shift: float = _setting(
         0.1,
@@ -282,7 +282,7 @@ class Recipe:
 
     # Calibration
     smoothing: float = _setting(
-        0.2,
+        0.15,
         "Misleading cases of each kind that the logistic maps allow for, so that a slope stays finite. The bounds "
         "allow for a whole one, and doing that twice validated worse.",
         1e-6,

@@ -1,6 +1,7 @@
 """Imports point toward the mathematics, and the oracle shares no code with what it checks."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import kbf_jax
@@ -48,3 +49,20 @@ def test_every_public_name_exists_and_is_documented():
     for name in kbf_jax.__all__:
         assert getattr(kbf_jax, name).__doc__, name
         assert f"`{name}" in manual, name
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Not inside a function either, nor only for their types."""
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path
+        for path in ROOT.glob("kbf_jax/*/**/*.py")
+    }
+    graph = {
+        module: {own for name in imports(path) for own in (name, name.rpartition(".")[0]) if own in paths}
+        for module, path in paths.items()
+    }
+    assert len(list(TopologicalSorter(graph).static_order())) == len(paths)
+
+
+def test_the_recipe_stays_short():
+    assert len(kbf_jax.Recipe.reasons()) <= 90

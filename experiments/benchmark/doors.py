@@ -59,8 +59,13 @@ def through_both(name: str, device: str, scratch: Path, baseline: Path | None) -
     options: dict[str, Any] = _inputs(feature, scratch) | {"device": device}
     options |= {name: value for name in ("model", "posterior") if (value := getattr(feature, name))}
     figures = {}
-    if baseline and feature.command != "fit":
-        runs = [child(_command(feature, options, scratch), scratch / "baseline", baseline) for _ in range(2)]
+    if baseline:
+        theirs = dict(options)
+        if feature.saved:
+            fit = {"population": theirs.pop("population")}
+            child(_command(Feature("fit"), fit, scratch / "theirs"), scratch / "baseline", baseline)
+            theirs["system"] = str(scratch / "theirs/out/system.kbf")
+        runs = [child(_command(feature, theirs, scratch), scratch / "baseline", baseline) for _ in range(2)]
         figures["baseline, warm"] = runs[-1].seconds
     if feature.saved:
         options["system"] = str(kbf_jax.fit(options.pop("population")).save(scratch / "system.kbf"))
@@ -69,7 +74,7 @@ def through_both(name: str, device: str, scratch: Path, baseline: Path | None) -
         f"{__name__}:called_twice", device, scratch / "empty", feature.command, json.dumps(options)
     )
     if figures:
-        figures["baseline / cold"] = figures["baseline, warm"] / cold.seconds
+        figures["baseline / warm"] = figures["baseline, warm"] / warm.seconds
     times = {"command, cold": cold.seconds, "command, warm": warm.seconds, **json.loads(python.output)}
     return times | {"peak GB": cold.gigabytes} | figures
 

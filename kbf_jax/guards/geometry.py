@@ -15,14 +15,20 @@ from kbf_jax.kernels.sliding import Sliding
 from kbf_jax.methods.profile.sliding_view import lags_if_it_helps
 from kbf_jax.methods.scored import sample_scores
 from kbf_jax.objects import Objects
-from kbf_jax.preprocess.transforms import Chain, Scale, Transform, standardise, weighted_derivative
+from kbf_jax.preprocess.transforms import (
+    Chain,
+    Scale,
+    Transform,
+    standardise,
+    weighted_derivative,
+    weighted_power,
+)
 from kbf_jax.preprocess.whitening import (
     Damping,
     coarse,
     dimension,
     principal_components,
     two_level,
-    within_contrasts,
 )
 from kbf_jax.recipe import Recipe
 from kbf_jax.schema import SCORES, SPECTRUM, varying
@@ -97,7 +103,6 @@ class Features:
 
     Attributes:
         low, high: their range.
-        noise: the within-source deviation of those that vary, in the main space.
         reach: columns this near to one that is named belong to the same peak.
     """
 
@@ -105,7 +110,6 @@ class Features:
     low: np.ndarray
     high: np.ndarray
     varies: np.ndarray
-    noise: np.ndarray
     reach: int
 
     def widened(self, rows: np.ndarray) -> np.ndarray:
@@ -142,7 +146,7 @@ class Geometry:
     """All that the checks learn from a population, but for their limits.
 
     Attributes:
-        main: the features after their powers, the slopes of spectra, or a matcher's profiles.
+        main: the features after their powers, or the slopes of spectra, each over its noise; or a matcher's profiles.
         plain: the values as measured. Shifting two sets alike leaves their distance in it as it was.
         direct: for objects that can only be compared two by two: a matcher's, or curves that slide.
         sources: (r, q) the population's, in the damped main space.
@@ -175,23 +179,21 @@ class Geometry:
     def of(cls, population: Objects, k: int, direct: Kernel | None, lags: int, recipe: Recipe) -> "Geometry":
         """`lags` is how far the curves of one source slide."""
         x, kind = population.values, str(population.kind)
-        first = (
-            weighted_derivative(population, recipe)
-            if kind == SPECTRUM
-            else common_space(population, recipe)[0]
-        )
+        if kind == SCORES:
+            first = common_space(population, recipe)[0]
+        else:
+            first = (weighted_derivative if kind == SPECTRUM else weighted_power)(population, recipe)
         main = Space.of(first, population, k, recipe)
         plain = main if kind == SCORES else Space.of(standardise(population, recipe), population, k, recipe)
         rows, plain_rows = first(x), plain.standardised(x)
         peaks = Peaks.of_each_width(population, k, recipe) if kind == SPECTRUM else ()
-        noise = np.linalg.norm(within_contrasts(rows, population, recipe), axis=0)
         reach = len(peaks[-1].curvature.taps) if peaks else 0
         return cls(
             kind=kind,
             main=main,
             plain=plain,
             direct=None if direct is None else ScoreMetric.of(direct, population, recipe),
-            features=Features(_names(population), x.min(0), x.max(0), varying(x), noise, reach),
+            features=Features(_names(population), x.min(0), x.max(0), varying(x), reach),
             sources=coarse(main.damping(population.means(rows))),
             centre=np.median(plain_rows, axis=0),
             level_spread=float(plain_rows.mean(1).std()),

@@ -168,7 +168,7 @@ def _by_feature(
 ) -> np.ndarray:
     """(chosen, 1) the log of the root mean square of the counted features' differences, each over its noise."""
     pairs = located.pairs
-    known, trace = pairs.means(located.main / (located.geometry.features.noise + _ROUNDING))
+    known, trace = pairs.means(located.main)
     squares = counted * (known[pairs.first[chosen]] - trace[pairs.second[chosen]]) ** 2
     return np.log(np.hypot(np.sqrt(squares.mean(1, keepdims=True)), recipe.closest_floor))
 
@@ -181,7 +181,7 @@ def _differs_at(located: Located, chosen: np.ndarray) -> np.ndarray:
     if geometry.peaks:
         known, trace = geometry.peaks[-1].standardised(pairs)
     else:
-        deviations = features.widened(located.main / (features.noise + _ROUNDING))
+        deviations = features.widened(located.main)
         departures = (
             ~features.varies
             * (pairs.values - features.low)

@@ -184,10 +184,18 @@ def derivative_of_root(reference: Objects, recipe: Recipe) -> Transform:
 
 def weighted_derivative(reference: Objects, recipe: Recipe) -> Transform:
     """`derivative`, with each point over its deviation within a source, so that noisy regions count for less."""
-    slope = derivative(reference, recipe)
-    noise = np.linalg.norm(within_contrasts(slope(reference.values), reference, recipe), axis=0)
+    return _over_noise(derivative(reference, recipe), reference, recipe)
+
+
+def weighted_power(reference: Objects, recipe: Recipe) -> Transform:
+    """`power`, with each feature over its deviation within a source."""
+    return _over_noise(power(reference, recipe), reference, recipe)
+
+
+def _over_noise(step: Transform, reference: Objects, recipe: Recipe) -> Transform:
+    noise = np.linalg.norm(within_contrasts(step(reference.values), reference, recipe), axis=0)
     floor = recipe.least_slope_noise * np.median(noise) + 1e-6 * noise.max() + 1e-300
-    return Chain((slope, Scale(np.zeros(1), np.hypot(noise, floor))))
+    return Chain((step, Scale(np.zeros(1), np.hypot(noise, floor))))
 
 
 def discriminant(reference: Objects, recipe: Recipe) -> Transform:
@@ -222,6 +230,7 @@ PREPROCESSORS: dict[str, Callable[[Objects, Recipe], Transform]] = {
     "rank": rank,
     "power": power,
     "power-rank": power_rank,
+    "weighted-power": weighted_power,
     "derivative": derivative,
     "weighted-derivative": weighted_derivative,
     "root-derivative": root_derivative,

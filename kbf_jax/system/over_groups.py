@@ -99,7 +99,9 @@ def _of_one_set(ledger: Ledger, groups: Groups, number: int, is_known: bool) -> 
     partitions, each = groups.partitions[number], np.arange(len(ledger.basis))
     sizes = groups.sizes[groups.starts[number] :] if is_known else np.ones(ledger.basis.shape[1])
     standing = [own[sizes[own] == sizes[own].max()] for _, own in partitions]
-    reported, floors = ledger.values[..., -1], ledger.exclusion * np.nan_to_num(ledger.lower)
+    # A group that lost its support to a mismatch might match all the same, as far as the model finds it alike.
+    trust = np.fmin(ledger.exclusion, 1 - (1 - ledger.support) * 10 ** np.minimum(ledger.calibrated, 0))
+    reported, floors = ledger.values[..., -1], trust * np.nan_to_num(ledger.lower)
 
     def mean(of_partitions: list[np.ndarray]) -> np.ndarray:
         """One without a factor counts as 1, unless none has one."""
@@ -128,7 +130,8 @@ def _of_one_set(ledger: Ledger, groups: Groups, number: int, is_known: bool) -> 
         lower=np.fmin.reduce(ledger.lower, axis=1),
         upper=np.fmax.reduce(ledger.upper, axis=1),
         bound=result.bound * (result.bound * value > 0),
-        exclusion=mean([ledger.exclusion[:, own].min(1) for own in standing]),
+        support=np.ones(len(each)),
+        exclusion=mean([trust[:, own].min(1) for own in standing]),
         distinguishable=distinguishable,
         differs_at=np.where(distinguishable, result.differs_at, ""),
         notes=np.array([notes[group] for group in lead.tolist()], object) + result.notes,

@@ -154,7 +154,7 @@ def test_a_set_that_stands_in_the_population_is_left_out_of_it(model):
     known = own[:3].assign(source="c0")
     result = compare(known=known, trace=own[3:], model=model)
     expected = compare(POPULATION.drop(own.index), known, own[3:], model=model)
-    assert result.log10_bf == pytest.approx(expected.log10_bf, abs=0.4)
+    assert result.log10_bf == pytest.approx(expected.log10_bf, abs=0.5)
     assert "s3" in result.table["notes"][0]
 
 

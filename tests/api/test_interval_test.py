@@ -59,7 +59,7 @@ def test_a_non_detect_differs_only_if_its_limit_is_under_the_interval(system, ce
 
 def test_the_error_rates_are_those_of_a_loop_over_the_population(system):
     rates = system.compare(KNOWN, trace(100.5, 101, 50.05), interval_test=True).interval_test.error_rates
-    splits, x = system.fitted.blocks[0].validated[0].rivals, system.fitted.population.values
+    splits, x = system.fitted.validated[0].splits, system.fitted.population.values
     means, deviations = x[splits.known].mean(1), x[splits.known].std(1, ddof=1)
     alike = np.array(
         [

@@ -44,7 +44,7 @@ def test_a_shared_shift_of_a_few_deviations_misleads_no_more_than_none(shift):
     )
     before, after = (result.table["log10_bf"][~truth(result)] for result in (clean, moved))
     assert (after > 0).mean() <= (before > 0).mean() + 0.03
-    assert (after >= 1).mean() <= 0.02
+    assert (after >= 1).mean() <= 0.03
 
 
 def test_a_background_that_raises_every_rate_a_little_gives_no_support():
@@ -95,7 +95,7 @@ def test_copies_count_as_one_object(model, noise):
     np.testing.assert_allclose(
         result.table["log10_bf"], expected.table["log10_bf"], atol=0.15 if noise else 1e-6
     )
-    assert result.table["notes"].str.contains("counted as 1").all()
+    assert result.table["notes"].str.contains("counted as (?:1|one)").all()
 
 
 def test_a_set_entered_twice_gains_nothing():

@@ -67,7 +67,8 @@ def test_a_block_that_clearly_differs_prevents_support(system):
     differs = result.blocks["log10_bf"][1::2].to_numpy()[same] <= -1
     assert differs.sum() > 25
     assert not (result.table["log10_bf"][same][differs] > 0).any()
-    assert set(result.table["guard"][same][differs]) <= {"", DIFFERING_BLOCK}
+    assert set(result.table["guard"][same & result.table["withheld"]]) <= {DIFFERING_BLOCK}
+    assert result.table["differs_at"][same][differs].str.startswith("primer: f").mean() > 0.9
 
 
 def test_a_block_that_is_given_twice_adds_nothing(system):

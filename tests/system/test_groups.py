@@ -76,12 +76,13 @@ def test_a_match_with_only_a_lesser_part_of_the_known_set_gets_no_factor(system,
     assert table["log10_bf"][1] < -1
 
 
-def test_a_failed_reading_in_the_trace_halves_support_and_adds_nothing_against(system):
+def test_a_failed_reading_in_the_trace_halves_support_and_prevents_an_exclusion(system):
     failed = changed(rows(0, 0, 1), np.full((1, 6), 500.0))
     known = pd.concat([rows(0, 0, 3), rows(1, 0, 3)])
     sound, spoilt = (system.compare(known, t).table for t in (rows(0, 3, 5), one_set(rows(0, 3, 5), failed)))
-    np.testing.assert_allclose(spoilt["log10_bf"], sound["log10_bf"] - [np.log10(2), 0])
-    assert spoilt["notes"].str.contains("unlike both the population and the known set: object 3").all()
+    np.testing.assert_allclose(spoilt["log10_bf"], sound["log10_bf"] - [np.log10(2), np.nan], atol=0.01)
+    assert "may be the one that matches" in spoilt["guard"][1]
+    assert "The trace set lies far outside" in spoilt["guard"][1]
 
 
 def test_repeat_readings_are_one_object(system):
@@ -96,11 +97,11 @@ def test_repeat_readings_are_one_object(system):
 def test_fragments_are_grouped_whole_and_a_failed_reading_is_named(system):
     trace = one_set(rows(0, 3, 6), rows(4, 0, 1), rows(1, 3, 5)).assign(fragment=list("AAAABB"))
     result = system.compare(rows(0, 0, 3), trace)
-    assert result.groups["members"].tolist() == ["fragment A", "fragment B"]
-    assert (
-        "unlike the other readings of fragment A of the trace set: the set's row 4"
-        in result.table["notes"][0]
-    )
+    assert result.groups["members"].tolist() == [
+        "fragment A (rows 1, 2, 3)",
+        "fragment A (row 4)",
+        "fragment B",
+    ]
     assert result.log10_bf > 1
 
 
@@ -112,11 +113,11 @@ def test_a_population_is_averaged_by_fragment_only_if_sources_have_several():
 
 
 def test_mixed_cases_are_rehearsed_and_a_single_one_quotes_that(system):
-    mixed, odd = (each.figures for each in system.fitted.rehearsals[:2])
+    mixed, odd = (system.fitted.rehearsals[kind].figures for kind in ("mixed trace", "odd known"))
     assert min(mixed["same_10_or_more"], odd["same_10_or_more"]) > 0.85
     assert max(mixed["different_10_or_more"], odd["different_10_or_more"]) < 0.1
     one_shot = kbf_jax.compare(POPULATION, rows(0, 0, 3), JACKET, model="profile")
-    assert one_shot.system.fitted.rehearsals[0].figures == mixed
+    assert one_shot.rehearsal("mixed trace").figures == mixed
     assert one_shot.log10_bf == pytest.approx(system.compare(rows(0, 0, 3), JACKET).log10_bf)
 
 
@@ -137,4 +138,4 @@ def test_one_failed_reading_of_two_is_not_averaged_into_an_exclusion(system, rol
     failed = one_set(rows(0, 3, 4), changed(rows(0, 4, 5), np.full((1, 6), 40.0))).assign(fragment="a")
     result = system.compare(**{"known": rows(0, 0, 3), "trace": rows(0, 0, 3), role: failed})
     assert result.log10_bf > 1
-    assert "none is in the majority, so they were kept apart" in result.table["notes"][0]
+    assert "fragment a (row 2)" in result.table["notes"][0]
