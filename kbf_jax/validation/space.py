@@ -5,7 +5,15 @@ import numpy as np
 from kbf_jax.kernels.external import Lookup
 from kbf_jax.kernels.profiles import Profiles, fit_profiles
 from kbf_jax.objects import Objects
-from kbf_jax.preprocess.transforms import Chain, Scale, Transform, power, standardise, weighted_derivative
+from kbf_jax.preprocess.transforms import (
+    Chain,
+    Scale,
+    Transform,
+    power,
+    standardise,
+    weighted_derivative,
+    weighted_power,
+)
 from kbf_jax.recipe import Recipe
 from kbf_jax.schema import FEATURES, SPECTRUM
 
@@ -28,7 +36,7 @@ def common_space(population: Objects, recipe: Recipe) -> tuple[Transform, np.nda
 
 
 def main_space(population: Objects, recipe: Recipe) -> Transform:
-    """The map in which differences between sets are measured: to the slopes of spectra, and otherwise the above."""
-    if population.kind == SPECTRUM:
-        return weighted_derivative(population, recipe)
-    return common_space(population, recipe)[0]
+    """Where differences are measured: slopes of spectra, or powers of features, over their noise; or else profiles."""
+    if population.scores is not None:
+        return common_space(population, recipe)[0]
+    return (weighted_derivative if population.kind == SPECTRUM else weighted_power)(population, recipe)
