@@ -27,6 +27,9 @@ from kbf_jax.schema import FEATURES, SPECTRUM
 from kbf_jax.validation.case_types import USUAL_SIZES
 from kbf_jax.validation.interface import Pairs
 
+# From the nearest class. It is less than makes two sets distinguishable: a miss names a wrong class with confidence,
+# while a false flag only names none.
+_MOST_STEPS = 1.15
 _LEAST_DISTINCT = 3  # controls of some class, so that it still varies when one is held out
 
 
@@ -52,11 +55,7 @@ class Novelty(NamedTuple):
 
     @classmethod
     def of(cls, controls: Objects, kernel: Kernel, recipe: Recipe) -> "Novelty":
-        """From controls that are in order, so that each fold takes few of any class.
-
-        A wrong class is named with confidence, while a wrong flag only withholds one. So a set is novel as soon as it
-        is remote from its nearest class. A peak must make it distinguishable.
-        """
+        """From controls that are in order, so that each fold takes few of any class."""
         fit, every, true_matches = _kind_of_metric(controls, kernel, recipe), np.arange(len(controls)), []
         folds = [every[fold :: recipe.folds] for fold in every[: recipe.folds]]
         for held in track(folds[: ceil(recipe.sample_size / len(folds[0]))], "Fitting the check for novelty"):
@@ -65,7 +64,7 @@ class Novelty(NamedTuple):
             true_matches.append(np.column_stack([distance[alone.source, controls.source[held]], peaks]))
         measures = np.vstack(true_matches)
         usual = ReferenceRange.of(measures, len(measures), recipe)
-        steps = np.array([recipe.remote_start] + [recipe.mismatch_limit] * peaks.shape[1])
+        steps = np.array([_MOST_STEPS] + [recipe.mismatch_limit] * peaks.shape[1])
         return cls(fit(controls), usual.median + steps * usual.step)
 
     def __call__(self, sets: Objects) -> np.ndarray:
