@@ -29,6 +29,13 @@ class Recipe:
     accident: float = _setting(
         0.01, "What chance gives less often than this is taken to be no accident.", 1e-6, 0.2
     )
+    nearly_all: float = _setting(
+        0.95,
+        "The share of one source's shifts that the lags cover, of resamples that a model must win to replace the "
+        "favourite, and of different-source pairs that are further apart than sets with support of 10.",
+        0.5,
+        1,
+    )
     sample_size: int = _setting(2000, "Objects, pairs or cases that are enough to show a distribution.", 100)
     nearest_sources: int = _setting(
         5, "The nearest sources that stand for a place in the population. Fewer are noisy.", 1
@@ -178,10 +185,11 @@ class Recipe:
     longest_slide: float = _setting(
         0.25, "The largest shift, as a share of a curve, since a short overlap matches by luck.", most=0.5
     )
-    slide_quantile: float = _setting(
-        0.95, "The lags cover the shifts of this share of one source's pairs.", most=1
+    slide_room: float = _setting(
+        1.25,
+        "The lags reach this many times as far as one source's curves slide, as a case may slide further.",
+        1,
     )
-    slide_room: float = _setting(1.25, "And this many times that, since a new case may slide further.", 1)
     sliding_gain: float = _setting(
         0.75,
         "The default slides if that leaves at most this share of the pairs that are confused in place.",
@@ -312,9 +320,6 @@ class Recipe:
         "To replace the favourite, another model needs at most this share of its held-out error.",
         most=1,
     )
-    switch_confidence: float = _setting(
-        0.95, "Another model replaces the favourite only if it wins this share of resamples.", 0.5, 1
-    )
 
     # The checks. A step is the way from the true matches' median to their upper tail, in a measure's logarithm.
     tail_start: float = _setting(
@@ -326,11 +331,8 @@ class Recipe:
     room_sources: float = _setting(
         5.0, "A step is longer by this over the number of sources, since few show little of a tail."
     )
-    closer_than: float = _setting(
-        0.95, "Support of 10 needs sets that are closer than this share of different-source pairs.", 0.5, 1
-    )
     unhindered_share: float = _setting(
-        0.8, "But that may hold back no more than the rest of the true matches, beyond this share.", most=1
+        0.8, "The need for closeness holds back none of this share of the true matches.", most=1
     )
     remote_start: float = _setting(
         1.0, "Steps from which a set is remote. One step further, only the sets' closeness counts.", -5

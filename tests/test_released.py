@@ -63,8 +63,8 @@ def test_a_system_of_format_2_is_refitted_and_weighs_its_case_much_as_it_did(pat
     assert system.earlier.name == record["system"]["name"] != system.name
     assert len(system.earlier.table) == len(system.table)
     table = system.compare(**stored_case(path.with_suffix("")), posterior=False).table
-    clear = stored["log10_bf"].abs() > 1
-    assert (table["log10_bf"] * stored["log10_bf"] > 0)[clear].mean() >= 0.9
+    clear = stored["log10_bf_calibrated"].abs() > 1
+    assert (table["log10_bf_calibrated"] * stored["log10_bf_calibrated"] > 0)[clear].mean() >= 0.9
     assert "cannot be recomputed" in kbf_jax.verify(path.with_suffix(""), system).differences[0]
 
 
@@ -86,7 +86,7 @@ def test_a_list_of_format_2_keeps_its_calibration_through_every_upgrade(tmp_path
     old = kbf_jax.load_system(SYSTEMS / "list.kbf")
     saved = store.read(kbf_jax.fit(previous=old).save(tmp_path / "list.kbf"))
     for system in (old, type(old).from_stored(saved.record, None)):
-        table = system.compare(**stored_case(SYSTEMS / "list")).table
+        table = system.compare(pd.read_csv(SYSTEMS / "list/inputs/comparisons.csv", index_col=0)).table
         assert system.name == record["system"]["name"]
         columns = ["log10_bf", "log10_bf_calibrated", "log10_bf_low", "log10_bf_high"]
         pd.testing.assert_frame_equal(table[columns], stored[columns])

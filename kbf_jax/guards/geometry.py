@@ -118,14 +118,14 @@ class Features:
         wide[:, self.varies] = rows
         return wide
 
-    def outside(self, means: np.ndarray) -> np.ndarray:
-        """(S, features that vary) how many ranges beyond its range each lies; in logs, if it is always positive."""
-        plain = means[:, self.varies], self.low[self.varies], self.high[self.varies]
-        plainly, in_logarithms = (
-            np.maximum(np.maximum(low - x, x - high), 0) / np.where(high > low, high - low, 1)
-            for x, low, high in (plain, [np.log(np.maximum(each, 1e-300)) for each in plain])
+    def outside(self, means: np.ndarray, in_logarithms: bool) -> np.ndarray:
+        """(S, features that vary) how many ranges beyond its range each lies. Only positive ones have logarithms."""
+        logged = in_logarithms & (self.low[self.varies] > 0)
+        x, low, high = (
+            np.where(logged, np.log(np.maximum(each, 1e-300)), each)
+            for each in (means[:, self.varies], self.low[self.varies], self.high[self.varies])
         )
-        return np.where(plain[1] > 0, in_logarithms, plainly)
+        return np.maximum(np.maximum(low - x, x - high), 0) / np.where(high > low, high - low, 1)
 
     def largest(self, sizes: np.ndarray) -> np.ndarray:
         """(n,) the names of each row's largest columns: up to three, each at least half the size of the first."""

@@ -106,14 +106,20 @@ class Mismatch:
 
     def _out_of_range(self, located: Located, recipe: Recipe) -> Limit:
         pairs, features = located.pairs, located.geometry.features
-        known, trace = map(features.outside, pairs.means(pairs.values))
+        known, trace = (
+            np.maximum(
+                features.outside(means, in_logarithms=True), features.outside(means, in_logarithms=False)
+            )
+            for means in pairs.means(pairs.values)
+        )
         outside = located.of_either_set(known.max(1), trace.max(1))
         trust, reason = np.ones(len(outside)), np.full(len(outside), "", object)
-        if (chosen := outside > 0).any():
+        if (chosen := outside > _ROUNDING).any():
             each = np.maximum(known[pairs.first[chosen]], trace[pairs.second[chosen]])
-            sound = fading(each, 0, recipe.range_margin)
-            others = self.by_feature.steps(_by_feature(located, chosen, sound, recipe))[:, 0]
-            trust[chosen] = 1 - (1 - sound.min(1)) * fading(others, recipe.mismatch_limit - 1)
+            doubt = 1 - fading(each, 0, recipe.range_margin)
+            counted = 1 - doubt / doubt.max(1, keepdims=True)
+            others = self.by_feature.steps(_by_feature(located, chosen, counted, recipe))[:, 0]
+            trust[chosen] = 1 - doubt.max(1) * fading(others, recipe.mismatch_limit - 1)
             reason[chosen] = _naming(
                 OUT_OF_RANGE, features.largest(features.widened(each)), trust[chosen] < 1
             )

@@ -96,7 +96,7 @@ class Typicality:
         closeness = fit_logistic(measures.closeness, same, weights, recipe.smoothing)
         worth = closeness(measures.closeness) / LN10
         allowance = max(
-            1 - weighted_quantile(worth[~same], weights[~same], recipe.closer_than),
+            1 - weighted_quantile(worth[~same], weights[~same], recipe.nearly_all),
             weighted_quantile((bounded - worth)[same], weights[same], recipe.unhindered_share),
         )
         usual = ReferenceRange.of(np.maximum(measures.known, measures.trace)[same], sources, recipe)
@@ -133,7 +133,7 @@ class Typicality:
 
 def _by_range(located: Located, means: np.ndarray, recipe: Recipe) -> np.ndarray:
     """(S,) in steps, such that a set is foreign from half the margin, and wholly so from all of it."""
-    outside = np.median(located.geometry.features.outside(means), axis=1)
+    outside = np.median(located.geometry.features.outside(means, in_logarithms=True), axis=1)
     return recipe.foreign_start + 2 * outside / recipe.range_margin - 1
 
 

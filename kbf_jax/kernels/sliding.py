@@ -60,7 +60,7 @@ class Sliding(Kernel):
             _by_shift([transform(reference.values[side]) for side in pairs.T], recipe)
             for pairs in (mates, others)
         )
-        needed = np.quantile(shifts[of_mates.argmax(1)], recipe.slide_quantile)
+        needed = np.quantile(shifts[of_mates.argmax(1)], recipe.nearly_all)
         lags = int(min(ceil(recipe.slide_room * needed), shifts.max()))
 
         def confusion(reach: int) -> float:

@@ -35,10 +35,10 @@ def choose(
             cllr(chosen, occurs) < recipe.switch_margin * cllr(favourite, occurs)
             for occurs in truth.resample(recipe.resamples)
         ]
-        if np.mean(wins) < recipe.switch_confidence:
+        if np.mean(wins) < recipe.nearly_all:
             chosen, reason = (
                 favourite,
-                f"no other model clearly beat it in {recipe.switch_confidence:.0%} of resamples of the sources",
+                f"no other model clearly beat it in {recipe.nearly_all:.0%} of resamples of the sources",
             )
     figures = ", ".join(f"{name} {cllr(name):.3g}" for name in factors)
     return (

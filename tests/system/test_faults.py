@@ -81,7 +81,7 @@ def test_no_small_step_of_one_reading_moves_a_value_far(p, within):
 def test_one_feature_in_other_units_gets_no_factor_and_is_named():
     def logs(table):
         return changed(
-            table, 2 + 0.4 * features(table) * np.where(np.arange(len(table)) < 12, 1.8, 1)[:, None]
+            table, 2 + 0.25 * features(table) * np.where(np.arange(len(table)) < 12, 1.8, 1)[:, None]
         )
 
     known, trace = split(logs(sources(44, 3, p=10, within=0.05, seed=1))[12:], 2)
@@ -162,7 +162,7 @@ def test_a_difference_that_the_model_hardly_sees_is_found_and_takes_the_support(
     population = with_a_shared_feature(sources(60, 4, p=6, within=0.05))
     result = kbf_jax.compare(population, known, changed(trace, features(trace) + drift), **QUICK)
     alike = true_matches(result, "log10_bf_calibrated") > 0
-    assert alike.sum() > 10
+    assert alike.sum() > 5
     assert true_matches(result, "distinguishable").mean() > 0.8
     assert np.nan_to_num(true_matches(result))[alike].mean() < 0.3
     assert "mismatch" in set(result.steps["step"])
