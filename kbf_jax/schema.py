@@ -1,6 +1,7 @@
 """What a population is. It is decided once, and every case is read against it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,8 @@ class Schema:
         objects, sources, mate_score: with a score matrix, the names of the population's objects, the number of each
             one's source, and the mean score within a source.
         source_column, exclude, keep, average_by, empty: the reading options that a case inherits.
+        mappings: by which the population's files were read, as their TOML reads. A case of their kind is read by them.
+        feature_units: by name, where they were stated. A case is converted to them.
     """
 
     kind: str
@@ -44,6 +47,8 @@ class Schema:
     keep: tuple[str, ...] = ()
     average_by: str | None = None
     empty: str | None = None
+    mappings: tuple[dict[str, Any], ...] = ()
+    feature_units: dict[str, str] = field(default_factory=dict)
 
     @property
     def description(self) -> str:

@@ -10,11 +10,11 @@ import pandas as pd
 
 from kbf_jax.api.result import Result, recorded
 from kbf_jax.errors import InputError
-from kbf_jax.io.columns import label_columns
+from kbf_jax.io.cells import as_text
 from kbf_jax.io.comparisons import read_labelled
 from kbf_jax.io.load import Dataset, ScoresLike, TableLike, load
-from kbf_jax.io.names import as_text
 from kbf_jax.io.options import ReadOptions
+from kbf_jax.io.part import labels_of
 from kbf_jax.objects import Objects, Units
 from kbf_jax.schema import SPECTRUM, Schema, described, kind_of
 from kbf_jax.settings import settings_from
@@ -79,7 +79,7 @@ def inspect(
 
 def _table(objects: Objects, scored: Sequence[str]) -> pd.DataFrame:
     """With a score matrix, each object's scores stand in place of features."""
-    labels = label_columns(objects)
+    labels = labels_of(objects)
     if objects.scores is None:
         names = objects.features or [str(j + 1) for j in range(objects.values.shape[1])]
         cells = pd.DataFrame(objects.values, columns=list(names))

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.names import listed
+from kbf_jax.io.mapping import Mapping as FileMapping
+from kbf_jax.io.names import fold, listed
 from kbf_jax.io.options import ReadOptions
-from kbf_jax.io.part import Reading
+from kbf_jax.io.reading import Reading
 from kbf_jax.io.scores import differs
 from kbf_jax.io.subgroup import Subgroup
 from kbf_jax.objects import Objects
@@ -53,8 +54,12 @@ def reading_for(schema: Schema, options: ReadOptions) -> Reading:
         average_by=options.average_by or schema.average_by,
         empty=options.empty or schema.empty,
     )
+    names = [*schema.features, *(name for block in schema.blocks for name in block.features)]
     return Reading(
-        inherited, found=set(filter(None, [schema.source_column, schema.average_by, *schema.exclude]))
+        inherited,
+        kinds=[*map(FileMapping.of, schema.mappings)],
+        features=frozenset(map(fold, names)),
+        found=set(filter(None, [schema.source_column, schema.average_by, *schema.exclude])),
     )
 
 

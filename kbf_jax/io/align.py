@@ -5,19 +5,29 @@ from dataclasses import replace
 
 from kbf_jax.errors import InputError
 from kbf_jax.io.names import fold, listed
-from kbf_jax.io.part import Part, Reading
+from kbf_jax.io.options import ReadOptions
+from kbf_jax.io.part import Part
 from kbf_jax.io.spectra import on_one_grid
 
 
 def align(
-    reference: Sequence[Part], others: Sequence[Part], reading: Reading, prefix: str = ""
+    reference: Sequence[Part],
+    others: Sequence[Part],
+    options: ReadOptions,
+    notes: list[str],
+    prefix: str = "",
 ) -> list[Part]:
     """Match columns by wavenumber, by name or, where they have no names, by position. `prefix` is their block's."""
     parts = [*reference, *others]
     first = next((part for part in parts if _is_named(part)), parts[0])
-    parts = [part if _is_named(part) else _by_position(part, first, reading.notes) for part in parts]
+    if first is not parts[0] and not any(map(_is_named, reference)):
+        raise InputError(
+            f"{first.name} names its columns, but {parts[0].name} does not, and named columns are never matched by "
+            "position. Name the columns of both, or of neither: a mapping can give names, or header_rows = []."
+        )
+    parts = [part if _is_named(part) else _by_position(part, first, notes) for part in parts]
     if all(part.axis is not None for part in parts):
-        return on_one_grid(parts[: len(reference)], parts[len(reference) :], reading)
+        return on_one_grid(parts[: len(reference)], parts[len(reference) :], options, notes)
     for part in parts:
         if not part.features and part.axis is not None:
             other = next(other for other in parts if other.axis is None)

@@ -1,4 +1,4 @@
-"""NumPy and MATLAB files: one matrix, perhaps with vectors of labels and of wavenumbers beside it."""
+"""NumPy and MATLAB files: a matrix with any vectors of labels and of wavenumbers, or a vector for each object."""
 
 import math
 import zipfile
@@ -8,17 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from kbf_jax.errors import InputError
 from kbf_jax.io import limits
-from kbf_jax.io.columns import to_parts
-from kbf_jax.io.memory import array_table, label_vector
-from kbf_jax.io.names import fold, is_axis_name, is_count, listed
-from kbf_jax.io.part import Part, Reading
-from kbf_jax.io.units import axis_unit
-from kbf_jax.objects import Units
+from kbf_jax.io.cells import as_text
+from kbf_jax.io.names import fold, is_axis_name
+from kbf_jax.io.propose.proposal import Proposal
+from kbf_jax.io.table import FrameTable
 
+ENDINGS = {".npy", ".npz", ".mat"}
 _LABELS = ("source", "sources", "label", "labels", "y")
+_LEAST_OBJECTS = 3  # fewer vectors of one length may be an axis and a spectrum
 
 
 def read_variables(path: Path) -> dict[str, np.ndarray]:
@@ -38,57 +39,52 @@ def read_variables(path: Path) -> dict[str, np.ndarray]:
         raise InputError(f"{path} cannot be read as arrays of numbers or text: {reason}.") from error
 
 
-def pick_matrix(path: Path, variables: Mapping[str, np.ndarray], role: str, chosen: str | None) -> np.ndarray:
-    """The variable asked for, the one named after the table's role, or the only matrix."""
-    numeric = {name: array for name, array in variables.items() if array.dtype.kind in "biuf"}
-    matrices = [name for name, array in numeric.items() if array.ndim > 1 and min(array.shape) > 1]
-    vectors = [name for name, array in numeric.items() if array.size > 1]
-    names = [name for name in numeric if fold(name) == fold(chosen or role)] or matrices or vectors
-    if not names:
-        raise InputError(f"{path} holds no matrix of numbers.")
-    if len(names) > 1:
-        raise InputError(f"{path} holds the arrays {listed(names)}. Choose one of them with --sheet.")
-    return numeric[names[0]]
-
-
-def read_arrays(path: Path, role: str, reading: Reading) -> list[Part]:
-    """The objects of an array file."""
-    name, options = str(path), reading.options
-    variables = read_variables(path)
-    labels = axis = key = None
-    if len(variables) > 1:
-        vectors = {
-            fold(key): key for key, array in variables.items() if array.size in array.shape or not array.ndim
-        }
-        for wanted in (options.source_column, *_LABELS):
-            if wanted and fold(wanted) in vectors:
-                labels = variables.pop(vectors.pop(fold(wanted))).ravel()
-                reading.found.add(wanted)
-                break
-        if key := next((key for key in vectors.values() if is_axis_name(key)), None):
-            axis = array_table(f"{name} ({key})", variables.pop(key).reshape(-1, 1)).numbers([0])[:, 0]
-    matrix = pick_matrix(path, variables, role, options.sheet)
-    if unused := [other for other, array in variables.items() if array is not matrix]:
-        reading.notes.append(f"{name}: the variables {listed(unused)} were not used.")
-    matrix = np.atleast_2d(matrix)
-    if labels is None and axis is None:
-        return to_parts(array_table(name, matrix), reading)
+def read_arrays(path: Path, proposal: Proposal) -> FrameTable:
+    """An array file as a table, with a column `source` if it has labels and a header if it has an axis."""
+    name, variables, source = str(path), read_variables(path), proposal.reading.options.source_column
+    vectors = {
+        fold(key): key
+        for key, array in variables.items()
+        if array.size in (*array.shape, 1) and len(variables) > 1
+    }
+    label = next((vectors[fold(key)] for key in (source, *_LABELS) if key and fold(key) in vectors), None)
+    along = next(filter(is_axis_name, vectors.values()), None)
+    labels, axis = (None if key is None else variables.pop(key).ravel() for key in (label, along))
+    numeric = {
+        key: array for key, array in variables.items() if array.dtype.kind in "biuf" and array.size > 1
+    }
+    if (
+        len(numeric) >= _LEAST_OBJECTS
+        and {*numeric} <= {*vectors.values()}
+        and len({x.size for x in numeric.values()}) == 1
+        and not proposal.mapping.sheet
+    ):
+        matrix, labels, label = (
+            np.array([array.ravel() for array in numeric.values()]),
+            np.array([*numeric]),
+            "name of the array",
+        )
+    else:
+        asked = proposal.sheets_asked_for([*numeric])
+        matrices = [key for key in asked if min(np.atleast_2d(numeric[key]).shape) > 1]
+        matrix = np.atleast_2d(numeric[proposal.choose_sheet(matrices or asked, [*variables])])
+        label = source if fold(label or "") == fold(source or "source") else "source"
     fits = [
         (labels is None or len(labels) == rows) and (axis is None or len(axis) == columns)
         for rows, columns in (matrix.shape[:2], matrix.shape[1::-1])
     ]
-    table = array_table(
-        name, matrix.T if fits[1] and (not fits[0] or options.layout == "columns") else matrix
-    )
-    sources = None if labels is None else label_vector(name, labels, len(table))
-    if axis is None or is_count(axis):
-        return to_parts(table, replace(reading, options=replace(options, layout="rows")), sources)
-    if not len(np.unique(axis)) == len(axis) == table.width:
-        raise InputError(
-            f"{name}: the axis needs one distinct value for each of the {table.width:,} columns."
-        )
-    values, below = reading.cells(table, range(table.width))
-    return [Part(name, values, sources, axis=axis, units=Units(axis_unit(key or "")), limits=below)]
+    if labels is None and axis is None:
+        return FrameTable.of_array(name, matrix)
+    if not any(fits):
+        raise InputError(f"{name}: its labels or its axis do not fit a matrix of shape {matrix.shape}.")
+    frame = FrameTable.of_array(
+        name, matrix.T if fits[1] and (not fits[0] or proposal.mapping.layout == "columns") else matrix
+    ).frame
+    frame.columns = pd.RangeIndex(1, frame.shape[1] + 1) if axis is None else pd.Index([*map(as_text, axis)])
+    if labels is not None:
+        frame.insert(0, label or "source", labels)
+    proposal.mapping.layout = "rows"
+    return replace(FrameTable.of(name, frame), about=[f"x unit: {along}"] * bool(along))
 
 
 def _read_matlab(path: Path) -> dict[str, np.ndarray]:

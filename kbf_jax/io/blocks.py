@@ -11,11 +11,12 @@ import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.io.align import align
+from kbf_jax.io.cells import limits_or_none
 from kbf_jax.io.conversion import SCHEMA, in_one_unit
 from kbf_jax.io.names import SHORTEST_SPECTRUM, as_point, fold, is_grid, listed
-from kbf_jax.io.non_detects import limits_or_none
-from kbf_jax.io.part import Part, Reading, joint_units, named_part
-from kbf_jax.objects import Block
+from kbf_jax.io.options import ReadOptions
+from kbf_jax.io.part import Part, joint_units
+from kbf_jax.objects import UNSTATED, Block
 from kbf_jax.schema import FEATURES, SPECTRUM, Schema
 
 MOST_BLOCKS = 32
@@ -24,16 +25,18 @@ _TEMPLATE = "the system's population"
 Tables = Mapping[str, list[Part]]
 
 
-def on_the_same_columns(tables: Tables, reading: Reading, schema: Schema | None) -> dict[str, list[Part]]:
+def on_the_same_columns(
+    tables: Tables, options: ReadOptions, notes: list[str], schema: Schema | None
+) -> dict[str, list[Part]]:
     """All the parts in one unit, with the columns of the schema or, without one, of the first table."""
     first = next(iter(tables.values()))
     if schema is not None:
         names = [block.name for block in schema.blocks]
     else:
-        names = [] if reading.options.one_block else _block_names(first[0])
+        names = [] if options.one_block else _block_names(first[0])
     if not names:
-        aligned = _aligned(tables, reading, schema)
-        _require_an_axis_if_cut([next(iter(aligned.values()))[0]], reading)
+        aligned = _aligned(tables, options, notes, schema)
+        _require_an_axis_if_cut([next(iter(aligned.values()))[0]], options)
         return aligned
 
     pieces = {role: [_pieces(part, names) for part in parts] for role, parts in tables.items()}
@@ -49,15 +52,17 @@ def on_the_same_columns(tables: Tables, reading: Reading, schema: Schema | None)
             continue
         model = fixed or next(iter(having.values()))[0]
         # Transmittance is a spectrum's, and says nothing of the features beside it.
-        of_block = reading if model.axis is not None else _untransformed(reading)
+        own_options = (
+            options if model.axis is not None else replace(options, transmittance=False, absorbance=())
+        )
         prefix = "" if name in (FEATURES, SPECTRUM) else f"{name}:"
-        done = list(chain(*_aligned(having, of_block, fixed, prefix).values()))
+        done = list(chain(*_aligned(having, own_options, notes, fixed, prefix).values()))
         placed |= dict(zip(chain(*having.values()), done, strict=True))
         units = joint_units(done[: len(next(iter(having.values())))])
         blocks.append(
             fixed or Block(name, done[0].values.shape[1], done[0].features, done[0].axis, None, units)
         )
-    _require_an_axis_if_cut(blocks, reading)
+    _require_an_axis_if_cut(blocks, options)
     return {
         role: [
             _side_by_side(part, {name: placed[piece] for name, piece in own.items()}, tuple(blocks))
@@ -68,25 +73,27 @@ def on_the_same_columns(tables: Tables, reading: Reading, schema: Schema | None)
 
 
 def _aligned(
-    tables: Tables, reading: Reading, fixed: Schema | Block | None, prefix: str = ""
+    tables: Tables, options: ReadOptions, notes: list[str], fixed: Schema | Block | None, prefix: str = ""
 ) -> dict[str, list[Part]]:
     """The same for the parts of one block."""
     template = {}
     if fixed is not None:
         template[SCHEMA] = [
-            Part(_TEMPLATE, np.empty((0, fixed.width)), None, fixed.features, fixed.axis, fixed.units)
+            Part(
+                _TEMPLATE,
+                np.empty((0, fixed.width)),
+                features=fixed.features,
+                axis=fixed.axis,
+                units=fixed.units,
+            )
         ]
-    reference, *others = in_one_unit({**template, **tables}, reading).values()
-    aligned = iter(align(reference, list(chain(*others)), reading, prefix)[len(template) :])
+    reference, *others = in_one_unit({**template, **tables}, options, notes).values()
+    aligned = iter(align(reference, list(chain(*others)), options, notes, prefix)[len(template) :])
     return {role: list(islice(aligned, len(parts))) for role, parts in tables.items()}
 
 
-def _untransformed(reading: Reading) -> Reading:
-    return replace(reading, options=replace(reading.options, transmittance=False, absorbance=()))
-
-
-def _require_an_axis_if_cut(blocks: Sequence[Block | Part], reading: Reading) -> None:
-    if reading.options.axis_range and all(block.axis is None for block in blocks):
+def _require_an_axis_if_cut(blocks: Sequence[Block | Part], options: ReadOptions) -> None:
+    if options.axis_range and all(block.axis is None for block in blocks):
         raise InputError("--axis-range needs spectra whose columns are named by wavenumbers or wavelengths.")
 
 
@@ -148,7 +155,11 @@ def _pieces(part: Part, names: Sequence[str]) -> dict[str, Part]:
             )
         columns.setdefault(known[key], {})[j] = feature
     bare = replace(part, features=(), axis=None)
-    return {name: named_part(bare.columns(list(own)), list(own.values())) for name, own in columns.items()}
+    pieces = {name: bare.columns(list(own)).named(list(own.values())) for name, own in columns.items()}
+    return {
+        name: replace(piece, units=UNSTATED) if piece.axis is None else piece
+        for name, piece in pieces.items()
+    }
 
 
 def _side_by_side(part: Part, pieces: Mapping[str, Part], blocks: tuple[Block, ...]) -> Part:

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kbf_jax.io.columns import label_columns
-from kbf_jax.io.non_detects import limits_or_none
+from kbf_jax.io.cells import limits_or_none
+from kbf_jax.io.part import labels_of
 from kbf_jax.io.store import escape, unescape, write_table
 from kbf_jax.objects import Objects
 from kbf_jax.schema import SCORES, Schema
@@ -27,7 +27,7 @@ def write_inputs(
     paths = [folder / FOLDER / f"{role}.csv" for role in ROLES]
     for role, path in zip(ROLES, paths, strict=True):
         table = sets[role]
-        labels = label_columns(table)
+        labels = labels_of(table)
         names: Sequence[str] = schema.features or [f"feature {j + 1}" for j in range(schema.width)]
         values = table.values
         if table.scores is not None:

@@ -1,13 +1,11 @@
 """What a statement says of its case: the number, the exhibits, the people, the population."""
 
 import os
-import tomllib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.files import opening
+from kbf_jax.io.mapping_file import read_toml
 
 CaseInfoLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
 
@@ -19,15 +17,7 @@ def read_case_info(given: CaseInfoLike) -> dict[str, str]:
     if given is None or isinstance(given, Mapping):
         name, content = "The case information", given or {}
     else:
-        name, path = os.fspath(given), Path(given).expanduser()
-        with opening(path):
-            data = path.read_bytes()
-        try:
-            content = tomllib.loads(data.decode("utf-8-sig"))
-        except ValueError as error:
-            raise InputError(
-                f'{name} is not TOML in UTF-8 ({error}). A line reads: examiner = "her name".'
-            ) from error
+        name, content = os.fspath(given), read_toml(os.fspath(given), 'examiner = "her name"')
     entries = {str(key): _text(value) for key, value in content.items()}
     if (size := sum(map(len, [*entries, *entries.values()]))) > MOST_CHARACTERS:
         raise InputError(f"{name} has {size:,} characters, and the limit is {MOST_CHARACTERS:,}.")

@@ -9,7 +9,7 @@ import numpy as np
 from kbf_jax.errors import InputError
 from kbf_jax.io import units
 from kbf_jax.io.options import ReadOptions
-from kbf_jax.io.part import Part, Reading, joint_units, names_of
+from kbf_jax.io.part import Part, joint_units, names_of
 from kbf_jax.io.units import ABSORBANCE, PERCENT, REFLECTANCE, TRANSMITTANCE
 
 DARKEST = 1e-4
@@ -24,23 +24,25 @@ _SPIKES = 0.005  # the share of a spectrum's points, at each end of its range, t
 _SAMPLE = 100  # spectra that show which way a table's peaks point
 
 
-def in_one_unit(tables: Mapping[str, list[Part]], reading: Reading) -> dict[str, list[Part]]:
+def in_one_unit(
+    tables: Mapping[str, list[Part]], options: ReadOptions, notes: list[str]
+) -> dict[str, list[Part]]:
     """Convert transmittance to absorbance and micrometres to wavenumbers, and refuse what still differs."""
     given = [(role, part) for role, parts in tables.items() for part in parts]
-    stated = [_stated(role, part, reading.options) for role, part in given]
+    stated = [_stated(role, part, options) for role, part in given]
     if any(part.units.values == PERCENT + TRANSMITTANCE for part in stated):
         for (role, part), as_stated in zip(given, stated, strict=True):
             if part.units.values is None and as_stated.units.values == TRANSMITTANCE:
                 _require_no_absorbance(role, part)
     scale = next((part.units.values for part in stated if _measures(part, REFLECTANCE)), None)
     converted = [_with_its_shape(_in_wavenumbers(_converted(part, scale))) for part in stated]
-    reading.notes += _conversions(stated, converted)
+    notes += _conversions(stated, converted)
     _require_agreement(converted)
     absorbing = [part for part in converted if part.units.values == ABSORBANCE]
     by_role = defaultdict(list)
     for (role, _), part in zip(given, converted, strict=True):
         if absorbing and part.units.values is None:
-            _require_absorbance(role, part, absorbing, reading)
+            _require_absorbance(role, part, absorbing, options, notes)
         by_role[role].append(part)
     return by_role
 
@@ -153,14 +155,15 @@ def _require_agreement(parts: Sequence[Part]) -> None:
             )
 
 
-def _require_absorbance(role: str, part: Part, absorbing: Sequence[Part], reading: Reading) -> None:
+def _require_absorbance(
+    role: str, part: Part, absorbing: Sequence[Part], options: ReadOptions, notes: list[str]
+) -> None:
     """A part that states no unit stands beside absorbance. It must not be transmittance, left unconverted."""
-    options = reading.options
     if role == SCHEMA and (options.transmittance or "population" in options.absorbance):
         return
     if converted := [other for other in absorbing if other.units.from_transmittance]:
         if part.units.like_absorbance and joint_units(converted).like_absorbance:
-            reading.notes.append(
+            notes.append(
                 f"The {role.replace(SCHEMA, 'population')} spectra that state no unit were taken to be in absorbance: "
                 "their peaks rise from a baseline, as those of the converted spectra do."
             )

@@ -1,14 +1,17 @@
 """Instruments' own files and JCAMP-DX, read by openreadout and held to the checks that they carry."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.io import limits, units
-from kbf_jax.io.by_products import of_the_sample
-from kbf_jax.io.names import listed
+from kbf_jax.io.mapping import Column
 from kbf_jax.io.part import Part
+from kbf_jax.io.propose.by_products import beside_the_sample
+from kbf_jax.io.propose.proposal import Finding, Proposal
+from kbf_jax.io.table import TextTable
 from kbf_jax.objects import Units
 
 _EXPORT = "Export the spectrum from the instrument's software as text, such as CSV."
@@ -33,15 +36,12 @@ def is_instrument_file(name: str, data: bytes) -> bool:
 
 
 def read_instrument(
-    name: str,
-    data: bytes,
-    notes: list[str],
-    kind: str = "an instrument's binary file",
-    is_rounded: bool = False,
+    data: bytes, proposal: Proposal, kind: str = "an instrument's binary file", is_rounded: bool = False
 ) -> list[Part]:
     """One part for each block that holds spectra of the sample. `is_rounded` excuses JCAMP-DX's X check."""
     import openreadout
 
+    name = proposal.mapping.file
     try:
         with openreadout.File(data, name=name) as file:
             for block in file.traces:
@@ -54,33 +54,68 @@ def read_instrument(
                     f"{name} fails JCAMP-DX's X check: its lines do not begin where its first point, last point and "
                     "number of points put them. A line may be repeated, or the header wrong. Export it again."
                 )
-            said = [
-                f"{name}: {_ROUNDED if each['code'] == _X_CHECK else each['message']}." for each in findings
-            ]
-            parts = [_spectra(name, file, block, said) for block in _chosen(name, file, said)]
+            said = [f"{_ROUNDED if each['code'] == _X_CHECK else each['message']}." for each in findings]
+            parts = [_spectra(name, file, block, said) for block in _chosen(file, proposal)]
+            said += _doubts(file.info["assurance"])
     except openreadout.OpenReadoutError as error:
         reason = str(error).partition(" (hint")[0]
         raise InputError(f"{name} is {kind} that cannot be read ({reason}). {_EXPORT}") from error
-    notes += said
-    return parts
+    for text in said:
+        proposal.note(text)
+    stated = units.of_spectra(proposal.mapping.axis_unit or "", proposal.mapping.unit or "")
+    return [
+        replace(part, units=Units(stated.axis or part.units.axis, stated.values or part.units.values))
+        for part in parts
+    ]
 
 
-def _chosen(name: str, file: Any, notes: list[str]) -> list[dict[str, Any]]:
-    """A file that marks its result is one measurement in several stages. Others may hold several spectra."""
-    blocks = file.traces
-    spectra = [block for block in blocks if _is_spectrum(block)]
+def _doubts(assurance: dict[str, Any]) -> list[str]:
+    """What the library says of its own reading of this file, unless that is fully validated."""
+    level, confidence = assurance.get("level"), assurance.get("reader_confidence")
+    doubts = [f"openreadout rates its reading of this file as {assurance.get('summary')}."] * (
+        level != "validated"
+    )
+    return doubts + [f"openreadout rates its confidence in its reader of this format as {confidence}."] * (
+        confidence != "high"
+    )
+
+
+def _chosen(file: Any, proposal: Proposal) -> list[dict[str, Any]]:
+    """The blocks play the part of columns. A file that marks its results is one measurement in several stages."""
+    blocks, name = file.traces, proposal.mapping.file
+    spectra = [j for j, block in enumerate(blocks) if _is_spectrum(block)]
     if not spectra:
         raise InputError(f"{name} holds no spectrum, only peak tables, interferograms or images. {_EXPORT}")
-    results = [block for block in spectra if block["extra"].get("spectrum_role") == "result"]
-    sample = of_the_sample(
-        [*map(_title, spectra)],
-        [_units(block).values or "other" for block in spectra],
-        lambda k: np.asarray(file.read_trace(spectra[k]["index"], 0))[-1],
+    table = TextTable(name, [*map(_title, blocks)], [], len(blocks), [])
+    proposal.kind = proposal.find_kind(lambda _: table.header)
+    proposal.take_stated_roles(table)
+    proposal.found_columns(
+        table, Finding([j for j in range(len(blocks)) if j not in spectra], "as no spectra", True)
     )
-    chosen = results[:1] or [spectra[k] for k in sample]
-    if len(blocks) > 1:
-        others = listed([_title(block) for block in blocks if block not in chosen]) or "none"
-        notes.append(f"{name}: read the blocks {listed([*map(_title, chosen)])}, and left out {others}.")
+    if results := [j for j in spectra if blocks[j]["extra"].get("spectrum_role") == "result"]:
+        stated = [j for j in results if _units(blocks[j]).values] or results
+        rivals = [j for j in stated[1:] if _units(blocks[j]).values == _units(blocks[stated[0]]).values]
+        proposal.found_columns(
+            table, Finding(rivals, f"is marked as a result, as {table.title(stated[0])!r} is")
+        )
+        proposal.found_columns(
+            table, Finding([j for j in spectra if j != stated[0]], "as other stages of the result", True)
+        )
+    elif len(spectra) > 1:
+        values = [np.asarray(file.read_trace(blocks[j]["index"], 0))[-1] for j in spectra]
+        for finding in beside_the_sample(
+            [*map(table.title, spectra)], [_units(blocks[j]).values for j in spectra], values
+        ):
+            proposal.found_columns(table, finding._replace(places=[spectra[k] for k in finding.places]))
+    proposal.finish(table)
+    if not (
+        chosen := [
+            blocks[j]
+            for j in spectra
+            if proposal.mapping.listed_in(table).get(j, Column()).role == "measurement"
+        ]
+    ):
+        raise InputError(f"{name}: its mapping leaves no spectrum to read.")
     return chosen
 
 
@@ -117,8 +152,8 @@ def _spectra(name: str, file: Any, block: dict[str, Any], notes: list[str]) -> P
         raise InputError(f"{name} has no axis with one distinct place for each value. {_EXPORT}")
     whole = np.flatnonzero(np.isfinite(values).all(0))
     if len(whole) < len(axis):
-        lacking = f"{name} has no value at {len(axis) - len(whole):,} points"
+        lacking = f"has no value at {len(axis) - len(whole):,} points"
         if len(whole) < 2 or np.ptp(whole) >= len(whole):
-            raise InputError(f"{lacking} within its spectrum. Export it again, whole.")
-        notes.append(f"{lacking} at the ends of its spectrum. They were left out.")
+            raise InputError(f"{name} {lacking} within its spectrum. Export it again, whole.")
+        notes.append(f"it {lacking} at the ends of its spectrum. They were left out.")
     return Part(name, values[:, whole], axis=axis[whole], units=_units(block))

@@ -9,6 +9,7 @@ import numpy as np
 from kbf_jax.errors import InputError
 from kbf_jax.io.instruments import read_instrument
 from kbf_jax.io.part import Part
+from kbf_jax.io.propose.proposal import Proposal
 
 _HEAD = 4096
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
@@ -27,29 +28,29 @@ def is_jcamp(text: str) -> bool:
     return bool(has_title and re.search(r"(?i)##\s*(JCAMP|XYDATA|XYPOINTS|PEAK|NTUPLES)", text))
 
 
-def read_jcamp(name: str, text: str, notes: list[str]) -> list[Part]:
+def read_jcamp(text: str, proposal: Proposal) -> list[Part]:
     """A comma may separate two numbers or mark decimals. Only one of the two gives the stated number of points."""
     text = _PAIRS_AS_XYDATA.sub("##XYPOINTS", text.replace("\x1a", ""))
     with_points = _DECIMAL_COMMA.sub(".", text)
     try:
-        return _read(name, with_points if _COMMA_IN_A_SCALE.search(text) else text, notes)
+        return _read(with_points if _COMMA_IN_A_SCALE.search(text) else text, proposal)
     except InputError:
         with suppress(InputError):
-            return _read(name, with_points, notes)
+            return _read(with_points, proposal)
         raise
 
 
-def _read(name: str, text: str, notes: list[str]) -> list[Part]:
+def _read(text: str, proposal: Proposal) -> list[Part]:
     is_rounded = True
     for block in re.split(r"(?i)##\s*TITLE", re.sub(r"\$\$.*", "", text)):
         for lines in filter(None, map(_START_OF_LINE.findall, _TABLE.findall(block))):
             steps = np.diff([float(start) for start, _ in lines])
             if (steps > 0).any() and (steps < 0).any():
                 raise InputError(
-                    f"{name} fails JCAMP-DX's X check: its lines are out of order. Export it again."
+                    f"{proposal.mapping.file} fails JCAMP-DX's X check: its lines are out of order. Export it again."
                 )
             is_rounded &= _begin_in_place(lines, block)
-    return read_instrument(name, text.encode(), notes, "a JCAMP-DX file", is_rounded)
+    return read_instrument(text.encode(), proposal, "a JCAMP-DX file", is_rounded)
 
 
 def _begin_in_place(lines: list[tuple[str, str]], block: str) -> bool:

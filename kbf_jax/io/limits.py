@@ -1,5 +1,11 @@
 """Limits on the size of the input, checked before the memory is taken."""
 
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 from kbf_jax.errors import InputError
 
 MAX_BYTES = 2**30
@@ -11,6 +17,18 @@ MAX_VALUES = 100_000_000
 MAX_SCORED_OBJECTS = 10_000
 MAX_PAIRS = 10_000_000
 """Rows of a list of scored pairs."""
+
+
+@contextmanager
+def opening(path: Path) -> Iterator[None]:
+    """Check a file's size, and turn the system's failures to read it into messages."""
+    try:
+        check_bytes(str(path), path.stat().st_size)
+        yield
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist.") from None
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
 
 
 def check_bytes(name: str, size: int) -> None:

@@ -4,29 +4,32 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from kbf_jax.errors import InputError
-from kbf_jax.io import columns, files, identifiers, memory
+from kbf_jax.io import files
 from kbf_jax.io.against import population_positions, reading_for, require_like_input
-from kbf_jax.io.arrays import read_variables
 from kbf_jax.io.blocks import on_the_same_columns
-from kbf_jax.io.header import split_header
+from kbf_jax.io.feature_units import FeatureUnits
+from kbf_jax.io.folders import read_folder
+from kbf_jax.io.mapping import LABELS
+from kbf_jax.io.mapping import Mapping as FileMapping
+from kbf_jax.io.memory import from_memory
 from kbf_jax.io.names import fold, listed
 from kbf_jax.io.options import ReadOptions
-from kbf_jax.io.part import Part, Reading, joint_units
-from kbf_jax.io.scores import Scores, positions, read_scores
+from kbf_jax.io.part import Part, joint_units
+from kbf_jax.io.reading import Reading
+from kbf_jax.io.scored_objects import read_positions
+from kbf_jax.io.scores import NAME, read_scores
 from kbf_jax.io.subgroup import Subgroup
-from kbf_jax.io.table import Table
-from kbf_jax.io.unscored import Saved, completed, mate_score
 from kbf_jax.objects import Objects
+from kbf_jax.preprocess.missing_scores import Saved, Scores, completed, mate_score
 from kbf_jax.preprocess.repeats import averaged
-from kbf_jax.schema import Schema, kind_of
+from kbf_jax.schema import FEATURES, Schema, kind_of
 
 TableLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray | tuple[Any, Any] | Objects
 """A file or folder, a frame, a matrix that is one set, a matrix with its labels, or objects already read."""
@@ -48,6 +51,8 @@ class Dataset:
         subgroup: that of the population which says what is rare.
         mate_score: with a score matrix, the mean of the first table's given scores within a source.
         empty: what an empty cell was taken to mean, if that was said or inherited.
+        mappings: by role, those by which its files were read.
+        feature_units: by name, where they are stated.
     """
 
     tables: dict[str, Objects]
@@ -57,6 +62,8 @@ class Dataset:
     subgroup: Subgroup = _WHOLE_POPULATION
     empty: str | None = None
     mate_score: float = np.nan
+    mappings: dict[str, list[FileMapping]] = field(default_factory=dict)
+    feature_units: dict[str, str] = field(default_factory=dict)
 
 
 def load(
@@ -83,7 +90,7 @@ def load(
         subgroup: that of the first table which says what is rare.
 
     Raises:
-        InputError: with the file, row and column of the first fault.
+        InputError: with the file, row and column of the first fault; a `MappingError`, with every open question.
     """
     if not tables:
         raise InputError("There are no tables to read.")
@@ -91,13 +98,19 @@ def load(
         raise InputError(f"--absorbance takes population, known, trace or database, not {listed(unknown)}.")
     reading = Reading(options) if schema is None else reading_for(schema, options)
     reading.gaps, reading.subgroup = gaps, subgroup
-    matrix = _carried_scores(tables) if scores is None else read_scores(scores, reading)
-    if schema is not None:
-        require_like_input(schema, has_scores=matrix is not None)
+    parts, digests, units = {}, {}, FeatureUnits()
+    with reading.stopping_once():
+        matrix, digests["scores"] = (
+            (_carried_scores(tables), None) if scores is None else read_scores(scores, reading)
+        )
+        if schema is not None:
+            require_like_input(schema, has_scores=matrix is not None)
+        for role, source in tables.items():
+            parts[role], digests[role] = _read(role, source, matrix, reading)
     if matrix is None:
-        objects, digests = _load_features(tables, reading, schema)
+        objects = _on_the_same_features(parts, reading, schema, units)
     else:
-        objects, digests = _load_positions(tables, matrix, reading, schema, own_scores), {}
+        objects = _on_one_matrix(parts, matrix, reading, schema, own_scores)
     if not gaps:
         _require_whole(objects, short_spectra)
     decided = schema or _with_kinds(next(iter(objects.values())), options.kind)
@@ -106,15 +119,81 @@ def load(
     }
     inputs = {}
     for role, table in objects.items():
-        _note_similar_labels(role, table, reading.notes)
-        origin = files.origin(tables[role], table.values, table.labels, digests.get(role))
+        origin = files.origin(tables[role], table.values, table.labels, digests[role])
         inputs[role] = origin | {"objects": len(table), "sources": len(table.sizes)}
     if matrix is not None:
-        origin = files.origin(scores, matrix.matrix, matrix.objects)
+        origin = files.origin(scores, matrix.matrix, matrix.objects, digests["scores"])
         inputs["scores"] = origin | {"objects": len(matrix.objects), "sources": None}
     notes, names = list(dict.fromkeys(reading.notes)), () if matrix is None else matrix.objects
     mates = np.nan if matrix is None else mate_score(next(iter(objects.values())), matrix.matrix)
-    return Dataset(objects, notes, inputs, names, subgroup, reading.options.empty, mates)
+    return Dataset(
+        objects, notes, inputs, names, subgroup, reading.options.empty, mates, reading.mappings, units.by_name
+    )
+
+
+def _read(role: str, source: Any, matrix: Scores | None, reading: Reading) -> tuple[list[Part], str | None]:
+    """A table's parts, each with its sources, and its checksum."""
+    path, needs_sources = files.given_path(source), role in ("population", "database")
+    if matrix is not None:
+        parts, digest = read_positions(role, source, matrix, reading)
+    elif path is None:
+        parts, digest = from_memory(role, source, reading, needs_sources), None
+    else:
+        parts, digest = (
+            read_folder(path, role, reading)
+            if path.is_dir()
+            else files.read_objects(path, role, reading, needs_sources)
+        )
+    if reading.features is None:
+        reading.features = frozenset(fold(name) for part in parts[:1] for name in part.features)
+    if role == "population" and parts:  # it is read first, so what its columns hold is all that has been seen
+        reading.subgroup.require_among(reading.subgroup_values)
+    if (
+        needs_sources
+        and (nameless := [part for part in parts if "source" not in part.labels])
+        and not reading.is_in_doubt
+    ):
+        raise InputError(
+            f"{nameless[0].name} has no {reading.options.source_column or 'source'!r} column, and a {role} must "
+            "say which source each object is from. Name the column with --source-column, give a folder with "
+            "a file for each source or, in Python, pass (values, labels)."
+        )
+    return [
+        replace(part, labels={"source": np.full(len(part.values), role), **part.labels}) for part in parts
+    ], digest
+
+
+def _on_the_same_features(
+    parts: Mapping[str, list[Part]], reading: Reading, schema: Schema | None, units: FeatureUnits
+) -> dict[str, Objects]:
+    if schema is not None and schema.axis is None:
+        units.meet([name.removeprefix(f"{FEATURES}:") for name in schema.features], schema.feature_units)
+    parts = {role: [units.converted(part, reading.notes) for part in own] for role, own in parts.items()}
+    aligned = on_the_same_columns(parts, reading.options, reading.notes, schema)
+    return {
+        role: _averaged(role, _join(own), _joined(own, "repeat"), reading) for role, own in aligned.items()
+    }
+
+
+def _on_one_matrix(
+    parts: Mapping[str, list[Part]],
+    scores: Scores,
+    reading: Reading,
+    schema: Schema | None,
+    own_scores: np.ndarray | None,
+) -> dict[str, Objects]:
+    if reading.options.transmittance or reading.options.average_by:
+        raise InputError("--transmittance and --average-by act on features, so they cannot go with --scores.")
+    objects = {role: _join(own) for role, own in parts.items()}
+    if schema is None:
+        scores = completed(objects, scores, None, reading.gaps)
+    else:
+        positions = population_positions(schema, scores.objects, scores.name)
+        population = Objects(positions[:, None], np.array(schema.sources))
+        saved = Saved(np.asarray(own_scores), schema.mate_score)
+        scores = completed({"population": population, **objects}, scores, saved, reading.gaps)
+    reading.notes += scores.notes
+    return {role: replace(table, scores=scores.matrix) for role, table in objects.items()}
 
 
 def _with_kinds(objects: Objects, kind: str) -> Objects:
@@ -129,81 +208,11 @@ def _with_kinds(objects: Objects, kind: str) -> Objects:
     )
 
 
-def _load_features(
-    tables: Mapping[str, TableLike], reading: Reading, schema: Schema | None
-) -> tuple[dict[str, Objects], dict[str, str]]:
-    parts, digests = {}, {}
-    for role, source in tables.items():
-        if (path := files.given_path(source)) and path.is_dir():
-            parts[role], digests[role] = files.read_folder(path, role, reading)
-        elif path:
-            parts[role] = files.read_file(path, role, reading)
-        else:
-            parts[role] = _from_memory(f"the {role} table", source, reading)
-        parts[role] = [_labelled(part, role, reading) for part in parts[role]]
-        _require_subgroup(role, reading)
-    _check_options_used(reading)
-    objects: dict[str, Objects] = {}
-    for role, group in on_the_same_columns(parts, reading, schema).items():
-        # The others have the first table's features, and a small set shows patterns by chance.
-        values, _ = _unpack(role, tables[role])
-        rows = _join(group)
-        if not (objects or schema) and (files.given_path(values) or isinstance(values, pd.DataFrame)):
-            identifiers.require_no_numbering(group[0].name, rows, reading.options.keep)
-        objects[role] = _averaged(role, rows, _joined(group, "repeats"), reading)
-    return objects, digests
-
-
-def _from_memory(name: str, source: Any, reading: Reading) -> list[Part]:
-    if isinstance(source, Objects):
-        part = memory.array_part(name, source.values, source.labels, reading)
-        same = {field: getattr(source, field) for field in ("features", "axis", "units", "limits", "blocks")}
-        return [replace(part, **same, beside=columns.circumstances_of(source))]
-    values, labels = _unpack(name, source)
-    if not isinstance(values, pd.DataFrame):
-        return [memory.array_part(name, values, labels, reading)]
-    sources = None if labels is None else memory.label_vector(name, labels, len(values))
-    return columns.to_parts(memory.frame_table(name, values), reading, sources)
-
-
-def _unpack(name: str, source: Any) -> tuple[Any, ArrayLike | None]:
-    if isinstance(source, tuple) and len(source) != 2:
-        raise InputError(f"{name} is a tuple of {len(source)} items, but a tuple must be (values, labels).")
-    return source if isinstance(source, tuple) else (source, None)
-
-
-def _labelled(part: Part, role: str, reading: Reading) -> Part:
-    if part.labels is not None:
-        return part
-    if role in ("population", "database"):
-        raise InputError(
-            f"{part.name} has no {reading.options.source_column or 'source'!r} column, and a {role} must "
-            "say which source each object is from. Name the column with --source-column, give a folder with "
-            "a file for each source or, in Python, pass (values, labels)."
-        )
-    return replace(part, labels=np.full(len(part.values), role, dtype=object))
-
-
-def _require_subgroup(role: str, reading: Reading) -> None:
-    """The population is read first, so that what its columns hold is all that has been seen."""
-    if role == "population":
-        reading.subgroup.require_among(reading.subgroup_values)
-
-
-def _check_options_used(reading: Reading) -> None:
-    """A misspelt column name must not pass for one that no table happens to have."""
-    options = reading.options
-    named = [("--source-column", options.source_column), ("--average-by", options.average_by)]
-    for flag, name in named + [("--exclude", name) for name in options.exclude]:
-        if name is not None and name not in reading.found:
-            raise InputError(f"{flag} names the column {name!r}, which none of the tables has.")
-
-
 def _join(parts: Sequence[Part]) -> Objects:
     values = np.ascontiguousarray(np.concatenate([part.values for part in parts]))
-    labels = np.concatenate([part.labels for part in parts if part.labels is not None]).astype(str)
-    more: dict[str, Any] = {field: _joined(parts, field) for field in (*columns.CIRCUMSTANCES, "relevant")}
-    more |= {"blocks": parts[0].blocks, "units": joint_units(parts)}
+    labels = np.concatenate([part.labels["source"].astype(str) for part in parts])
+    more: dict[str, Any] = {name: _joined(parts, role) for role, name in LABELS.items()}
+    more |= {"relevant": _joined(parts, "relevant"), "blocks": parts[0].blocks, "units": joint_units(parts)}
     if any(part.limits is not None for part in parts):
         none = [np.full(part.values.shape, np.nan) if part.limits is None else part.limits for part in parts]
         more["limits"] = np.concatenate(none)
@@ -217,15 +226,15 @@ def _join(parts: Sequence[Part]) -> Objects:
     return objects
 
 
-def _joined(parts: Sequence[Part], field: str) -> np.ndarray | None:
+def _joined(parts: Sequence[Part], role: str) -> np.ndarray | None:
     """One of the columns that stand beside the values, if the files have it."""
-    lacking = [part.name for part in parts if field not in part.beside]
+    lacking = [part.name for part in parts if role not in part.labels]
     if len(lacking) == len(parts):
         return None
     if lacking:
-        called = {"relevant": "of --relevant", "repeats": "of --average-by"}.get(field, repr(field[:-1]))
+        called = {"relevant": "of --relevant", "repeat": "of --average-by"}.get(role, repr(role))
         raise InputError(f"{lacking[0]} lacks the column {called}, which other files of its folder have.")
-    column = np.concatenate([part.beside[field] for part in parts])
+    column = np.concatenate([part.labels[role] for part in parts])
     return column if column.dtype == bool else column.astype(str)
 
 
@@ -264,14 +273,6 @@ def _averaged(role: str, rows: Objects, repeats: np.ndarray | None, reading: Rea
     return objects
 
 
-def _note_similar_labels(role: str, objects: Objects, notes: list[str]) -> None:
-    seen: dict[str, str] = {}
-    for name in objects.names:
-        if (other := seen.setdefault(fold(name), name)) != name:
-            notes.append(f"In the {role} table, {other!r} and {name!r} are taken to be different sources.")
-            return
-
-
 def _carried_scores(tables: Mapping[str, TableLike]) -> Scores | None:
     """The matrix that objects from an earlier call bring with them."""
     carried = [t.scores for t in tables.values() if isinstance(t, Objects) and t.scores is not None]
@@ -279,68 +280,4 @@ def _carried_scores(tables: Mapping[str, TableLike]) -> Scores | None:
         return None
     if any(other is not carried[0] and not np.array_equal(other, carried[0], True) for other in carried):
         raise InputError("The tables carry different score matrices, but a run needs one for all of them.")
-    return Scores("the score table", [str(i) for i in range(len(carried[0]))], carried[0])
-
-
-def _load_positions(
-    tables: Mapping[str, TableLike],
-    scores: Scores,
-    reading: Reading,
-    schema: Schema | None,
-    own_scores: np.ndarray | None,
-) -> dict[str, Objects]:
-    if reading.options.transmittance or reading.options.average_by:
-        raise InputError("--transmittance and --average-by act on features, so they cannot go with --scores.")
-    objects = {}
-    for role, source in tables.items():
-        part = _labelled(_read_positions(role, source, scores, reading), role, reading)
-        _require_subgroup(role, reading)
-        objects[role] = _join([part])
-    _check_options_used(replace(reading, options=replace(reading.options, exclude=())))
-    if schema is None:
-        scores = completed(objects, scores, None, reading.gaps)
-    else:
-        positions = population_positions(schema, scores.objects, scores.name)
-        population = Objects(positions[:, None], np.array(schema.sources))
-        saved = Saved(np.asarray(own_scores), schema.mate_score)
-        scores = completed({"population": population, **objects}, scores, saved, reading.gaps)
-    reading.notes += scores.notes
-    return {role: replace(table, scores=scores.matrix) for role, table in objects.items()}
-
-
-def _read_positions(role: str, source: Any, scores: Scores, reading: Reading) -> Part:
-    name, path = f"the {role} table", files.given_path(source)
-    table: Table | None = None
-    values, labels = (source.values, source.labels) if isinstance(source, Objects) else _unpack(name, source)
-    if path and path.suffix.lower() in files.ARRAYS:
-        with files.opening(path):
-            variables = read_variables(path)
-        name, labels = str(path), variables.pop(reading.options.source_column or "source", None)
-        values = variables.get("object", next(iter(variables.values()), ()))
-    elif path:
-        in_rows = replace(reading.options, layout="rows")
-        table = split_header(files.read_cells(path, role, reading), in_rows, reading.notes)
-    elif isinstance(values, pd.DataFrame):
-        table = memory.frame_table(name, values)
-    if table is None:
-        # An array holds positions, whatever the objects are called, unless it holds text.
-        if np.asarray(values).dtype.kind in "iuf":
-            scores = replace(scores, objects=[str(i) for i in range(len(scores.objects))])
-        table = memory.array_table(name, values, vector_is_column=True)
-    part = _named_objects(table, labels, scores, reading)
-    return replace(part, beside=columns.circumstances_of(source)) if isinstance(source, Objects) else part
-
-
-def _named_objects(table: Table, labels: ArrayLike | None, scores: Scores, reading: Reading) -> Part:
-    j = 0 if table.width == 1 and not table.header else columns.find_column(table, "object", reading)
-    if j is None:
-        raise InputError(f"{table.name} needs an 'object' column that names objects of {scores.name}.")
-    if not len(table):
-        raise InputError(f"{table.name} is empty.")
-    sources = None if labels is None else memory.label_vector(table.name, labels, len(table))
-    if sources is None and (source := columns.source_column(table, reading)) is not None:
-        sources = table.labels(source)
-    if sources is None and table.width > 1:
-        reading.notes.append(f"{table.name} has no source column, so it is one set.")
-    beside = columns.circumstances(table, columns.circumstance_columns(table, None, reading), reading)
-    return Part(table.name, positions(table, j, scores), sources, beside=beside)
+    return Scores(NAME, [str(i) for i in range(len(carried[0]))], carried[0])

@@ -1,11 +1,12 @@
 """How to read the input. The commands build their flags from these fields."""
 
+import os
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from kbf_jax.errors import InputError
 
-DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
+DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " ", "comma-space": ", "}
 
 
 def _option(default: Any, meaning: str, *choices: str) -> Any:
@@ -33,9 +34,9 @@ class ReadOptions:
     layout: str = _option("auto", "whether each object is a row or a column", "auto", "rows", "columns")
     header: str = _option("auto", "whether the first row names the columns", "auto", "yes", "no")
     delimiter: str = _option("auto", "what separates the cells of a text file", "auto", *DELIMITERS)
-    decimal: str = _option("auto", "the decimal mark, where it is in doubt (1,234)", "auto", "point", "comma")
+    decimal: str = _option("auto", "the decimal mark of numbers in text", "auto", "point", "comma")
     sheet: str | None = _option(None, "the sheet of a workbook, or the variable of a .mat or .npz file")
-    encoding: str | None = _option(None, "of text that is not Unicode or Western European, such as cp1251")
+    encoding: str | None = _option(None, "of the text files, such as cp1251")
     empty: str | None = _option(
         None,
         "what an empty cell means (default: as when the system was fitted, or not-measured)",
@@ -43,8 +44,13 @@ class ReadOptions:
         "below-limit",
     )
     one_block: bool = _option(False, "take all the columns together, though their names suggest blocks")
+    mapping: Any = _option(
+        None, "a mapping.toml that says how to read the files; the other options override it"
+    )
 
     def __post_init__(self) -> None:
+        if isinstance(self.mapping, os.PathLike):  # the options are recorded as JSON
+            object.__setattr__(self, "mapping", os.fspath(self.mapping))
         for option in fields(self):
             value = getattr(self, option.name)
             if isinstance(option.default, tuple):

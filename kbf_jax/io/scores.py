@@ -1,25 +1,26 @@
 """Precomputed scores: a square matrix, or a list of pairs."""
 
 import os
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kbf_jax.errors import InputError
 from kbf_jax.io import files, limits
-from kbf_jax.io.arrays import pick_matrix, read_variables
-from kbf_jax.io.header import skip_titles, take_header, trim
-from kbf_jax.io.memory import array_table
-from kbf_jax.io.names import as_text, fold, is_numeral, listed
-from kbf_jax.io.non_detects import is_missing
-from kbf_jax.io.part import Reading
-from kbf_jax.io.table import FrameTable, Table, TextTable
+from kbf_jax.io.cells import as_text, is_word
+from kbf_jax.io.names import fold, listed
+from kbf_jax.io.propose.dialect import with_decimal_mark
+from kbf_jax.io.propose.proposal import Proposal
+from kbf_jax.io.reading import Reading
+from kbf_jax.io.table import FrameTable, Table
+from kbf_jax.io.values import numbers
+from kbf_jax.preprocess.missing_scores import Scores, mean_of_two
 
+NAME = "the score table"
 TOLERANCE = 1e-6
 """Two scores that differ by this share are the same, as they are after single-precision arithmetic."""
 
@@ -30,68 +31,53 @@ _MOST_RELATIVE_ASYMMETRY = 0.75
 _SCORE_NAMES = {"score", "scores", "distance", "similarity", "dissimilarity", "value"}
 
 
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """A symmetric matrix over named objects, with NaN where a pair was not scored."""
-
-    name: str
-    objects: Sequence[str]
-    matrix: np.ndarray
-    notes: tuple[str, ...] = ()
-
-
-def read_scores(source: str | os.PathLike[str] | pd.DataFrame | np.ndarray, reading: Reading) -> Scores:
-    """Scores from a file, a frame or a square array."""
-    if isinstance(source, pd.DataFrame):
-        return _from_frame(source, reading)
-    if not isinstance(source, str | os.PathLike):
-        return _square(array_table("the score table", source))
-    path = Path(source).expanduser()
-    if path.suffix.lower() in files.ARRAYS:
-        with files.opening(path):
-            matrix = pick_matrix(path, read_variables(path), "scores", reading.options.sheet)
-        return _square(array_table(str(path), matrix))
-    return _from_cells(files.read_cells(path, "scores", reading, limits.MAX_PAIRS), reading)
+def read_scores(source: Any, reading: Reading) -> tuple[Scores, str | None]:
+    """Scores from a file, a frame or a square array; and the file's checksum."""
+    if not isinstance(source, str | os.PathLike | pd.DataFrame):
+        return _square(FrameTable.of_array(NAME, source)), None
+    scores = Scores(NAME, [], np.empty((0, 0)))
+    with files.proposing_for(source, "scores", reading, NAME) as proposal:
+        cells, _ = files.cells_of(source, proposal, max_rows=limits.MAX_PAIRS)
+        if isinstance(source, pd.DataFrame):
+            scores = _from_frame(source, proposal)
+        else:
+            scores = _square(cells) if cells.typed_columns else _from_cells(cells, proposal)
+    return scores, proposal.mapping.sha256
 
 
-def _from_frame(frame: pd.DataFrame, reading: Reading) -> Scores:
-    table = FrameTable.of("the score table", frame)
+def _from_frame(frame: pd.DataFrame, proposal: Proposal) -> Scores:
+    table = FrameTable.of(NAME, frame.rename_axis(index=[None] * frame.index.nlevels))
     index = [as_text(name) for name in frame.index[: table.width + 1]]
     if len(table) == table.width and set(index) == set(table.header):
         return _square(table, index)
     if table.width == len(table) + 1 and set(table.text(0)) == set(table.header[1:]):
         return _square(table, table.text(0), first=1)
     if table.width == 3 or not _SCORE_NAMES.isdisjoint(map(fold, table.header)):
-        return _pairs(table, reading)
+        return _pairs(table, proposal)
     return _square(table, table.header if isinstance(frame.index, pd.RangeIndex) else index)
 
 
-def _from_cells(table: TextTable, reading: Reading) -> Scores:
-    titles = 0
-    while titles < len(table) - 1 and table.extent(titles) == 1 and _is_word(table.row(titles)[0]):
-        titles += 1
-    table = skip_titles(table, titles, reading.notes)
-    table = trim(table, max(map(table.extent, range(len(table)))))
+def _from_cells(cells: Table, proposal: Proposal) -> Scores:
+    """A square has the same names down its side as along its top, so a wrong reading of them cannot pass."""
+    start = next((i for i in range(len(cells) - 1) if cells.extent(i) > 1 or not is_word(cells.line(i))), 0)
+    table = cells.take(range(start, len(cells)))
+    table = replace(table, width=max(map(table.extent, range(len(table))[: limits.MAX_SCORED_OBJECTS + 1])))
     top, side = table.row(0), table.text(0)[1:]
-    if len(table) > 1 and top[-1] == "" and top[:-1] == side:  # R writes no corner cell
-        return _square(replace(table.skip(1), header=["", *side]), side, first=1)
+    is_pairs = not _SCORE_NAMES.isdisjoint(map(fold, top[1:] if len(table) == table.width > 3 else top))
     # The first row of a bare matrix equals its first column too, so names must look like names.
-    named = any(map(_is_word, top)) or (not top[0] and all(name.isdigit() for name in top[1:]))
-    if len(table) > 2 and named and set(top[1:]) == set(side):
-        return _square(take_header(table), side, first=1)
-    if not _SCORE_NAMES.isdisjoint(map(fold, top[1:] if len(table) == table.width > 3 else top)):
-        return _pairs(take_header(table), reading)
-    if table.width == 3 and not (len(table) == 3 and top[1:] == side):
-        return _pairs(take_header(table) if _is_word(top[2]) else table, reading)
-    if len(table) == table.width + 1 and top[0] and not _is_word(side[0]):
-        return _square(take_header(table), top)
-    if any(map(_is_word, top[1:])) or (not top[0] and len(set(top)) == len(top) and top[1:] != side):
-        return _square(take_header(table), side, first=1)
-    return _square(table, table.text(0), first=1) if _is_word(top[0]) else _square(table)
-
-
-def _is_word(cell: str) -> bool:
-    return not is_numeral(cell) and not is_missing(cell) and cell.lower().lstrip("+-") != "inf"
+    has_names = any(map(is_word, top)) or (not top[0] and all(name.isdigit() for name in top[1:]))
+    if len(table) > 1 and top == [*side, ""]:  # R writes no corner cell
+        top, has_names = ["", *side], True
+    under = replace(table.take(range(1, len(table))), header=top)
+    if not (len(table) > 2 and has_names and set(top[1:]) == set(side)):
+        if is_pairs or (table.width == 3 and not (len(table) == 3 and top[1:] == side)):
+            return _pairs(under if is_pairs or is_word(top[2]) else table, proposal)
+        if len(table) == table.width + 1 and top[0] and not is_word(side[0]):
+            return _square(with_decimal_mark(under, range(table.width), proposal), top)
+        if not (any(map(is_word, top[1:])) or (not top[0] and len(set(top)) == len(top) and top[1:] != side)):
+            under, side = table, table.text(0) * is_word(top[0])
+    first = int(bool(side))
+    return _square(with_decimal_mark(under, range(first, table.width), proposal), side or None, first)
 
 
 def _square(table: Table, rows: Sequence[str] | None = None, first: int = 0) -> Scores:
@@ -122,7 +108,7 @@ def _square(table: Table, rows: Sequence[str] | None = None, first: int = 0) -> 
 
 def finite_scores(table: Table, columns: Sequence[int], own: np.ndarray | bool = False) -> np.ndarray:
     """With NaN for a gap. Only an object's `own` score, with itself, may be infinite, and is then a gap."""
-    scores = table.numbers(columns, gaps=True)
+    scores = numbers(table, columns, gaps=True)
     if (faulty := np.isinf(scores) & np.logical_not(own)).any():
         i, k = np.argwhere(faulty)[0]
         raise InputError(f"{table.where(i, columns[k])}: the score is infinite.")
@@ -153,20 +139,15 @@ def symmetric(
     return mean_of_two(matrix, matrix.T)
 
 
-def mean_of_two(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Where one of them is NaN, the other."""
-    return np.where(np.isnan(one), other, np.where(np.isnan(other), one, one / 2 + other / 2))
-
-
 def differs(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Where two arrays of scores disagree by more than rounding."""
     scale = np.abs(one[np.isfinite(one)]).mean() if np.isfinite(one).any() else 0.0
     return ~np.isclose(one, other, rtol=TOLERANCE, atol=TOLERANCE * scale, equal_nan=True)
 
 
-def _pairs(table: Table, reading: Reading) -> Scores:
-    left_out = reading.excluded(table)
-    columns = [j for j in range(table.width) if j not in left_out]
+def _pairs(table: Table, proposal: Proposal) -> Scores:
+    proposal.take_stated_roles(table)
+    columns = [j for j in range(table.width) if j not in proposal.having("ignore")]
     if table.width > 3 and fold(table.header[0]) in ("", "unnamed: 0"):
         columns = [j for j in columns if j]  # row numbers
     if len(columns) != 3:
@@ -174,7 +155,10 @@ def _pairs(table: Table, reading: Reading) -> Scores:
             f"{table.name} has the columns {listed([*map(table.title, columns)])}, but a list of pairs has "
             "three: an object, another object, and their score. Leave others out with --exclude."
         )
-    one, other, score = sorted(columns, key=lambda j: fold(table.title(j)) in _SCORE_NAMES)
+    one, other, score = sorted(
+        columns, key=lambda j: (j in proposal.having("score"), fold(table.title(j)) in _SCORE_NAMES)
+    )
+    table = with_decimal_mark(table, [score], proposal)
     codes, objects = pd.factorize(np.column_stack([table.labels(one), table.labels(other)]).ravel())
     limits.check_scored(table.name, len(objects))
     first, second = codes.reshape(-1, 2).T
@@ -195,20 +179,3 @@ def _pairs(table: Table, reading: Reading) -> Scores:
     return Scores(
         table.name, list(objects), symmetric(matrix, list(objects), where, table.name, notes), tuple(notes)
     )
-
-
-def positions(table: Table, j: int, scores: Scores) -> np.ndarray:
-    """(n, 1) the places in the matrix of the objects that a column names."""
-    names = table.labels(j)
-    place = {unicodedata.normalize("NFC", name): k for k, name in enumerate(scores.objects)}
-    found = np.array([place.get(unicodedata.normalize("NFC", name), -1) for name in names])
-    if (found < 0).any():
-        i = int(found.argmin())
-        raise InputError(
-            f"{table.where(i, j)}: {scores.name} has no object {names[i]!r}. "
-            f"Its objects are {listed(scores.objects, 3)}."
-        )
-    if (twice := pd.Index(found).duplicated()).any():
-        i = int(twice.argmax())
-        raise InputError(f"{table.where(i, j)}: the object {names[i]!r} is listed twice.")
-    return found.astype(np.int64)[:, None]

@@ -6,21 +6,24 @@ from dataclasses import replace
 import numpy as np
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.names import as_text
-from kbf_jax.io.part import Part, Reading, names_of
+from kbf_jax.io.cells import as_text
+from kbf_jax.io.options import ReadOptions
+from kbf_jax.io.part import Part, names_of
 
 LEAST_OVERLAP = 0.5
 """The share of the first table's axis that all the spectra must cover."""
 _LEAST_POINTS = 3
 
 
-def on_one_grid(reference: Sequence[Part], others: Sequence[Part], reading: Reading) -> list[Part]:
+def on_one_grid(
+    reference: Sequence[Part], others: Sequence[Part], options: ReadOptions, notes: list[str]
+) -> list[Part]:
     """Put all the spectra on one increasing grid: the first one's axis, over the range that `reference` covers.
 
     The others have no say, so that no case can change another. They are NaN where they do not reach the grid.
     """
-    first, notes = reference[0], reading.notes
-    whole, (low, high) = np.asarray(first.axis), reading.options.axis_ends
+    first = reference[0]
+    whole, (low, high) = np.asarray(first.axis), options.axis_ends
     order = np.array([j for j in np.argsort(whole) if low <= whole[j] <= high], int)
     if len(order) < _LEAST_POINTS:
         raise InputError(

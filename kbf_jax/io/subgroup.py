@@ -7,7 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.names import as_text, fold, listed
+from kbf_jax.io.cells import as_text
+from kbf_jax.io.names import fold, listed
 from kbf_jax.io.table import Table
 
 SubgroupLike: TypeAlias = str | Sequence[str] | Mapping[str, object] | None

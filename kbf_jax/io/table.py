@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -12,15 +12,14 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from kbf_jax.errors import InputError
-from kbf_jax.io import numerals
-from kbf_jax.io.names import HEAD, as_text, fold, is_numeral
-from kbf_jax.io.non_detects import is_missing, is_non_detect, limits_or_none, states_a_limit, without_marks
-from kbf_jax.io.numerals import SEPARATOR
+from kbf_jax.io import limits
+from kbf_jax.io.cells import SEPARATOR, as_text, parse_row
+from kbf_jax.io.names import fold
 
 _FEW_ROWS = 32
-_ANNOTATED = re.compile(r"[-+]?[\d.,]+ ?(%|pp[mb]|(±|\+/-|\().*)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +30,9 @@ class Table(ABC):
         name: the file, or the table's role, as messages give it.
         header: the columns' names; empty where there is no header.
         lines: each row's number as its user sees it, counted from 1.
-        width: the number of columns.
         about: the lines of text above and below the cells.
+        units: the cells of a row of units.
+        mark: the decimal mark of numbers that are written as text.
     """
 
     name: str
@@ -40,13 +40,16 @@ class Table(ABC):
     lines: Sequence[int]
     width: int
     about: Sequence[str] = field(default=(), kw_only=True)
+    units: Sequence[str] = field(default=(), kw_only=True)
+    mark: str = field(default=".", kw_only=True)
+    _parsed: dict[int, tuple[np.ndarray, int]] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.lines)
 
     @abstractmethod
-    def row(self, i: int) -> list[str]:
-        """The text of a row."""
+    def cells(self, i: int) -> list[str]:
+        """The text of a row, as far as it goes."""
 
     @abstractmethod
     def text(self, j: int) -> list[str]:
@@ -57,25 +60,40 @@ class Table(ABC):
         """The table with only the numbered rows."""
 
     @abstractmethod
-    def parse(self, columns: Sequence[int], limits: bool = False) -> np.ndarray:
-        """(n, len(columns)) float64, with NaN where a cell is no number. With `limits`, <0.05 is one."""
+    def containing(self, text: str) -> Iterator[tuple[int, int, str]]:
+        """The row, column and content of each cell of text that holds it."""
 
-    def head_by_column(self, width: int | None = None) -> list[list[str]]:
-        """The text of the first rows, which is enough to tell an axis."""
-        rows = [self.row(i)[:width] for i in range(min(len(self), HEAD))]
-        return [list(column) for column in zip(*rows, strict=True)]
+    @abstractmethod
+    def _parse(self, columns: Sequence[int]) -> np.ndarray: ...
 
-    def is_empty(self, j: int) -> bool:
-        """Whether a column has no name and no content."""
-        return not ((self.header and self.header[j]) or self._first_row[j] or any(self.text(j)))
+    def parse(self, columns: Sequence[int]) -> np.ndarray:
+        """(n, len(columns)) float64, with NaN where a cell is no number. What was parsed together is kept."""
+        found = [self._parsed.get(j) for j in columns]
+        if found and (first := found[0]) and all(each and each[0] is first[0] for each in found):
+            places = [each[1] for each in found if each]
+            return first[0] if places == [*range(first[0].shape[1])] else first[0].take(places, axis=1)
+        values = self._parse(columns) if columns else np.empty((len(self), 0))
+        self._parsed.update({j: (values, k) for k, j in enumerate(columns)})
+        return values
 
     @cached_property
-    def _first_row(self) -> list[str]:
-        return self.row(0)
+    def typed_columns(self) -> frozenset[int]:
+        """Those that can hold only numbers, so that every NaN in them is a gap."""
+        return frozenset()
 
-    def column(self, j: int) -> Sequence[object] | np.ndarray:
-        """A column as it was given."""
-        return self.text(j)
+    def row(self, i: int) -> list[str]:
+        """The text of a row, with a cell for each column."""
+        cells = self.cells(i)
+        return cells[: self.width] + [""] * (self.width - len(cells))
+
+    def extent(self, i: int) -> int:
+        """The number of cells in a row, up to the last that holds anything."""
+        cells = self.cells(i)
+        return next((j for j in range(len(cells), 0, -1) if cells[j - 1]), 0)
+
+    def line(self, i: int) -> str:
+        """A row as one text."""
+        return " ".join(" ".join(self.cells(i)).split())
 
     def title(self, j: int) -> str:
         """A column's name or, without one, its number."""
@@ -106,99 +124,20 @@ class Table(ABC):
         cells = self.text(j)
         if "" in cells:
             raise InputError(f"{self.where(cells.index(''), j)}: the name is missing. Every row needs one.")
-        return np.array(cells, dtype=object)
-
-    def numbers(self, columns: Sequence[int], gaps: bool = False) -> np.ndarray:
-        """(n, len(columns)) float64. Every cell is finite, unless `gaps` allows missing and infinite ones."""
-        values = self.parse(columns)
-        if not (gaps and self.is_numeric(columns)):
-            for i, k, cell in self._cells(np.isnan(values) if gaps else ~np.isfinite(values), columns):
-                if not (gaps and is_missing(cell)):
-                    raise InputError(self._fault(i, columns[k], values[:, k]))
-        return values
-
-    def measurements(self, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray | None]:
-        """Values and limits, as `Objects` has them. A cell is a finite number, a non-detect, or missing."""
-        plain = self.parse(columns)
-        faulty = np.isinf(plain) if self.is_numeric(columns) else ~np.isfinite(plain)
-        if not faulty.any():
-            return plain, None
-        stated, limits = np.zeros(plain.shape, bool), np.full(plain.shape, np.nan)
-        for i, k, cell in self._cells(faulty, columns):
-            if not is_missing(cell):
-                if not is_non_detect(cell):
-                    raise InputError(self._fault(i, columns[k], plain[:, k]))
-                stated[i, k], limits[i, k] = states_a_limit(cell), np.inf
-            if self.ends_before(i, columns[k]):
-                raise InputError(
-                    f"{self.where(i, columns[k])}: the row ends before this column, so the file may be cut short "
-                    "or a cell may have slipped. Give every row all its cells, even if they are empty."
-                )
-        if not stated.any():
-            return plain, limits_or_none(limits)
-        values = self.parse(columns, limits=True)  # the limits may settle the decimal mark
-        for i, k, _ in self._cells(stated & np.isnan(values), columns):
-            raise InputError(self._fault(i, columns[k], plain[:, k]))
-        return np.where(faulty, np.nan, values), np.where(stated, values, limits)
-
-    def _cells(self, chosen: np.ndarray, columns: Sequence[int]) -> Iterator[tuple[int, int, str]]:
-        for i in np.flatnonzero(chosen.any(axis=1)).tolist():
-            cells = self.row(i)
-            yield from ((i, k, cells[columns[k]]) for k in np.flatnonzero(chosen[i]).tolist())
-
-    def is_numeric(self, columns: Sequence[int]) -> bool:
-        """Whether the columns can hold no text, so that every NaN in them is a gap."""
-        return False
-
-    def ends_before(self, i: int, j: int) -> bool:
-        """Whether a row has no cell in a column, not even an empty one."""
-        return False
-
-    def _fault(self, i: int, j: int, column: np.ndarray) -> str:
-        cell, exclude = self.row(i)[j], f"--exclude {self.title(j)!r}"
-        fix = f"Give it a value, remove the row, or leave the column out with {exclude}."
-        if is_missing(cell):
-            return f"{self.where(i, j)}: the value is missing. {fix}"
-        if np.isinf(column[i]):
-            return f"{self.where(i, j)}: {cell!r} is infinite. {fix}"
-        if is_numeral(without_marks(cell)) and np.isnan(self.parse([j], limits=True)[i, 0]):
-            fix = "Write the numbers of a file in plain digits, all with the same decimal mark."
-        elif is_non_detect(cell):
-            fix = f"Only a Bayes factor can weigh a non-detect. {fix}"
-        elif cell.startswith("#"):
-            fix = f"It is a spreadsheet's error. {fix}"
-        elif _ANNOTATED.fullmatch(cell):
-            fix = "Write the number alone, without its unit or its error."
-        elif np.isnan(column).all():
-            is_long = len(set(self.text(j))) < len(self)
-            turn = "the table is long: give each feature a column" if is_long else "give --layout columns"
-            fix = (
-                f"If the column names the features, {turn}. If it names the sources, give "
-                f"--source-column {self.title(j)!r}. Otherwise leave it out with {exclude}."
-            )
-        return f"{self.where(i, j)}: {cell[:60]!r} is not a number. {fix}"
+        is_plain = "".join(cells).isascii()
+        return np.array(cells if is_plain else [unicodedata.normalize("NFC", cell) for cell in cells], object)
 
 
 @dataclass(frozen=True, eq=False)
 class TextTable(Table):
-    """The cells of a text file or a sheet.
-
-    Attributes:
-        rows: each row's cells, joined by `joiner`. A row may end early.
-        semicolons: whether semicolons separated the cells, as they do where commas mark decimals.
-        decimal: the --decimal option.
-        typed: a text file's first lines as they stand in it, since names may be spaced unlike the numbers.
-    """
+    """The cells of a text file: each row's, joined by `joiner`. A row may end early."""
 
     rows: Sequence[str] = field(repr=False)
     joiner: str = SEPARATOR
-    semicolons: bool = False
-    decimal: str = "auto"
-    typed: Sequence[str] = field(default=(), repr=False)
+    _texts: dict[int, list[str]] = field(default_factory=dict, init=False, repr=False)
 
-    def row(self, i: int) -> list[str]:
-        cells = [cell.strip() for cell in self.rows[i].split(self.joiner)]
-        return (cells + [""] * (self.width - len(cells)))[: self.width]
+    def cells(self, i: int) -> list[str]:
+        return [cell.strip() for cell in self.rows[i].split(self.joiner)]
 
     def text(self, j: int) -> list[str]:
         if j not in self._texts:
@@ -206,105 +145,79 @@ class TextTable(Table):
             self._texts[j] = [cells[j].strip() if j < len(cells) else "" for cells in split]
         return self._texts[j]
 
-    @cached_property
-    def _texts(self) -> dict[int, list[str]]:
-        return {}
-
-    def extent(self, i: int) -> int:
-        """The number of cells in a row, up to the last that holds anything."""
-        return self.rows[i].rstrip(self.joiner + " \t\u00a0").count(self.joiner) + 1
-
-    def ends_before(self, i: int, j: int) -> bool:
-        return self.rows[i].count(self.joiner) < j
-
-    def line(self, i: int) -> str:
-        """A row as one text."""
-        return " ".join(self.rows[i].replace(self.joiner, " ").split())
-
     def take(self, rows: Sequence[int]) -> Self:
         return replace(self, rows=[self.rows[i] for i in rows], lines=[self.lines[i] for i in rows])
 
-    def skip(self, count: int) -> Self:
-        """The table without its first rows."""
-        return replace(self, rows=self.rows[count:], lines=self.lines[count:])
+    def containing(self, text: str) -> Iterator[tuple[int, int, str]]:
+        for i in (i for i, row in enumerate(self.rows) if text != self.joiner and text in row):
+            yield from ((i, j, cell) for j, cell in enumerate(self.cells(i)) if text in cell)
 
-    def parse(self, columns: Sequence[int], limits: bool = False) -> np.ndarray:
-        rows = [without_marks(row) for row in self.rows] if limits else self.rows
-        if not self.semicolons:
-            with suppress(ValueError):  # plain numbers, read in C to the same values as below
-                return np.loadtxt(rows, delimiter=self.joiner, usecols=columns, comments=None, ndmin=2)
-        padding = self.joiner * self.width
-        split = ((row + padding).split(self.joiner, self.width) for row in rows)
-        rows = [SEPARATOR.join([cells[j] for j in columns]) for cells in split]
-        mark = self._decimal_mark(rows, columns)
-        values = np.empty((len(rows), len(columns)))
-        for i, row in enumerate(rows):
-            values[i] = numerals.parse_row(row, mark)
+    def _parse(self, columns: Sequence[int]) -> np.ndarray:
+        rows = self.rows if self.mark == "." else (r.replace(".", "?").replace(",", ".") for r in self.rows)
+        with suppress(ValueError):  # plain numbers, read in C to the same values as below
+            return np.loadtxt(rows, delimiter=self.joiner, usecols=columns, comments=None, ndmin=2)
+        values, padding = np.empty((len(self), len(columns))), self.joiner * self.width
+        for i, row in enumerate(self.rows):
+            cells = (row + padding).split(self.joiner, self.width)
+            values[i] = parse_row(SEPARATOR.join([cells[j] for j in columns]), self.mark)
         return values
-
-    def _decimal_mark(self, rows: Sequence[str], columns: Sequence[int]) -> str:
-        usual, unusual = ",." if self.semicolons else ".,"
-        for mark in (usual, unusual):
-            cells = (cell for _, cell in numerals.marked_cells(rows, mark) if is_numeral(cell))
-            if any(numerals.proves(cell, mark) for cell in cells):
-                return mark
-        doubt = next((found for found in numerals.marked_cells(rows, unusual) if is_numeral(found[1])), None)
-        if doubt is None:
-            return usual
-        if self.decimal != "auto":
-            return "." if self.decimal == "point" else ","
-        if unusual == "." and all(row.count(".") == len(columns) for row in rows):
-            return "."  # three decimals throughout
-        i, cell = doubt
-        j = next(j for j in columns if self.row(i)[j] == cell)
-        raise InputError(
-            f"{self.where(i, j)}: the {unusual!r} in {cell!r} may mark decimals or thousands. "
-            "Name the decimal mark with --decimal point or --decimal comma."
-        )
 
 
 @dataclass(frozen=True, eq=False)
 class FrameTable(Table):
-    """The cells of a data frame or an array."""
+    """The cells of a sheet, a data frame or an array. Those that are stored as numbers need no decimal mark."""
 
     frame: pd.DataFrame = field(repr=False)
 
     @classmethod
-    def of(cls, name: str, frame: pd.DataFrame, named: bool = True) -> FrameTable:
-        """Wrap a frame; without `named`, its column labels mean nothing."""
-        header = [as_text(column) for column in frame.columns.tolist()] if named else []
+    def of(cls, name: str, frame: pd.DataFrame) -> FrameTable:
+        """A frame's cells. An index that has a name counts as a column."""
+        limits.check_shape(name, *frame.shape)
+        levels = [i for i, level in enumerate(frame.index.names) if level is not None and level not in frame]
+        frame = frame.reset_index(level=levels) if levels else frame
+        header = [as_text(column) for column in frame.columns.tolist()]
         return cls(name, header, range(1, len(frame) + 1), frame.shape[1], frame)
 
-    def row(self, i: int) -> list[str]:
-        return _texts(self.frame.iloc[i])
+    @classmethod
+    def of_array(cls, name: str, values: ArrayLike, vector_is_column: bool = False) -> FrameTable:
+        try:
+            array = np.asanyarray(values)
+        except ValueError:
+            raise InputError(f"{name} has rows of different lengths.") from None
+        if array.ndim != 2 and not (array.ndim == 1 and vector_is_column):
+            raise InputError(
+                f"{name} has shape {array.shape}, but needs a row for each object and a column for each feature."
+            )
+        limits.check_shape(name, len(array), array[:1].size)
+        frame = pd.DataFrame(array, copy=False)
+        return cls(name, [], range(1, len(frame) + 1), frame.shape[1], frame)
+
+    @cached_property
+    def typed_columns(self) -> frozenset[int]:
+        return frozenset(j for j, dtype in enumerate(self.frame.dtypes.tolist()) if dtype.kind in "biuf")
+
+    def cells(self, i: int) -> list[str]:
+        return [*map(as_text, self.frame.iloc[i].tolist())]
 
     def text(self, j: int) -> list[str]:
-        return _texts(self.frame.iloc[:, j])
-
-    def column(self, j: int) -> np.ndarray:
-        return self.frame.iloc[:, j].to_numpy()
+        return [*map(as_text, self.frame.iloc[:, j].tolist())]
 
     def take(self, rows: Sequence[int]) -> Self:
         return replace(self, frame=self.frame.iloc[list(rows)], lines=[self.lines[i] for i in rows])
 
-    def is_numeric(self, columns: Sequence[int]) -> bool:
-        kinds = [dtype.kind for dtype in self.frame.dtypes.tolist()]
-        return all(kinds[j] in "biuf" for j in columns)
+    def containing(self, text: str) -> Iterator[tuple[int, int, str]]:
+        for j in sorted(set(range(self.width)) - self.typed_columns):
+            cells = enumerate(self.frame.iloc[:, j].tolist())
+            yield from ((i, j, cell.strip()) for i, cell in cells if isinstance(cell, str) and text in cell)
 
-    def parse(self, columns: Sequence[int], limits: bool = False) -> np.ndarray:
-        numeric = self.is_numeric(columns)
-        # Picking thousands of columns takes longer than boxing a few rows.
-        if numeric and len(self) < _FEW_ROWS:
-            boxed = self.frame.to_numpy(object, copy=True, na_value=np.nan)
-            return boxed[:, columns].astype(float, order="C")
-        frame = self.frame.iloc[:, list(columns)]
-        if numeric:
-            return np.ascontiguousarray(frame.to_numpy(dtype=float, na_value=np.nan))
-        frame = frame.astype(object).map(lambda cell: int(cell) if isinstance(cell, bool) else cell)
-        rows = [SEPARATOR.join(_texts(row)) for _, row in frame.iterrows()]
-        header = [self.title(j) for j in columns]
-        return TextTable(self.name, header, self.lines, len(columns), rows).parse(range(len(columns)), limits)
-
-
-def _texts(cells: pd.Series) -> list[str]:
-    return ["" if gone else as_text(cell) for cell, gone in zip(cells, cells.isna(), strict=True)]
+    def _parse(self, columns: Sequence[int]) -> np.ndarray:
+        if self.typed_columns.issuperset(columns):
+            if len(self) < _FEW_ROWS:  # picking thousands of columns takes longer than boxing a few rows
+                boxed = self.frame.to_numpy(object, copy=True, na_value=np.nan)
+                return boxed[:, columns].astype(float, order="C")
+            return np.ascontiguousarray(self.frame.iloc[:, list(columns)].to_numpy(float, na_value=np.nan))
+        cells, numbers = self.frame.to_numpy(object)[:, columns], (float, int, np.floating, np.integer)
+        is_number = np.vectorize(lambda cell: isinstance(cell, numbers), [bool])(cells)
+        values = np.where(is_number, cells, np.nan).astype(float, order="C")
+        values[~is_number] = parse_row(SEPARATOR.join(map(as_text, cells[~is_number])), self.mark)
+        return values

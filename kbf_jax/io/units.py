@@ -1,10 +1,9 @@
-"""The units that a file states, in the names of its columns or in the text around its numbers."""
+"""The units of spectra and of features: their spellings, and which convert into which."""
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from kbf_jax.io.names import is_axis_name
 from kbf_jax.objects import Units
 
 WAVENUMBER, NANOMETRES, MICROMETRES = "1/cm", "nm", "µm"
@@ -35,20 +34,26 @@ _ABBREVIATIONS = {
     r"^\W*(t|trans)\W*$": TRANSMITTANCE,
     r"^\W*(r|refl)\W*$": REFLECTANCE,
 }
-_AXIS_KEY = (
-    r"x[- ]?(axis)? ?(units?|mode|label)|(x|horizontal)[- ]?axis|abscissa|axis ?unit(\[1\])?|"
-    r"(spectral|wavelength) units?|units? of x"
+# Each family's units, in its first. A bare % is not here: it may be by mass, by volume or of atoms.
+_FAMILIES = (
+    {
+        "ppm": 1,
+        "μg/g": 1,
+        "mg/kg": 1,
+        "ppb": 1e-3,
+        "ng/g": 1e-3,
+        "μg/kg": 1e-3,
+        "mg/g": 1e3,
+        "g/kg": 1e3,
+        "wt%": 1e4,
+    },
+    {"mg/l": 1, "μg/ml": 1, "μg/l": 1e-3, "ng/ml": 1e-3, "ng/l": 1e-6, "g/l": 1e3, "mg/ml": 1e3},
+    {"mm": 1, "nm": 1e-6, "μm": 1e-3, "cm": 10},
+    {"mg": 1, "μg": 1e-3, "g": 1e3, "kg": 1e6},
+    {"hz": 1, "khz": 1e3},
+    {"s": 1, "ms": 1e-3},
 )
-_VALUE_KEY = r"y[- ]?(axis)? ?(units?|mode|label)|(y|vertical)[- ]?axis|ordinate( mode| type)?|units? of y"
-# These say less, so they come later.
-_MODE_KEY = r"data ?(units?|mode|format)|(photometric|measuring) (mode|value)|spectrum type|units?"
-_PERCENT_ENDS_A_LINE = re.compile(
-    r"(?im)(?:^|[(\[]|[:=]\s*)(% ?(?:t|r|(?:trans|refl)\w*)|(?:trans|refl)\w* ?[(\[]?%)[)\]]?$"
-)
-# Whatever its keyword. "Transmission" and "reflection" are not here: they may say only how the sample was mounted.
-_QUANTITY_IS_THE_VALUE = re.compile(
-    r"(?i)(?:^|[:=]|mode|type|format)\W*(absorbance|transmittance|reflectance)(?: spectrum)?\W*$"
-)
+_UNIT_IN_A_NAME = re.compile(r"(?i)(.+?)\s*(?:[(\[]([^()\[\]]+)[)\]]|[_ .](pp[mb]|wt\.? ?%))")
 
 
 def axis_unit(text: str) -> str | None:
@@ -59,52 +64,49 @@ def axis_unit(text: str) -> str | None:
 def quantity(text: str, abbreviated: bool = True) -> str | None:
     """What a name such as '%T' says of the values. Without `abbreviated`, 'A' and 'ABS' are samples' names."""
     found = _first_found(_QUANTITIES | _ABBREVIATIONS if abbreviated else _QUANTITIES, text)
-    in_percent = found in (TRANSMITTANCE, REFLECTANCE) and "%" in _plain(text)
+    in_percent = found in (TRANSMITTANCE, REFLECTANCE) and "%" in plain(text)
     return f"{PERCENT}{found}" if in_percent else found
 
 
-def quantities(names: Sequence[str]) -> list[str | None]:
-    """The same for the columns of one file. An abbreviation counts only where it stands over all of them."""
-    found = [quantity(name) for name in names]
-    same = None not in found and (len(set(found)) == 1 or all(len(name) > 1 for name in names))
-    return found if same else [quantity(name, abbreviated=False) for name in names]
+def of_spectra(axis: str, values: str) -> Units:
+    """From the words of a file or a user."""
+    return Units(axis_unit(axis) or axis or None, quantity(values))
 
 
-def settings(about: Sequence[str], key: str) -> list[str]:
-    """What follows a keyword, in each line that begins with it."""
-    pattern = re.compile(rf"\W*(?:{key})(?![a-z0-9[])[\s:=]*(?P<value>.*)")
-    return [match["value"] for line in about if (match := pattern.match(_plain(line)))]
+def canonical(unit: str) -> str:
+    """One spelling for [wt. %], mass% and so on, and for ug and µg."""
+    unit = re.sub(r"[\s.()\[\]]", "", plain(unit))
+    return re.sub(r"^u(?=[gm])", "μ", re.sub(r"^((mass|weight)%|%(wt|w/w|m/m))$", "wt%", unit))
 
 
-def after_keywords(lines: Sequence[str]) -> list[str]:
-    """The lines that state the unit of an axis in so many words, such as 'Y units: %T'."""
-    return [line for line in lines if settings([line], f"{_AXIS_KEY}|{_VALUE_KEY}")]
-
-
-def stated_in(about: Sequence[str]) -> Units:
-    """The units in the text around a spectrum: after keywords, or in a line of units such as 'cm-1 %T'."""
-    of_axis, of_values = settings(about, _AXIS_KEY), settings(about, _VALUE_KEY)
-    for line, below in zip(about, [*about[1:], ""], strict=False):
-        is_setting = re.search(r"\d", re.sub(r"[-−]1|1/", "", _plain(line)))  # such as the laser's wavelength
-        if is_axis_name(line.lstrip("# ")) and not is_setting:
-            of_axis += [line] * (axis_unit(line) != WAVELENGTH)
-            of_values += [line, line.split()[-1], *[below] * (len(below.split()) == 1)]
-    of_axis += settings(about, "units?")
-    of_values += settings(about, _MODE_KEY) + _PERCENT_ENDS_A_LINE.findall("\n".join(about))
-    if len(named := {match[1].lower() for match in map(_QUANTITY_IS_THE_VALUE.search, about) if match}) == 1:
-        of_values += named
-    return Units(
-        next(filter(None, map(axis_unit, of_axis)), None), next(filter(None, map(quantity, of_values)), None)
+def is_unit(text: str) -> bool:
+    """Whether a text is a unit of features that is known here."""
+    unit = canonical(text)
+    return (
+        any(unit in family for family in _FAMILIES)
+        or re.fullmatch(r"(at|mol|vol)?%|ppt|cps|counts", unit) is not None
     )
 
 
+def factor(old: str, new: str) -> float | None:
+    """What turns values in one unit into the other; None if nothing does."""
+    old, new = canonical(old), canonical(new)
+    return 1 if old == new else next((f[old] / f[new] for f in _FAMILIES if old in f and new in f), None)
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """Sr and ppm, of 'Sr (ppm)' or 'Sr_ppm'."""
+    match = _UNIT_IN_A_NAME.fullmatch(name)
+    return (match[1], match[2] or match[3]) if match and is_unit(match[2] or match[3]) else (name, "")
+
+
 def _first_found(table: Mapping[str, str], text: str) -> str | None:
-    words = _plain(text)
+    words = plain(text)
     found = (unit for pattern, unit in table.items() if re.search(rf"(?<![a-z])({pattern})(?![a-z])", words))
     return next(found, None)
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return re.sub(
         r"per ?cent(age)?|\bpct", "%", unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
     )

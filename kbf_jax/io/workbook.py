@@ -1,50 +1,67 @@
 """Excel and OpenDocument workbooks."""
 
+import codecs
 import re
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 
-from kbf_jax.errors import InputError
-from kbf_jax.io import limits, units
-from kbf_jax.io.delimited import text_table
-from kbf_jax.io.names import as_text, fold, is_numeral, listed
-from kbf_jax.io.numerals import SEPARATOR
-from kbf_jax.io.part import Reading
-from kbf_jax.io.table import TextTable
+import pandas as pd
 
+from kbf_jax.errors import InputError
+from kbf_jax.io import limits
+from kbf_jax.io.cells import as_text, is_numeral
+from kbf_jax.io.propose.proposal import Proposal
+from kbf_jax.io.propose.stated_units import after_keywords
+from kbf_jax.io.table import FrameTable
+
+ENDINGS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_HEAD = 64  # bytes, among which a workbook has a zero
 _LAST_CELL = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d+)"')
 
 
-def read_workbook(path: Path, role: str, reading: Reading) -> TextTable:
-    """The sheet asked for, the sheet named after the table's role, or the only sheet with numbers."""
+def is_workbook(path: Path) -> bool:
+    """Some instruments save text as .xls, so that Excel opens it."""
+    if path.suffix.lower() != ".xls":
+        return path.suffix.lower() in ENDINGS
+    with path.open("rb") as file:
+        head = file.read(_HEAD)
+    if head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<"):
+        raise InputError(
+            f"{path} is HTML or XML under a workbook's name. Open it in Excel, and save it as .xlsx."
+        )
+    return b"\0" in head and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
+def read_sheet(path: Path, proposal: Proposal) -> FrameTable:
+    """The cells of one sheet. A sheet without numbers is about the data, and may state their units."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     if zipfile.is_zipfile(path):
         _check_size(path)
-    asked = reading.options.sheet
     try:
         with CalamineWorkbook.from_path(path) as book:
-            names = book.sheet_names
-            wanted = [name for name in names if fold(name) == fold(asked or role)]
-            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted or names)
-            filled = [sheet for sheet in sheets if sheet.height]
-            worded = [sheet for sheet in filled if not any(map(_has_numbers, sheet.iter_rows()))]
-            filled = [sheet for sheet in filled if sheet not in worded] or filled
-            if len(filled) > 1 or (asked and not wanted and len(names) > 1):
-                raise InputError(f"{path} has the sheets {listed(names)}. Choose one of them with --sheet.")
-            cells = filled[0].to_python(skip_empty_area=False, preserve_errors=True) if filled else []
-            # A sheet without numbers is about the data, and may state their units.
-            about = [" ".join(map(as_text, row)).strip() for sheet in worded for row in sheet.iter_rows()]
+            names = proposal.sheets_asked_for(book.sheet_names)
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+            filled = {name: sheet for name, sheet in sheets.items() if sheet.height}
+            worded = [name for name, sheet in filled.items() if not any(map(_has_numbers, sheet.iter_rows()))]
+            chosen = proposal.choose_sheet(
+                [name for name in filled if name not in worded] or worded, book.sheet_names
+            )
+            cells = filled[chosen].to_python(skip_empty_area=False, preserve_errors=True)
+            about = [
+                " ".join(map(as_text, row)).strip() for name in worded for row in filled[name].iter_rows()
+            ]
+            name = f"{path} (sheet {chosen})" if len(book.sheet_names) > 1 else str(path)
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from error
-    name = str(path)
-    if filled and (others := [other for other in names if other != filled[0].name]):
-        name = f"{path} (sheet {filled[0].name})"
-        reading.notes.append(f"{path}: read the sheet {filled[0].name!r}, and left out {listed(others)}.")
     # A cell that holds an error, such as #DIV/0!, has it as its value.
-    rows = (SEPARATOR.join(as_text(getattr(cell, "value", cell)) for cell in row) for row in cells)
-    return replace(text_table(name, enumerate(rows, 1), reading.options), about=units.after_keywords(about))
+    rows = {
+        line: [getattr(cell, "value", cell) for cell in row]
+        for line, row in enumerate(cells, 1)
+        if any(map(as_text, row))
+    }
+    frame = pd.DataFrame([*rows.values()], dtype=object)
+    return FrameTable(name, [], [*rows], frame.shape[1], frame, about=after_keywords(about))
 
 
 def _has_numbers(row: list) -> bool:

@@ -11,7 +11,7 @@ import pytest
 from scipy.io import savemat
 
 from kbf_jax.errors import InputError
-from kbf_jax.io import delimited, limits
+from kbf_jax.io import limits, text
 from kbf_jax.io.load import load
 from kbf_jax.io.options import ReadOptions
 
@@ -281,7 +281,7 @@ def test_limits(write, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="values, and the limit"):
         read(tmp_path / "far.xlsx")
     monkeypatch.setattr(limits, "MAX_BYTES", 2000)
-    monkeypatch.setattr(delimited, "_SMALL", 10)
+    monkeypatch.setattr(text, "_SMALL", 10)
     assert_clean(read(write(gzip.compress(CLEAN.encode()), "small.csv.gz")))
     for path in [write("1.5\n" * 1000), write(gzip.compress(b"1.5\n" * 1000), "large.csv.gz")]:
         with pytest.raises(InputError, match="the limit for one file"):

@@ -4,15 +4,13 @@ An object's missing score with another is estimated from its scores with the res
 has a say in another's scores with the population, and no trace object in another's with a known set.
 """
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.scores import Scores, mean_of_two
-from kbf_jax.kernels.pairwise import distances
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.repeats import observed_means
 
@@ -25,6 +23,21 @@ _UNCHECKED = (
 _MATES_QUANTILE, _BEYOND_MATES = 0.99, 1.2
 _MOST_DONORS, _SCORES_PER_DONOR = 50, 4
 _LEAST_SINGULAR = 1e-3  # of the largest; donors that differ by less add only noise
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """A symmetric matrix over named objects, with NaN where a pair was not scored."""
+
+    name: str
+    objects: Sequence[str]
+    matrix: np.ndarray
+    notes: tuple[str, ...] = ()
+
+
+def mean_of_two(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Where one of them is NaN, the other."""
+    return np.where(np.isnan(one), other, np.where(np.isnan(other), one, one / 2 + other / 2))
 
 
 def mate_score(population: Objects, matrix: np.ndarray) -> float:
@@ -118,9 +131,9 @@ def _by_profiles(own: np.ndarray, profiles: np.ndarray, reference: Objects, usua
     own = np.where(np.isnan(own), usual, own)  # an object that stands among the reference objects too
     with_strangers = own.mean(1)
     centred = own - profiles.mean(0)
-    return np.where(
-        distances(centred, centred) > limit, np.add.outer(with_strangers, with_strangers) / 2, usual
-    )
+    lengths = (centred**2).sum(1)
+    is_apart = np.add.outer(lengths, lengths) - 2 * centred @ centred.T > limit**2
+    return np.where(is_apart, np.add.outer(with_strangers, with_strangers) / 2, usual)
 
 
 def _like_the_nearest(

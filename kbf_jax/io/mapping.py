@@ -1,0 +1,129 @@
+"""How to read one kind of file. docs/formats.md describes each field, and `mapping_file` its TOML."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Literal, TypeAlias
+
+from kbf_jax.io.names import ANY, parts_of
+from kbf_jax.io.table import Table
+
+Role: TypeAlias = Literal[
+    "measurement", "ignore", "name", "axis", "unit", "source", "session", "condition", "fragment", "object",
+    "score", "same", "first", "second",
+]  # fmt: skip
+Layout: TypeAlias = Literal["rows", "columns", "long", "values"]
+
+LABELS: dict[Role, str] = {"session": "sessions", "condition": "conditions", "fragment": "fragments"}
+"""Roles beside the source, and the fields of `Objects` that they fill."""
+NAMING = ("source", "name", "axis")
+"""The roles of the columns by whose cells a row can be called."""
+
+
+def _shown(default: Any) -> Any:
+    """A field that is found anew in each file. It is shown in comments, and neither read nor kept."""
+    return field(default_factory=default, init=False, repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column's role, and what its cells mean.
+
+    Attributes:
+        unit: as the user states it.
+        missing: numbers that stand for no value, such as a matcher's code for a failure.
+        same_value: in the role `same`, the cell that means one source.
+    """
+
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
+
+    role: Role = "measurement"
+    unit: str | None = None
+    missing: tuple[float, ...] = ()
+    same_value: str | None = None
+
+
+@dataclass
+class Mapping:
+    """A field that is None is yet to be proposed. Rows are numbered as an editor shows them.
+
+    Attributes:
+        sha256: of the file that it was written for. Without one, it is for every file.
+        columns, rows: by name, by a pattern of names, or as "column 3" and "row 7". The others are measurements.
+        stated_units: what the file itself states, by column, for the `axis` and for all `values`.
+        questions, reasons: about a field, "columns.KEY" or "rows.KEY".
+    """
+
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
+
+    sha256: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: Literal["point", "comma"] | None = None
+    header_rows: tuple[int, ...] | None = None
+    unnamed_columns: int | None = None
+    names: tuple[str, ...] | None = None
+    units_row: int | None = None
+    first_row: int | None = None
+    last_row: int | None = None
+    layout: Layout | None = None
+    axis_ends: tuple[float, float] | None = None
+    axis_unit: str | None = None
+    unit: str | None = None
+    source_pattern: str | None = None
+    file_pattern: str | None = None
+    axis_pattern: str | None = None
+    merge_labels: bool | None = None
+    columns: dict[str, Column] = field(default_factory=dict)
+    rows: dict[str, Literal["measurement", "ignore"]] = field(default_factory=dict)
+
+    file: str = _shown(str)
+    stated_units: dict[int | str, str] = _shown(dict)
+    questions: dict[str, str] = _shown(dict)
+    reasons: dict[str, str] = _shown(dict)
+
+    @classmethod
+    def of(cls, plain: dict[str, Any]) -> Mapping:
+        """From the form that `plain` gives."""
+        given = {key: {"role": c} if isinstance(c, str) else c for key, c in plain.get("columns", {}).items()}
+        columns = {key: Column(**_with_tuples(column)) for key, column in given.items()}
+        return cls(**_with_tuples(plain) | {"columns": columns, "rows": dict(plain.get("rows", {}))})
+
+    def plain(self) -> dict[str, Any]:
+        """As its TOML reads, and as records keep it."""
+        columns = {key: _filled(column) for key, column in self.columns.items()}
+        short = {key: column if len(column) > 1 else column["role"] for key, column in columns.items()}
+        return _filled(self) | {"columns": short, "rows": dict(self.rows)}
+
+    def listed_in(self, table: Table) -> dict[int, Column]:
+        """The table's columns that it lists. A number goes before a name, and a name before a pattern."""
+        by_pattern, by_name, by_number = {}, {}, {}
+        for key, column in reversed(self.columns.items()):
+            if (number := number_in(key, "column")) and number <= table.width and not table.find(key):
+                by_number[number - 1] = column
+            elif ANY in key:
+                by_pattern |= {j: column for j in range(table.width) if parts_of(table.title(j), key) == {}}
+            else:
+                by_name |= dict.fromkeys(table.find(key), column)
+        return dict(sorted((by_pattern | by_name | by_number).items()))
+
+
+def number_in(key: str, word: str) -> int | None:
+    """3 of "column 3", or 7 of "row 7"."""
+    match = re.fullmatch(rf"{word} ([0-9]{{1,9}})", key)
+    return int(match[1]) if match else None
+
+
+def _filled(record: Column | Mapping) -> dict[str, Any]:
+    values = {each.name: getattr(record, each.name) for each in fields(record) if each.init}
+    return {
+        name: value
+        for name, value in values.items()
+        if value is not None and (name, value) != ("missing", ())
+    }
+
+
+def _with_tuples(plain: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in plain.items()}
