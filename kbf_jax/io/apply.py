@@ -12,15 +12,16 @@ import pandas as pd
 
 from kbf_jax.errors import InputError
 from kbf_jax.io import units
+from kbf_jax.io.axes import is_count, is_grid
 from kbf_jax.io.cells import as_text, is_numeral, limits_or_none
 from kbf_jax.io.mapping import LABELS, Column, Mapping
-from kbf_jax.io.names import fold, is_count, is_grid, listed, parts_of
+from kbf_jax.io.names import fold, listed, parts_of
 from kbf_jax.io.part import Part
 from kbf_jax.io.reading import Reading
 from kbf_jax.io.table import Table
 from kbf_jax.io.values import numbers
-from kbf_jax.objects import numbered
 
+_SPARSEST = 4  # times its rows, a long table of features may have cells
 _OPENING_ROWS = 25  # that say how many cells a row has
 
 
@@ -37,7 +38,8 @@ def cut(cells: Table, mapping: Mapping) -> Table:
         raise InputError(
             f"{cells.name}: header_rows and units_row must hold text, and stand above first_row."
         )
-    header = [*(mapping.names or cells.header or header_of(cells, mapping))]
+    header = [*(mapping.names or cells.header or header_of(cells, mapping.header_rows, mapping.delimiter))]
+    header = [""] * (mapping.unnamed_columns or 0) + header
     sizes = Counter(len(cells.cells(i)) for i in range(start, stop)[:_OPENING_ROWS])
     width = max(len(header), max(sorted(sizes), key=sizes.__getitem__))
     for i in range(start, stop) if cells.width > width else ():
@@ -56,22 +58,16 @@ def cut(cells: Table, mapping: Mapping) -> Table:
     )
 
 
-def header_of(cells: Table, mapping: Mapping) -> list[str]:
-    """The names in the header's rows, joined. In an upper row, a name also stands over the empty cells after it."""
-    rows = [names_in(cells, cells.lines.index(line), mapping.delimiter) for line in mapping.header_rows or ()]
+def header_of(cells: Table, lines: Sequence[int] | None, delimiter: str | None) -> list[str]:
+    """The names in some rows, joined. In an upper row, a name also stands over the empty cells after it."""
+    places = [bisect_left(cells.lines, line) for line in lines or () if line <= cells.lines[-1]]
+    rows = [cells.cells(i)[: cells.extent(i)] for i in places]
+    for row in rows:  # a # makes the row a comment
+        row[:1] = [] if row[0] == "#" and delimiter == "space" else [row[0].lstrip("# ") or row[0]]
     rows[:-1] = [
         [*accumulate(row + [""] * cells.width, lambda left, name: name or left)] for row in rows[:-1]
     ]
-    names = [" ".join(" ".join(parts).split()) if parts[-1] else "" for parts in zip(*rows, strict=False)]
-    return names and [""] * (mapping.unnamed_columns or 0) + names
-
-
-def names_in(cells: Table, i: int, delimiter: str | None) -> list[str]:
-    """A row of names, without the # that makes it a comment."""
-    names = cells.cells(i)[: cells.extent(i)]
-    if names[0] == "#" and delimiter == "space":
-        return names[1:]
-    return [names[0].lstrip("# ") or names[0], *names[1:]]
+    return [" ".join(" ".join(parts).split()) if parts[-1] else "" for parts in zip(*rows, strict=False)]
 
 
 def without_ignored_rows(table: Table, mapping: Mapping, naming: Sequence[int]) -> Table:
@@ -147,7 +143,7 @@ class Mapped:
     def objects(self) -> list[Part]:
         if not self.having("measurement"):
             raise InputError(
-                f"{self.table.name} has no columns of measurements. Check --delimiter; "
+                f"{self.table.name} has no columns of measurements. It may be cut short; or check --delimiter; "
                 "a table that only names objects needs --scores."
             )
         layouts = {
@@ -217,32 +213,31 @@ class Mapped:
 
     def _long(self) -> list[Part]:
         """Rows with the same labels and names are one object. A point's second occurrence begins the next."""
-        table, axis, value = self.table, self.only("axis"), self.having("measurement")[0]
-        if axis is None or self.only("measurement") is None:
+        table, axis, value = self.table, self.only("axis"), self.only("measurement")
+        if axis is None or value is None:
             raise InputError(f"{table.name}: a long table needs a column whose role is axis.")
-        labels, point = self.labels(), numbered(table.labels(axis).astype(str))
-        keys = pd.DataFrame({**{j: table.text(j) for j in self.having("name")}, **labels}, range(len(table)))
+        labels, point = self.labels(), pd.factorize(table.labels(axis))[0]
+        keys = pd.DataFrame({j: table.text(j) for j in self.having("name")} | labels, range(len(table)))
         keys["turn"] = keys.assign(point=point).groupby([*keys, "point"]).cumcount()
-        row = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
-        firsts, points = (
-            np.unique(row, return_index=True)[1],
-            table.take(np.unique(point, return_index=True)[1].tolist()),
-        )
-        if len(firsts) * len(points) != len(table):
+        row = keys.groupby([*keys], sort=False).ngroup().to_numpy()
+        objects, points = (np.unique(each, return_index=True)[1] for each in (row, point))
+        is_spectrum, names = is_numeral(table.text(axis)[0]), table.take(points.tolist())
+        if len(objects) * len(points) > len(table) * (
+            1 if is_spectrum or not self.reading.gaps else _SPARSEST
+        ):
             raise InputError(
                 f"{table.name} is a long table, but its objects do not all have the same points in column "
-                f"{table.title(axis)!r}. Give each a row for every point, with an empty cell if it was not measured."
+                f"{table.title(axis)!r}. Give each a row for every point, with an empty cell if it has no value."
             )
-        places, down = np.lexsort((point, row)).reshape(len(firsts), -1), self._part(table, [value])
-        if self._units_of_rows(table) != np.array(self._units_of_rows(points), object)[point].tolist():
+        if self._units_of_rows(table) != np.array(self._units_of_rows(names))[point].tolist():
             raise InputError(f"{table.name} gives one feature in several units. Give each in one.")
+        down, (values, limits) = self._part(table, [value]), np.full((2, len(objects), len(points)), np.nan)
+        values[row, point] = down.values[:, 0]
+        limits[row, point] = np.nan if down.limits is None else down.limits[:, 0]
         part = Part(
-            table.name,
-            down.values[places, 0],
-            None if down.limits is None else limits_or_none(down.limits[places, 0]),
+            table.name, values, limits_or_none(limits), {role: own[objects] for role, own in labels.items()}
         )
-        part = replace(part, labels={role: column[firsts] for role, column in labels.items()})
-        return [self._on(part, points, axis, self._unit(value))]
+        return [self._on(part, names, axis, self._unit(value))]
 
     def _values(self) -> list[Part]:
         """One spectrum, row after row. The last row may be short."""

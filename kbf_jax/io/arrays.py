@@ -12,8 +12,10 @@ import pandas as pd
 
 from kbf_jax.errors import InputError
 from kbf_jax.io import limits
+from kbf_jax.io.axes import is_axis_name
 from kbf_jax.io.cells import as_text
-from kbf_jax.io.names import fold, is_axis_name
+from kbf_jax.io.names import fold
+from kbf_jax.io.propose.dialect import choose_sheet
 from kbf_jax.io.propose.proposal import Proposal
 from kbf_jax.io.table import FrameTable
 
@@ -65,9 +67,8 @@ def read_arrays(path: Path, proposal: Proposal) -> FrameTable:
             "name of the array",
         )
     else:
-        asked = proposal.sheets_asked_for([*numeric])
-        matrices = [key for key in asked if min(np.atleast_2d(numeric[key]).shape) > 1]
-        matrix = np.atleast_2d(numeric[proposal.choose_sheet(matrices or asked, [*variables])])
+        matrices = [key for key, array in numeric.items() if min(np.atleast_2d(array).shape) > 1]
+        matrix = np.atleast_2d(variables[choose_sheet([*variables], matrices or [*numeric], proposal)])
         label = source if fold(label or "") == fold(source or "source") else "source"
     fits = [
         (labels is None or len(labels) == rows) and (axis is None or len(axis) == columns)

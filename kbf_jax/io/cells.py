@@ -17,7 +17,7 @@ _THOUSANDS = {
 }
 _MISSING = frozenset({"", "na", "nan", "n/a", "#n/a", "null", "none", "-"})
 LESS_THAN = re.compile(r"(<=?|≤|＜)\s*")
-ANNOTATED = re.compile(r"[-+>~]? ?[\d.,]+ ?(%|pp[mb]|-|(±|\+/-|\().*)|\([\d.,]+\)|[>~] ?[\d.,]+")
+ANNOTATED = re.compile(r"[-+>~]? ?[\d.,]+ ?(%|pp[mb]|-|(±|\+/-|\().*)|\([\d.,]+\)|[<>~].*")
 """A number with a unit, an error or an accountant's minus sign."""
 _LIMIT = r"(l\.?[lo]?\.?o?\.?[dq]\.?|m?\.?d\.?l\.?|(the )?(detection )?limit( of detection)?|detection)"
 _WORDS = r"lod|n[./]? ?d\.?|b\.?d\.?(l\.?)?|bl[oq]?[dq]|(not? ?|non[- ]?)detect(ed)?"

@@ -43,10 +43,8 @@ class Listed(NamedTuple):
 def read_labelled(given: ComparisonsLike, options: ReadOptions, only: str | None = None) -> Listed:
     """Comparisons whose truth is known. With `only`, that column is the one score, and may be infinite."""
     with _opened(given, Reading(options)) as (table, proposal):
-        table = lists.find_roles(
-            table, proposal, _named(table, [only], "--log10-ratios names") if only else []
-        )
-        mapped = Mapped(table, proposal.mapping, proposal.reading)
+        lists.find_roles(table, proposal, _named(table, [only], "--log10-ratios names") if only else [])
+        mapped = Mapped(table := proposal.table, proposal.mapping, proposal.reading)
         same, sources = _truth(mapped)
         columns = table.find(only) if only else mapped.having("score")
         if not 0 < len(columns) <= MOST_COLUMNS:
@@ -85,9 +83,9 @@ def read_unlabelled(
         proposal.assign(range(table.width), "ignore")
         proposal.assign(columns, "score")
         proposal.reading.is_given_used = True
-        table = with_decimal_mark(table, columns, proposal)
-        proposal.finish(table)
-        mapped = Mapped(proposal.kept(table), proposal.mapping, proposal.reading)
+        proposal.table = with_decimal_mark(table, columns, proposal)
+        proposal.finish()
+        mapped = Mapped(proposal.table, proposal.mapping, proposal.reading)
         scores = mapped.without_codes(finite_scores(mapped.table, columns), columns)
     return _listed(given, mapped, columns, Comparisons(scores, tuple(wanted)))
 
@@ -126,7 +124,7 @@ def _truth(mapped: Mapped) -> tuple[np.ndarray, np.ndarray | None]:
                 f"{table.name} needs a column same, with 1 for a pair from one source and 0 otherwise."
             )
         return sources[0] == sources[1], sources
-    answers = answers_in(table, same, mapped.columns[same].same_value)
+    answers = answers_in(table, same, mapped.columns[same])
     if sources is not None and (wrong := answers != (sources[0] == sources[1])).any():
         i = int(wrong.argmax())
         raise InputError(

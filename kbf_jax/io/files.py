@@ -44,7 +44,7 @@ def proposing_for(
 ) -> AbstractContextManager[Proposal]:
     """A file is known by its checksum, and a frame by its `name`."""
     if (path := given_path(source)) is None:
-        return proposing(name or f"the {role} table", role, reading)
+        return proposing(name := name or f"the {role} table", role, reading, f"none: {name}")
     with limits.opening(path):
         return proposing(str(path), role, reading, sha256(path))
 
@@ -62,8 +62,8 @@ def read_objects(
             elif is_jcamp(content := dialect.decoded(data, proposal)):
                 parts = read_jcamp(content, proposal)
         if not parts:
-            table = find_roles(table_of(source, proposal, content), proposal, needs_sources)
-            parts = apply.Mapped(table, proposal.mapping, reading).objects()
+            find_roles(table_of(source, proposal, content), proposal, needs_sources)
+            parts = apply.Mapped(proposal.table, proposal.mapping, reading).objects()
     return parts, proposal.mapping.sha256 or ""
 
 

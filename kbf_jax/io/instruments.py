@@ -12,9 +12,9 @@ from kbf_jax.io.part import Part
 from kbf_jax.io.propose.by_products import beside_the_sample
 from kbf_jax.io.propose.proposal import Finding, Proposal
 from kbf_jax.io.table import TextTable
+from kbf_jax.io.text import EXPORT_IT
 from kbf_jax.objects import Units
 
-_EXPORT = "Export the spectrum from the instrument's software as text, such as CSV."
 _X_CHECK = "x_sequence"  # the library only warns of it, at half a step
 _ROUNDED = (
     "the positions that begin its lines are rounded or one point off, so the axis was taken from its header"
@@ -48,7 +48,7 @@ def read_instrument(
                 limits.check_shape(name, block["sweep_count"], block["sample_count"])
             findings = [each for each in file.check()["findings"] if each["severity"] != "info"]
             if faults := [each["message"] for each in findings if each["severity"] == "error"]:
-                raise InputError(f"{name} is {kind} that fails its own checks: {faults[0]}. {_EXPORT}")
+                raise InputError(f"{name} is {kind} that fails its own checks: {faults[0]}. {EXPORT_IT}")
             if not is_rounded and any(each["code"] == _X_CHECK for each in findings):
                 raise InputError(
                     f"{name} fails JCAMP-DX's X check: its lines do not begin where its first point, last point and "
@@ -59,7 +59,7 @@ def read_instrument(
             said += _doubts(file.info["assurance"])
     except openreadout.OpenReadoutError as error:
         reason = str(error).partition(" (hint")[0]
-        raise InputError(f"{name} is {kind} that cannot be read ({reason}). {_EXPORT}") from error
+        raise InputError(f"{name} is {kind} that cannot be read ({reason}). {EXPORT_IT}") from error
     for text in said:
         proposal.note(text)
     stated = units.of_spectra(proposal.mapping.axis_unit or "", proposal.mapping.unit or "")
@@ -85,29 +85,25 @@ def _chosen(file: Any, proposal: Proposal) -> list[dict[str, Any]]:
     blocks, name = file.traces, proposal.mapping.file
     spectra = [j for j, block in enumerate(blocks) if _is_spectrum(block)]
     if not spectra:
-        raise InputError(f"{name} holds no spectrum, only peak tables, interferograms or images. {_EXPORT}")
+        raise InputError(f"{name} holds no spectrum, only peak tables, interferograms or images. {EXPORT_IT}")
     table = TextTable(name, [*map(_title, blocks)], [], len(blocks), [])
-    proposal.kind = proposal.find_kind(lambda _: table.header)
+    proposal.find_kind(lambda _: table.header)
     proposal.take_stated_roles(table)
-    proposal.found_columns(
-        table, Finding([j for j in range(len(blocks)) if j not in spectra], "as no spectra", True)
-    )
+    proposal.decide(Finding([j for j in range(len(blocks)) if j not in spectra], "as no spectra", True))
     if results := [j for j in spectra if blocks[j]["extra"].get("spectrum_role") == "result"]:
         stated = [j for j in results if _units(blocks[j]).values] or results
         rivals = [j for j in stated[1:] if _units(blocks[j]).values == _units(blocks[stated[0]]).values]
-        proposal.found_columns(
-            table, Finding(rivals, f"is marked as a result, as {table.title(stated[0])!r} is")
-        )
-        proposal.found_columns(
-            table, Finding([j for j in spectra if j != stated[0]], "as other stages of the result", True)
+        proposal.decide(Finding(rivals, f"is marked as a result, as {table.title(stated[0])!r} is"))
+        proposal.decide(
+            Finding([j for j in spectra if j != stated[0]], "as other stages of the result", True)
         )
     elif len(spectra) > 1:
         values = [np.asarray(file.read_trace(blocks[j]["index"], 0))[-1] for j in spectra]
         for finding in beside_the_sample(
-            [*map(table.title, spectra)], [_units(blocks[j]).values for j in spectra], values
+            [*map(table.title, spectra)], [_units(blocks[j]).values or "other" for j in spectra], values
         ):
-            proposal.found_columns(table, finding._replace(places=[spectra[k] for k in finding.places]))
-    proposal.finish(table)
+            proposal.decide(finding, spectra)
+    proposal.finish()
     if not (
         chosen := [
             blocks[j]
@@ -140,7 +136,7 @@ def _spectra(name: str, file: Any, block: dict[str, Any], notes: list[str]) -> P
     has_axis = block["extra"]["axis"].get("irregular", False)
     if len(block["channels"]) != 1 + has_axis:
         raise InputError(
-            f"{name} has several values at each point, such as real and imaginary parts. {_EXPORT}"
+            f"{name} has several values at each point, such as real and imaginary parts. {EXPORT_IT}"
         )
     sweeps = np.array([file.read_trace(block["index"], sweep) for sweep in range(block["sweep_count"])])
     axis, values = file.trace_axis(block["index"]), sweeps[:, -1]
@@ -149,7 +145,7 @@ def _spectra(name: str, file: Any, block: dict[str, Any], notes: list[str]) -> P
         or len(np.unique(axis)) < max(len(axis), 2)
         or (has_axis and (sweeps[:, 0] != axis).any())
     ):
-        raise InputError(f"{name} has no axis with one distinct place for each value. {_EXPORT}")
+        raise InputError(f"{name} has no axis with one distinct place for each value. {EXPORT_IT}")
     whole = np.flatnonzero(np.isfinite(values).all(0))
     if len(whole) < len(axis):
         lacking = f"has no value at {len(axis) - len(whole):,} points"

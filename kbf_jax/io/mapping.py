@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Literal, TypeAlias
 
-from kbf_jax.io.names import ANY, parts_of
+from kbf_jax.io.axes import as_point
+from kbf_jax.io.names import ANY, fold, parts_of
 from kbf_jax.io.table import Table
 
 Role: TypeAlias = Literal[
@@ -97,23 +99,51 @@ class Mapping:
         short = {key: column if len(column) > 1 else column["role"] for key, column in columns.items()}
         return _filled(self) | {"columns": short, "rows": dict(self.rows)}
 
-    def listed_in(self, table: Table) -> dict[int, Column]:
-        """The table's columns that it lists. A number goes before a name, and a name before a pattern."""
+    def listed_in(self, table: Table, is_own: bool = True) -> dict[int, Column]:
+        """The table's columns that it lists. A number goes before a name, and a name before a pattern.
+
+        In a file that is not its own, a number calls only a column without a name.
+        """
         by_pattern, by_name, by_number = {}, {}, {}
         for key, column in reversed(self.columns.items()):
-            if (number := number_in(key, "column")) and number <= table.width and not table.find(key):
-                by_number[number - 1] = column
+            if 0 < (number := number_in(key, "column")) <= table.width and not table.find(key):
+                by_number |= {number - 1: column} if is_own or table.title(number - 1) == str(number) else {}
             elif ANY in key:
                 by_pattern |= {j: column for j in range(table.width) if parts_of(table.title(j), key) == {}}
             else:
                 by_name |= dict.fromkeys(table.find(key), column)
-        return dict(sorted((by_pattern | by_name | by_number).items()))
+        return by_pattern | by_name | by_number
+
+    def lacking_in(self, table: Table) -> list[str]:
+        """The names, of other columns than plain measurements, that the table does not have."""
+        keys = [key for key, column in self.columns.items() if column != Column() and ANY not in key]
+        return [key for key in keys if not (table.find(key) or number_in(key, "column"))]
+
+    def fits(self, header: Sequence[str], width: int) -> bool:
+        """Whether a table is of its kind: most of their names agree or, without any, their widths."""
+        if not (header or self.header_rows):
+            return (
+                0
+                < width
+                == (
+                    len(self.names or ())
+                    or max((number_in(key, "column") for key in self.columns), default=0)
+                )
+            )
+        # Where objects are columns, their names say nothing of the kind.
+        keys = [
+            key
+            for key, column in self.columns.items()
+            if self.layout != "columns" or column.role != "measurement"
+        ]
+        one, other = ({fold(name) for name in names if as_point(name) is None} for names in (keys, header))
+        return 2 * len(one & other) > min(len(one), len(other))
 
 
-def number_in(key: str, word: str) -> int | None:
-    """3 of "column 3", or 7 of "row 7"."""
+def number_in(key: str, word: str) -> int:
+    """3 of "column 3", or 7 of "row 7"; 0 of a name."""
     match = re.fullmatch(rf"{word} ([0-9]{{1,9}})", key)
-    return int(match[1]) if match else None
+    return int(match[1]) if match else 0
 
 
 def _filled(record: Column | Mapping) -> dict[str, Any]:

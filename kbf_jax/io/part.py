@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from kbf_jax.errors import InputError
+from kbf_jax.io.axes import as_points, is_count, is_grid
 from kbf_jax.io.mapping import LABELS
-from kbf_jax.io.names import as_points, is_count, is_grid, listed
+from kbf_jax.io.names import listed
 from kbf_jax.io.units import axis_unit
 from kbf_jax.objects import UNSTATED, Block, Objects, Units
 

@@ -50,13 +50,13 @@ def read_positions(role: str, source: Any, scores: Scores, reading: Reading) -> 
             ]
             proposal.settle("first_row", max(proposal.settle("header_rows", tuple(named[:1])) or [0]) + 1)
             table = apply.cut(table, proposal.mapping)
-        proposal.kind = proposal.find_kind(lambda _: table.header, table.width)
+        proposal.find_kind(lambda _: table.header, table.width)
         proposal.take_stated_roles(table)
         proposal.assign([0] * (table.width == 1 and not table.header), "object")
-        labels.by_their_names(table, proposal, "object", "source", *LABELS)
-        proposal.assign(proposal.undecided(table), "ignore", "as neither the object nor its source")
-        proposal.finish(table)
-        mapped = apply.Mapped(proposal.kept(table), proposal.mapping, reading)
+        labels.by_their_names(proposal, "object", "source", *LABELS)
+        proposal.assign(proposal.undecided, "ignore", "as neither the object nor its source")
+        proposal.finish()
+        mapped = apply.Mapped(proposal.table, proposal.mapping, reading)
         if (j := mapped.only("object")) is None or not len(table):
             raise InputError(f"{table.name} needs an 'object' column that names objects of {scores.name}.")
         parts = [Part(table.name, _positions(mapped.table, j, scores), labels=mapped.labels() | given)]

@@ -60,8 +60,8 @@ class Table(ABC):
         """The table with only the numbered rows."""
 
     @abstractmethod
-    def containing(self, text: str) -> Iterator[tuple[int, int, str]]:
-        """The row, column and content of each cell of text that holds it."""
+    def containing(self, text: str) -> Iterator[tuple[int, str]]:
+        """The column and content of each cell of text that holds it."""
 
     @abstractmethod
     def _parse(self, columns: Sequence[int]) -> np.ndarray: ...
@@ -148,9 +148,9 @@ class TextTable(Table):
     def take(self, rows: Sequence[int]) -> Self:
         return replace(self, rows=[self.rows[i] for i in rows], lines=[self.lines[i] for i in rows])
 
-    def containing(self, text: str) -> Iterator[tuple[int, int, str]]:
+    def containing(self, text: str) -> Iterator[tuple[int, str]]:
         for i in (i for i, row in enumerate(self.rows) if text != self.joiner and text in row):
-            yield from ((i, j, cell) for j, cell in enumerate(self.cells(i)) if text in cell)
+            yield from ((j, cell) for j, cell in enumerate(self.cells(i)) if text in cell)
 
     def _parse(self, columns: Sequence[int]) -> np.ndarray:
         rows = self.rows if self.mark == "." else (r.replace(".", "?").replace(",", ".") for r in self.rows)
@@ -205,10 +205,10 @@ class FrameTable(Table):
     def take(self, rows: Sequence[int]) -> Self:
         return replace(self, frame=self.frame.iloc[list(rows)], lines=[self.lines[i] for i in rows])
 
-    def containing(self, text: str) -> Iterator[tuple[int, int, str]]:
+    def containing(self, text: str) -> Iterator[tuple[int, str]]:
         for j in sorted(set(range(self.width)) - self.typed_columns):
-            cells = enumerate(self.frame.iloc[:, j].tolist())
-            yield from ((i, j, cell.strip()) for i, cell in cells if isinstance(cell, str) and text in cell)
+            cells = self.frame.iloc[:, j].tolist()
+            yield from ((j, cell.strip()) for cell in cells if isinstance(cell, str) and text in cell)
 
     def _parse(self, columns: Sequence[int]) -> np.ndarray:
         if self.typed_columns.issuperset(columns):

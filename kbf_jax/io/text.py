@@ -12,6 +12,7 @@ from kbf_jax.io.cells import SEPARATOR
 from kbf_jax.io.options import DELIMITERS
 from kbf_jax.io.table import TextTable
 
+EXPORT_IT = "Export the measurements from the instrument's software as text, such as CSV."
 _SMALL = 2**25
 _COMMA_BEFORE_A_SPACE = re.compile(r",(?:\s+|$)")
 

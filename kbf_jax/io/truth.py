@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.mapping import Mapping
+from kbf_jax.io.mapping import Column, Mapping
 from kbf_jax.io.names import fold, parts_of
 from kbf_jax.io.table import Table
 
@@ -23,9 +23,9 @@ def answer_of(cell: str) -> bool | None:
     )
 
 
-def answers_in(table: Table, j: int, same_value: str | None) -> np.ndarray:
+def answers_in(table: Table, j: int, column: Column) -> np.ndarray:
     """(P,) whether each pair has one source. The column may spell each answer in only one way, but for its case."""
-    cells = table.text(j)
+    cells, same_value = table.text(j), column.same_value
     answers = {
         cell: answer_of(cell) if same_value is None else fold(cell) == fold(same_value)
         for cell in dict.fromkeys(cells)

@@ -10,6 +10,7 @@ import pandas as pd
 from kbf_jax.errors import InputError
 from kbf_jax.io import limits
 from kbf_jax.io.cells import as_text, is_numeral
+from kbf_jax.io.propose.dialect import choose_sheet
 from kbf_jax.io.propose.proposal import Proposal
 from kbf_jax.io.propose.stated_units import after_keywords
 from kbf_jax.io.table import FrameTable
@@ -40,18 +41,19 @@ def read_sheet(path: Path, proposal: Proposal) -> FrameTable:
         _check_size(path)
     try:
         with CalamineWorkbook.from_path(path) as book:
-            names = proposal.sheets_asked_for(book.sheet_names)
-            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
-            filled = {name: sheet for name, sheet in sheets.items() if sheet.height}
-            worded = [name for name, sheet in filled.items() if not any(map(_has_numbers, sheet.iter_rows()))]
-            chosen = proposal.choose_sheet(
-                [name for name in filled if name not in worded] or worded, book.sheet_names
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+            }
+            filled = [name for name, sheet in sheets.items() if sheet.height]
+            worded = [name for name in filled if not any(map(_has_numbers, sheets[name].iter_rows()))]
+            chosen = choose_sheet(
+                [*sheets], [name for name in filled if name not in worded] or worded, proposal
             )
-            cells = filled[chosen].to_python(skip_empty_area=False, preserve_errors=True)
+            cells = sheets[chosen].to_python(skip_empty_area=False, preserve_errors=True)
             about = [
-                " ".join(map(as_text, row)).strip() for name in worded for row in filled[name].iter_rows()
+                " ".join(map(as_text, row)).strip() for name in worded for row in sheets[name].iter_rows()
             ]
-            name = f"{path} (sheet {chosen})" if len(book.sheet_names) > 1 else str(path)
+            name = f"{path} (sheet {chosen})" if len(sheets) > 1 else str(path)
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from error
     # A cell that holds an error, such as #DIV/0!, has it as its value.

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from kbf_jax.api.inspect import Inspection
-from kbf_jax.io.names import as_point
+from kbf_jax.io.axes import as_point
 from kbf_jax.objects import Objects
 from kbf_jax.report.figures import PALETTE, embed, legend, panels
 from kbf_jax.report.plot_data import MOST_FEATURES, Picture

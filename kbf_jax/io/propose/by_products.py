@@ -7,102 +7,73 @@ from itertools import permutations
 
 import numpy as np
 
-from kbf_jax.io.names import as_points, fold
+from kbf_jax.io.names import fold
+from kbf_jax.io.propose import vocabulary
 from kbf_jax.io.propose.proposal import Finding
 from kbf_jax.io.units import ABSORBANCE, PERCENT, REFLECTANCE, TRANSMITTANCE, quantity
 from kbf_jax.objects import Objects
 
-_ERROR = re.compile(
-    r"(?i)(?<![a-z0-9])(?:(int|prop)?\d? ?(s\.?d|(?-i:SE|se)|sem|sigma|σ)|\d(s|-sigma|-σ)|r?std?(\.? ?(dev|err))?|"
-    r"[er]sd|(standard|std\.?) deviation|stabw|standardabweichung|precision|cv|ci|err(or)?|fehler|unc(ert(ainty)?)?|"
-    r"(?-i:u|^[Us](?=\([A-Z][a-z]?\d*\)))|lo[dq]|lld|(?<!/)m?dl|(det(ection|\.) ?)?limit)(?![a-z])|±|\+/-|\+-"
-)
-_OF_NO_FEATURE = re.compile(
-    r"(?i)\d ?s[de]|lo[dq]|lld|±|\+"
-)  # while an sd or an error may describe the object
-_ELEMENTS = ("se", "u")  # as well as a standard error and an uncertainty
 _JOIN = re.compile(r"_|(?<=[a-z0-9])(?=[A-Z][A-Za-z])|(?=Err)")  # of the words in Sr_2SE and FeError
 _UNITS = re.compile(r"(?i)\b(pp[mbt]|wt|[mµμun]?g|kg|cps|conc|mean|avg|value)\b|\W")
-_SMALL = 0.1  # of its value, an error is usually at most
-_WIDEST = 2  # times the scatter of a source's repeats, a measurement's standard deviation is at most
-_BACKGROUND = re.compile(r"(?<![a-z])(?<!for )(dark|background|bk?g|baseline|blank|phase)(?![a-z])")
-_STAGE = re.compile(r"(?<![a-z])(ref(erence)?|white|raw|sample|signal)(?![a-z])")
-_CORRECTED = re.compile(r"corrected|subtracted|processed|\bratio\b")
+_ELEMENTS = ("se", "u")  # as well as a standard error and an uncertainty
+_SMALL, _LARGEST = 0.1, 0.5  # of its value: an error at most, and one whose name can mean nothing else
+_WIDEST = 2  # times the usual difference of a source's repeats, a measurement's standard deviation is at most
 _UNLIKE = 10  # times, in level or in range, a background differs from the sample's spectrum
 _ROUNDING = 0.01  # of its transmittance: two forms of one measurement differ by less at most points
 
 
-def errors_among(
-    names: Sequence[str], values: np.ndarray, sources: np.ndarray | None = None
-) -> Iterator[Finding]:
-    """Such as Sr88_2SE beside Sr88, and a bare ± after each value. `values` has a column for each name."""
-    families = {} if as_points(names) is not None else _families(names)
-    measured = len(names) - sum(map(len, families.values()))
-    for mark, pairs in families.items():
-        errors, own = np.array(pairs).T
-        size, level = (_medians(np.abs(values[:, columns])) for columns in (errors, own))
+def errors_among(names: Sequence[str], objects: Objects) -> Iterator[Finding]:
+    """Such as Sr88_2SE beside Sr88, and a bare ± after each value.
+
+    The values confirm it if they are small. A deviation may also describe the object, as a voice's F0_sd does. So
+    most features must have one, and it must be no larger than their repeatability.
+    """
+    families = _errors_by_their_mark(names)
+    pairs = np.array([pair for family in families.values() for pair in family], int).reshape(-1, 2)
+    is_general = 2 * len({*pairs[:, 1]}) > len(names) - len(pairs)
+    for mark, family in families.items():
+        errors, own = (objects.values[:, columns] for columns in np.transpose(family))
+        size, (first, second) = _medians(errors), objects.neighbours
+        places = [k for k, _ in family]
+        is_plain = vocabulary.OF_NO_OBJECT.search(mark) or (is_general and may_be_errors([names[places[0]]]))
         is_small = (
-            np.nanmedian(np.append(size / np.where(level > 0, level, np.nan), [] if level.any() else 1))
-            <= _SMALL
+            np.mean(size > (_LARGEST if is_plain else _SMALL) * _medians(own)) < 0.5
+            and not (errors < 0).any()
         )
-        is_small = (is_small or np.isnan(size).all()) and not (values[:, errors] < 0).any()
-        is_general = 2 * len(pairs) > measured
-        if not mark.startswith("+") and mark.endswith("?"):
-            if is_small and is_general and len(pairs) > 1:
-                yield Finding(
-                    errors.tolist(),
-                    "may hold errors or limits: each is small, and repeats its neighbour's name",
-                )
-        elif is_small and (
-            _OF_NO_FEATURE.search(mark) or (is_general and _is_repeatability(size, values[:, own], sources))
-        ):
-            yield Finding(errors.tolist(), "as errors or limits of the values beside them", is_certain=True)
-            if (
-                len(pairs) > 1
-                and is_general
-                and (
-                    others := {*range(len(names))}
-                    - {k for each in families.values() for pair in each for k in pair}
-                )
-            ):
-                yield Finding(
-                    sorted(others), "has no error beside it, as the measurements have, so it may be a setting"
-                )
+        is_repeatability = len(first) and np.mean(size > _WIDEST * _medians(own[first] - own[second])) <= 0.5
+        if is_small and (is_plain or (is_general and is_repeatability)):
+            yield Finding(places, "as errors or limits of the values beside them", is_certain=True)
         else:
+            is_likely = is_plain or (is_general and len(family) > 1 and not re.search("sd|std|dev|cv", mark))
             text = "is named like an error or a limit, but its values do not confirm that"
-            yield Finding(errors.tolist(), text, role="ignore" if is_general else "measurement")
+            yield Finding(places, text, role="ignore" if is_likely else "measurement")
+    if is_general and len({*pairs[:, 1]}) > 1:
+        others = sorted({*range(len(names))} - {*pairs.ravel().tolist()})
+        yield Finding(others, "has no error beside it, as the measurements have, so it may be a setting")
 
 
-def _families(names: Sequence[str]) -> dict[str, list[tuple[int, int]]]:
-    """By their mark, the places of the errors and of their values. An addition that is not known ends in ?."""
+def _errors_by_their_mark(names: Sequence[str]) -> dict[str, list[tuple[int, int]]]:
+    """The places of the errors, each with that of its value."""
     words = [_JOIN.sub(" ", name) for name in names]
-    marks = {k: mark for k, name in enumerate(words) if (mark := _ERROR.search(name))}
-    stems = {_stem(name): k for k, name in enumerate(words) if k not in marks}
-    families, previous = defaultdict(list), None
-    for k, mark in ((k, marks.get(k)) for k in range(len(names))):
-        if mark is None:
-            if (
-                previous is not None
-                and names[previous] in names[k]
-                and len(names[k]) > len(names[previous])
-                and not (addition := names[k].replace(names[previous], "", 1)).isdigit()
-            ):
-                families[f"{addition}?"].append((k, previous))
-            else:
-                previous = k
-            continue
+    marks = {k: mark for k, name in enumerate(words) if (mark := vocabulary.ERROR.search(name))}
+    stems = {_stem(name): k for k, name in enumerate(words) if marks and k not in marks}
+    families = defaultdict(list)
+    for k, mark in marks.items():
         stem = _stem(words[k][: mark.start()]) or _stem(words[k][mark.end() :])
         may_be_an_element = mark[0].lower() in _ELEMENTS and names.count(names[k]) == 1
         follows_most = not stem and not may_be_an_element and 2 * len(marks) > len(stems)
-        own = stems.get(stem or "\0", previous if follows_most or _OF_NO_FEATURE.search(mark[0]) else None)
+        previous = next((j for j in reversed(range(k)) if j not in marks), None)
+        own = stems.get(
+            stem or "?", previous if follows_most or vocabulary.OF_NO_OBJECT.search(mark[0]) else None
+        )
         if own is not None:
             families[fold(mark[0])].append((k, own))
     return families
 
 
 def may_be_errors(names: Sequence[str]) -> list[str]:
-    """Names such as SD, which have no value to belong to."""
-    return [name for name in names if _ERROR.fullmatch(name) and name.lower() not in _ELEMENTS]
+    """Names such as SD, which do not say of what."""
+    return [name for name in names if vocabulary.ERROR.fullmatch(name) and name.lower() not in _ELEMENTS]
 
 
 def _stem(name: str) -> str:
@@ -110,15 +81,8 @@ def _stem(name: str) -> str:
 
 
 def _medians(values: np.ndarray) -> np.ndarray:
-    return np.ma.filled(np.ma.median(np.ma.masked_invalid(values), axis=0), np.nan)
-
-
-def _is_repeatability(size: np.ndarray, values: np.ndarray, sources: np.ndarray | None) -> bool:
-    """Whether deviations are no larger than the differences between repeats, as a measurement's own would be."""
-    first, second = Objects(values, np.zeros(len(values)) if sources is None else sources).neighbours
-    return (
-        len(first) > 0 and np.mean(size <= _WIDEST * _medians(np.abs(values[first] - values[second]))) >= 0.5
-    )
+    """Of each column's sizes."""
+    return np.ma.filled(np.ma.median(np.ma.masked_invalid(np.abs(values)), axis=0), np.nan)
 
 
 def beside_the_sample(
@@ -126,47 +90,41 @@ def beside_the_sample(
 ) -> Iterator[Finding]:
     """A file's backgrounds, raw signals and further forms of its result.
 
-    An examiner's reference is a sample. It is in doubt only beside a background or a corrected result.
+    An examiner's reference is a sample. It is in doubt only beside a background or a result.
     """
-    every, folded = range(len(names)), [fold(name) for name in names]
+    folded, every = [fold(name) for name in names], range(len(names))
     results = [
         k
-        for k in every
-        if str(quantities[k]).removeprefix(PERCENT) in (ABSORBANCE, TRANSMITTANCE, REFLECTANCE)
+        for k, each in enumerate(quantities)
+        if str(each).removeprefix(PERCENT) in (ABSORBANCE, TRANSMITTANCE, REFLECTANCE)
     ]
-    suspects = {k for k in every if _BACKGROUND.search(folded[k]) and not _CORRECTED.search(folded[k])}
-    finals = {k for k in every if k not in suspects and (k in results or _CORRECTED.search(folded[k]))}
-    if finals:
-        suspects |= {k for k in every if k not in finals and (suspects or _STAGE.search(folded[k]))}
-    elif suspects:
-        suspects |= {k for k in every if re.search(r"\bref", folded[k])}
-    if not (sample := [k for k in every if k not in suspects]):
+    corrected = [k for k in every if vocabulary.CORRECTED.search(folded[k])]
+    backgrounds = [k for k in every if vocabulary.BACKGROUND.search(folded[k]) and k not in corrected]
+    if finals := [k for k in results + corrected if k not in backgrounds]:
+        stages = [
+            k
+            for k in every
+            if backgrounds or vocabulary.STAGE.search(folded[k]) or (quantities and quantities[k])
+        ]
+    else:
+        stages = [k for k in every if backgrounds and re.search(r"\bref", folded[k])]
+    suspects = sorted({*backgrounds, *stages} - {*finals})
+    if (first := next(iter(finals or [k for k in every if k not in suspects]), None)) is None:
         return
-    first = next((k for k in sample if k in results), sample[0])
-    forms = [k for k in sample if k in results and quantities[k] != quantities[first]]
+    forms = [k for k in results if k not in suspects and quantities[k] != quantities[first]]
     yield Finding(
         [k for k in forms if _is_converted(spectra[k], spectra[first])],
         "as other forms of the spectrum",
         True,
     )
     yield Finding(
-        [k for k in forms if not _names_differ(names[k], names[first])],
-        "may be another form of the first spectrum, but its values do not confirm that",
+        [k for k in suspects if _is_unlike(spectra[k], spectra[first])], "as backgrounds or raw signals", True
     )
-    unlike = [
-        k
-        for k in sorted(suspects)
-        if _is_unlike(spectra[k], spectra[first]) or (quantities[k] == "counts" and first in results)
-    ]
-    yield Finding(unlike, "as backgrounds or raw signals", is_certain=True)
-    text = "is named like a background or a raw signal, but its values are like the sample's"
-    is_colour = {
-        k
-        for k in suspects
-        if not finals and "dark" in folded[k] and folded[k] != "dark" and not any(map(_STAGE.search, folded))
-    }
-    yield Finding(sorted(suspects - is_colour), text)
-    yield Finding(sorted(is_colour), text, role="measurement")
+    suspects += [k for k in forms if not _names_differ(names[k], names[first])]
+    is_alone = not finals and not any(re.search("sample|signal|ref|raw", name) for name in folded)
+    colours = [k for k in suspects if (is_alone or k in results) and "dark" in folded[k] != "dark"]
+    text = "is named like a background or another form of the spectrum, but its values do not confirm that"
+    yield from (Finding(colours, text, role="measurement"), Finding(suspects, text))
 
 
 def _is_unlike(one: np.ndarray, other: np.ndarray) -> bool:

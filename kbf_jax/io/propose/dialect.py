@@ -1,32 +1,45 @@
-"""A file's encoding, its delimiter and its decimal mark."""
+"""A file's sheet, its encoding, its delimiter and its decimal mark."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import TypeVar
 
 from kbf_jax.errors import InputError
 from kbf_jax.io import text
+from kbf_jax.io.axes import in_order
 from kbf_jax.io.cells import LESS_THAN, OTHER_MARK, is_numeral, proves
+from kbf_jax.io.names import fold, listed
 from kbf_jax.io.options import DELIMITERS
 from kbf_jax.io.propose.proposal import Proposal
-from kbf_jax.io.propose.sequences import in_order
 from kbf_jax.io.table import Table
 
-T = TypeVar("T", bound=Table)
-
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp932", "gb18030", "cp949")  # in which Excel saves CSV
+_CODE_PAGES = ("cp1250", "cp1251", "cp932", "gb18030", "cp949", "cp1252")  # in which Excel saves CSV
 _MARKS = {".": "point", ",": "comma"}
 _LOOK = 2000  # lines, and characters of each, in which to look for the delimiter
 _MOST_CELLS = 5000  # in which to look for a decimal mark
 _LEAST_NUMERIC = 100  # characters in lines of numbers, which are then more than a setting
 _ONLY_NUMBERS = re.compile(r"\W*\d[\d.eE+-]*[,;|\s]+[-+.]?\d[\d.,;|\seE+-]*")
 _SPACED_NUMBERS = re.compile(r"(\s*[-+]?\d+(,\d+)?([eE][-+]?\d+)?(\s++|$)){2,}")
-_WHOLE_NUMBERS = re.compile(r"\s*[-+]?\d+,\d[\d,\seE+-]*")
 _DECIMAL_COMMAS = re.compile(r"(\s*[-+]?\d+,\d+([eE][-+]?\d+)?,?(\s++|$))+")
+_WHOLE_NUMBERS, _LEADING_ZERO = re.compile(r"[-\d]+(,[-\d]+){2,}"), re.compile(r",0\d")
 _EXCEL_HINT = re.compile(r'"?sep=([,;|\t])"?\s*$', re.IGNORECASE)
+
+
+def choose_sheet(names: Sequence[str], with_numbers: Sequence[str], proposal: Proposal) -> str:
+    """Of a workbook, or among arrays: the one that is stated, or named after the table's role, or has numbers."""
+    mapping, earlier = proposal.mapping, [kind.sheet for kind in proposal.reading.kinds]
+    wanted = [name for name in names if fold(name) == fold(mapping.sheet or proposal.role)]
+    if not (wanted or with_numbers) or (mapping.sheet and not wanted and len(names) > 1):
+        raise InputError(f"{mapping.file} has no such table of numbers. Its --sheet may be {listed(names)}.")
+    candidates = wanted or [name for name in with_numbers if name in earlier] or with_numbers
+    mapping.sheet = candidates[0]
+    if len(candidates) > 1:
+        mapping.questions["sheet"] = f"{listed(candidates)} all hold numbers. Which is to be read (--sheet)?"
+    if others := [name for name in names if name != candidates[0]]:
+        proposal.note(f"read the sheet {candidates[0]!r}, and left out {listed(others)}.")
+    return candidates[0]
 
 
 def decoded(data: bytes, proposal: Proposal) -> str:
@@ -34,45 +47,59 @@ def decoded(data: bytes, proposal: Proposal) -> str:
     import chardet
 
     name, data = proposal.mapping.file, data.removesuffix(b"\x1a")
-    if not data:
-        raise InputError(f"{name} is empty.")
-    if stated := proposal.mapping.encoding:
-        return text.decode(name, data, stated)
-    chosen = [kind.encoding for kind in proposal.reading.kinds if kind.encoding not in (None, *_UNICODE)]
-    among = [*_UNICODE, *filter(None, chosen or _CODE_PAGES)]
+    if proposal.mapping.encoding:
+        return text.decode(name, data, proposal.mapping.encoding)
+    pages = [kind.encoding for kind in proposal.reading.kinds if kind.encoding not in (None, *_UNICODE)]
+    among = [*_UNICODE, *filter(None, pages or _CODE_PAGES)]
     encoding = chardet.detect(
-        data, max_bytes=len(data), compat_names=False, include_encodings=among, no_match_encoding=among[-1]
+        data,
+        max_bytes=len(data) + 1,
+        compat_names=False,
+        include_encodings=among,
+        no_match_encoding=among[-1],
     )["encoding"]
     if encoding is None:
-        raise InputError(
-            f"{name} is a binary file, in no format that can be read. If an instrument wrote it, export the "
-            "measurements from its software as text, such as CSV."
-        )
-    content = text.decode(
-        name, data, proposal.settle("encoding", "utf-8" if encoding == "ascii" else encoding)
-    )
-    if encoding not in _UNICODE and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", content[: _LOOK**2])):
+        raise InputError(f"{name} is a binary file in no format that can be read. {text.EXPORT_IT}")
+    content = text.decode(name, data, proposal.settle("encoding", encoding.replace("ascii", "utf-8")))
+    if encoding not in _UNICODE and (word := re.search(r"[^\0-\x7f]\w{0,20}", content)):
+        shown = re.split(r"\W", content[: word.start()][-20:])[-1] + word[0]
         proposal.note(
-            f"its text was read as {encoding}, which gives {word[0]!r}. If that is wrong, give --encoding."
+            f"its text was read as {encoding}, which gives {shown!r}. If that is wrong, give --encoding."
         )
     return content
 
 
 def delimiter_of(lines: Sequence[str], proposal: Proposal) -> str:
-    if proposal.mapping.delimiter:
-        return proposal.mapping.delimiter
-    head, question = [line[:_LOOK] for line in lines[:_LOOK] if line.strip()], ""
-    if hint := _EXCEL_HINT.match(lines[0]):
-        found = hint[1]
-    elif (found := _commonest(head)) == "," and proposal.mapping.decimal != "point":
-        found, question = _beside_decimal_commas(head, proposal.mapping.decimal == "comma")
-    names = {mark: name for name, mark in DELIMITERS.items()}
+    head, decimal = [line[:_LOOK] for line in lines[:_LOOK] if line.strip()], proposal.mapping.decimal
+    found = hint[1] if (hint := _EXCEL_HINT.match(lines[0])) else _commonest(head)
+    name = next(name for name, mark in DELIMITERS.items() if mark == found)
     if (
-        question
-        and len(answers := {kind.delimiter for kind in proposal.reading.kinds if kind.header_rows == ()}) == 1
+        found == ","
+        and decimal is None
+        and all(map(_WHOLE_NUMBERS.fullmatch, head))
+        and any(map(_LEADING_ZERO.search, head))
     ):
-        return proposal.settle("delimiter", answers.pop() or names[found])
-    return proposal.settle("delimiter", names[found], question)
+        question = (
+            "its commas may mark decimals as well as separate cells. If they do both, export it with tabs."
+        )
+        return proposal.settle("delimiter", name, question)
+    rows = [line for line in head if _DECIMAL_COMMAS.fullmatch(line)]  # such as 1,518: one number, or two
+    if found != "," or hint or decimal == "point" or 2 * len(rows) <= len(head):
+        return proposal.settle("delimiter", name)
+    above, starts = head[: head.index(rows[0])][-1:], [row.partition(",")[0] for row in rows]
+    is_one_column, has_leading_zeros = len(rows[0].split()) == 1, any(map(_LEADING_ZERO.search, rows))
+    has_header = any(line.count(",") >= rows[0].count(",") and line[0] != "#" for line in above)
+    if decimal is None and (has_header or (is_one_column and in_order(starts) is not None)):
+        return proposal.settle("delimiter", name)
+    if decimal == "comma" or has_leading_zeros or not is_one_column:
+        return proposal.settle("delimiter", "comma-space")
+    if not above and not len({*starts}) == 1 < len(rows):
+        return proposal.settle("delimiter", name)
+    proposal.find_kind(lambda _: [], 1) or proposal.find_kind(lambda _: [], 2)
+    question = (
+        f"the comma in {rows[0].strip()!r} may mark decimals or separate cells. Is it comma-space, or comma?"
+    )
+    return proposal.settle("delimiter", "comma-space", f"{question} (--decimal comma or --delimiter comma)")
 
 
 def _commonest(head: list[str]) -> str:
@@ -97,51 +124,29 @@ def _commonest(head: list[str]) -> str:
     return found[0] if found else " " if later and spaced else ","
 
 
-def _beside_decimal_commas(head: list[str], are_stated: bool) -> tuple[str, str]:
-    """The delimiter of rows such as 1,518, which may be one number or two whole ones; and any question."""
-    rows = [line for line in head if _WHOLE_NUMBERS.fullmatch(line)]
-    if 2 * len(rows) <= len(head):
-        return ",", ""
-    above, starts = head[: head.index(rows[0])][-1:], [row.partition(",")[0] for row in rows]
-    is_one_column, may_be_decimals = len(rows[0].split()) == 1, all(map(_DECIMAL_COMMAS.fullmatch, rows))
-    has_header = above and above[0].count(",") >= rows[0].count(",") and not above[0].startswith("#")
-    if not are_stated and (has_header or (is_one_column and in_order(starts) is not None)):
-        return ",", ""
-    has_leading_zeros = any(re.search(r",0\d", row) for row in rows)  # as no whole number has
-    if may_be_decimals and (has_leading_zeros or not is_one_column or are_stated):
-        return ", ", ""
-    if has_leading_zeros or (may_be_decimals and (above or (len(rows) > 1 and len(set(starts)) == 1))):
-        return ", " if may_be_decimals else ",", (
-            f"the commas in {rows[0].strip()[:60]!r} may mark decimals or separate cells. If they all mark decimals, "
-            "the delimiter is comma-space (--decimal comma); if they all separate, comma; if both, export it with tabs."
-        )
-    return ",", ""
-
-
-def with_decimal_mark(table: T, columns: Sequence[int], proposal: Proposal) -> T:
-    """The table, with the mark that the numbers in those columns prove. A stated mark is obeyed."""
+def with_decimal_mark(table: Table, columns: Sequence[int], proposal: Proposal) -> Table:
+    """The table, with the mark that is stated, or that the numbers in those columns prove."""
     mapping, wanted = proposal.mapping, set(columns)
-    written = {}
-    for mark in _MARKS if mapping.decimal is None else [","]:
-        cells = (
-            (i, j, LESS_THAN.sub("", cell)) for i, j, cell in islice(table.containing(mark), _MOST_CELLS)
-        )
-        written[mark] = [(i, j, cell) for i, j, cell in cells if j in wanted and is_numeral(cell)]
-        if mapping.delimiter == "comma" and next(table.containing(","), None) is None:
-            return table  # no comma can be in a number, whatever is stated for the other files
+    if mapping.delimiter == "comma" and next(table.containing(","), None) is None:
+        return table  # no comma is left to be a mark, whatever is stated for the run's other files
+
+    def numerals_with(mark: str) -> list[str]:
+        cells = [cell for j, cell in islice(table.containing(mark), _MOST_CELLS) if j in wanted]
+        return [*filter(is_numeral, (LESS_THAN.sub("", cell) for cell in cells))]
+
     usual = "," if mapping.delimiter in ("semicolon", "comma-space") else "."
-    unusual = written.get(OTHER_MARK[usual], [])
-    proved = [mark for mark in written if any(proves(cell, mark) for *_, cell in written[mark])]
-    if proved:
+    written = {mark: numerals_with(mark) for mark in _MARKS}
+    unusual = written[OTHER_MARK[usual]]
+    if proved := [mark for mark in _MARKS if any(proves(cell, mark) for cell in written[mark])]:
         proposal.settle("decimal", _MARKS[max(proved, key=lambda mark: len(written[mark]))])
     elif usual == "," and len(unusual) >= min(len(table) * len(wanted), _MOST_CELLS / 2):
         proposal.settle("decimal", "point")  # three decimals throughout
-    elif unusual or (written[","] and usual == "."):
-        i, j, cell = unusual[0]
-        place = table.where(i, j).removeprefix(f"{table.name}, ")
-        question = f"{place}: the mark in {cell!r} may be of decimals or of thousands. Is the --decimal mark point or comma?"
-        proposal.settle("decimal", _MARKS[usual], question)
-    elif written.get(usual):
-        kind = proposal.kind if proposal.kind and proposal.kind.delimiter == mapping.delimiter else mapping
-        proposal.settle("decimal", kind.decimal or _MARKS[usual])
+    elif unusual or written[usual]:
+        if proposal.kind and proposal.kind.delimiter == mapping.delimiter:
+            proposal.settle("decimal", proposal.kind.decimal)
+        if mapping.decimal is None and unusual:
+            mapping.questions["decimal"] = (
+                f"the mark in {unusual[0]!r} may be of decimals or of thousands. Is the --decimal mark a point or a comma?"
+            )
+        proposal.settle("decimal", _MARKS[usual])
     return replace(table, mark=",") if mapping.decimal == "comma" else table

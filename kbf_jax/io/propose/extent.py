@@ -3,24 +3,24 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import groupby
 
 import numpy as np
 
+from kbf_jax.io.axes import HEAD, SHORTEST_SPECTRUM, in_order
 from kbf_jax.io.cells import is_numeral, is_value, is_word
 from kbf_jax.io.names import fold
-from kbf_jax.io.propose.sequences import HEAD, in_order
 from kbf_jax.io.table import Table
 
-_SAMPLE, _COLUMNS = 200, 40  # the rows, and the cells of each, that show the table's shape
-_MOST_OUTSIDE = 2000  # rows around the table, in which others are looked for
+_SAMPLE, _COLUMNS = 100, 40  # the rows, and the cells of each, that show the table's shape
+_MOST_UNNAMED = 3  # columns before the spectra of a map
+_MOST_OUTSIDE = 2000  # rows on each side of the table, in which others are looked for
 _FIRST_OF_A_NUMBER = frozenset("0123456789-+.")
 
 
 @dataclass(frozen=True)
 class Shape:
-    """That of a usual row of data: its number of cells, and the columns in which it has numbers."""
+    """That of a usual row of data: its number of cells, and the first columns in which it has numbers."""
 
     cells: Table
     size: int
@@ -29,103 +29,91 @@ class Shape:
     @classmethod
     def of(cls, cells: Table, rows: range) -> "Shape":
         """Rows count by their numbers, so that a long list of settings cannot outvote a short spectrum."""
-        sample = [cells.cells(i) for i in rows[:: len(rows) * max(cells.width // _SAMPLE, 1) // _SAMPLE + 1]]
-        sizes, numeric, words = Counter[int](), Counter[tuple[int, int]](), Counter[tuple[int, int]]()
-        for row in sample:
-            values = [j for j, cell in enumerate(row[:_COLUMNS]) if is_value(cell)]
-            weight = round(100 * len(values) ** 4 / max(sum(map(bool, row[:_COLUMNS])), 1) ** 2)
+        sizes, votes = Counter[int](), Counter[tuple[int, int]]()
+        for row in map(
+            cells.cells,
+            rows[:: len(rows) * (cells.width // _SAMPLE + 1) // _SAMPLE + 1] if len(rows) > HEAD else rows,
+        ):
+            kinds = [is_value(cell) - is_word(cell) for cell in row[:_COLUMNS]]
+            weight = 100 * kinds.count(1) ** 4 // max(len(kinds) - kinds.count(0), 1) ** 2
             sizes[len(row)] += weight + 1
-            numeric.update({(len(row), j): weight for j in values})
-            words.update({(len(row), j): weight for j, cell in enumerate(row[:_COLUMNS]) if is_word(cell)})
+            votes.update({(len(row), j): kind * weight for j, kind in enumerate(kinds)})
         size = max(sizes, key=sizes.__getitem__)
-        return cls(cells, size, [j for j in range(min(size, _COLUMNS)) if numeric[size, j] > words[size, j]])
+        return cls(cells, size, [j for j in range(_COLUMNS) if votes[size, j] > 0])
 
-    def count(self, i: int) -> tuple[int, int]:
-        """A row's values and words, in the columns of numbers."""
+    def _values_and_words(self, i: int) -> tuple[int, int]:
         row = self.cells.row(i)
         return sum(is_value(row[j]) for j in self.numeric), sum(is_word(row[j]) for j in self.numeric)
 
     def is_data(self, i: int) -> bool:
-        values, words = self.count(i)
+        values, words = self._values_and_words(i)
         return values > words
 
     def is_names(self, i: int) -> bool:
-        values, words = self.count(i)
-        return words > 2 * values and 2 * words >= len(self.numeric)
+        values, words = self._values_and_words(i)
+        return words > 2 * values
 
     def is_full(self, i: int) -> bool:
-        return len(self.cells.cells(i)) > self.numeric[-1]
+        """Whether a row reaches the last column of numbers. A header may lack the names of the first few."""
+        unnamed = _MOST_UNNAMED if self.size > SHORTEST_SPECTRUM else self.size > 2 and self.is_names(i)
+        return len(self.cells.cells(i)) + unnamed > self.numeric[-1]
 
     def follows(self, i: int) -> bool:
         """Whether a row stands directly under the one before."""
         return 0 < i < len(self.cells) and self.cells.lines[i] == self.cells.lines[i - 1] + 1
 
-    def begins_with_an_axis(self, rows: range) -> bool:
-        return in_order(
-            [self.cells.cells(i)[self.numeric[0]] for i in rows[:HEAD] if self.is_full(i)]
-        ) is not None and not any(self.cells.row(rows[-1])[: self.numeric[0]])
-
-    @cached_property
-    def _runs(self) -> list[range]:
-        probe = self.cells.text(self.numeric[0])
-        is_data = np.array([cell[:1] in _FIRST_OF_A_NUMBER and cell[-1].isdigit() for cell in probe])
-        is_data[~is_data] = [*map(self.is_data, np.flatnonzero(~is_data).tolist())]
-        edges = np.flatnonzero(np.diff(is_data, prepend=False, append=False)).reshape(-1, 2).tolist()
-        runs = []
-        for start, stop in edges:  # a setting may begin with a number too
-            first = next((i for i in range(start, stop) if self.is_full(i) and self.is_data(i)), stop)
-            runs += [range(first, stop)] * (first < stop)
-        return runs
+    def is_spectrum(self, rows: range) -> bool:
+        """Whether the first cells of the rows run in order."""
+        return in_order([next(filter(None, self.cells.cells(i)), "") for i in rows[:HEAD]]) is not None
 
     def tables(self, start: int) -> list[range]:
         """From a row on. Rows of data are one table unless a header parts them; a faulty row does not."""
+        probe = self.cells.text(self.numeric[0])
+        is_data = np.array([cell[:1] in _FIRST_OF_A_NUMBER and cell[-1].isdigit() for cell in probe])
+        is_data[~is_data] = [*map(self.is_data, np.flatnonzero(~is_data).tolist())]
+        is_data[:start] = False
         tables: list[range] = []
-        for run in (range(max(run.start, start), run.stop) for run in self._runs if run.stop > start):
-            if tables and not self._parts(tables[-1], run.start):
-                run = range(tables.pop().start, run.stop)
-            tables.append(run)
+        for first, stop in (
+            np.flatnonzero(np.diff(is_data, prepend=False, append=False)).reshape(-1, 2).tolist()
+        ):
+            if tables and not self._are_parted(tables[-1], first):
+                tables.append(range(tables.pop().start, stop))
+            elif rows := range(
+                next((i for i in range(first, stop) if self.is_full(i) and self.is_data(i)), stop), stop
+            ):
+                tables.append(rows)  # without the settings that begin with a number
         return [self._with_its_last_rows(rows) for rows in tables]
 
-    def _parts(self, above: range, below: int) -> bool:
-        gap = range(above.stop, below)
-        if (
-            len(gap) == 1
-            and self.follows(gap[0])
-            and self.follows(above.start)
-            and self.is_names(above.start - 1)
-        ):
-            return "source" in {*map(fold, self.cells.cells(gap[0]))} - {
-                *map(fold, self.cells.cells(above.start - 1))
-            }
+    def _are_parted(self, above: range, below: int) -> bool:
+        gap, header = range(above.stop, below), above.start - 1
+        if len(gap) == 1 and self.follows(gap[0]) and self.follows(above.start) and self.is_names(header):
+            return "source" in {*map(fold, self.cells.cells(gap[0]))} - {*map(fold, self.cells.cells(header))}
         return any(map(self.is_names, gap))
 
     def _with_its_last_rows(self, rows: range) -> range:
-        """A full row directly below belongs to the table, whatever it holds."""
+        """A full row directly below belongs to the table, whatever it holds, unless it is a comment or a header."""
         stop = rows.stop
-        while (
-            self.follows(stop)
-            and self.is_full(stop)
-            and self.cells.extent(stop) > 1
-            and not self.cells.line(stop).startswith("#")
-        ):
-            if self.is_names(stop) and len(self.numeric) > 1:
+        while self.follows(stop) and self.is_full(stop):
+            if self.cells.line(stop)[0] in "#>[" or (self.is_names(stop) and len(self.numeric) > 1):
                 break
             stop += 1
         return range(rows.start, stop)
 
     def other_tables(self, chosen: range) -> list[range]:
-        """Runs of numbers of any shape. Settings are fewer, and a list of peaks is titled so."""
-        cells, least = self.cells, 3 if self.begins_with_an_axis(chosen) else 2
+        """Runs of numbers of any shape. A spectrum's settings are fewer, and its list of peaks is titled so."""
+        cells, least, found = self.cells, 3 if self.is_spectrum(chosen) else 2, []
 
         def width_of_data(i: int) -> int:
-            row = cells.cells(i)[: cells.extent(i)]
-            return len(row) * (2 * sum(map(is_numeral, row[:_COLUMNS])) > max(len(row[:_COLUMNS]), 2))
+            row = cells.cells(i)[: min(cells.extent(i), _COLUMNS)]
+            return len(row) if 2 * sum(map(is_numeral, row)) > max(len(row), 2) else 0
 
-        found = []
         for side in (range(chosen.start)[-_MOST_OUTSIDE:], range(chosen.stop, len(cells))[:_MOST_OUTSIDE]):
             for width, group in groupby(side, width_of_data):
                 rows = [*group]
                 title = " ".join(map(cells.line, range(rows[0])[-2:]))
-                if width and len(rows) >= least and not re.search(r"(?i)\bpeaks?\b", title):
+                is_long = len(rows) >= least or (
+                    width > 2 and self.is_full(rows[0]) and self.is_names(rows[0] - 1)
+                )
+                if width and is_long and not re.search(r"(?i)\bpeak (table|list)|\bpeaks\b", title):
                     found.append(range(rows[0], rows[-1] + 1))
         return found

@@ -1,35 +1,25 @@
 """Whether each object is a row, a column, or the rows of a long table that share their labels."""
 
-import math
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
-from kbf_jax.io import units
+from kbf_jax.io import axes, units
+from kbf_jax.io.axes import HEAD, SHORTEST_SPECTRUM, in_order, is_axis_name, is_count, is_even, numbers_among
 from kbf_jax.io.cells import is_word
-from kbf_jax.io.mapping import Layout
-from kbf_jax.io.names import (
-    IRREGULAR_GRID,
-    SHORTEST_SPECTRUM,
-    as_points,
-    fold,
-    is_axis_name,
-    is_count,
-    is_even,
-    is_grid,
-)
+from kbf_jax.io.mapping import Layout, Mapping
+from kbf_jax.io.names import fold
 from kbf_jax.io.propose import vocabulary
 from kbf_jax.io.propose.proposal import Proposal
-from kbf_jax.io.propose.sequences import HEAD, as_numbers, in_order, is_monotone, runs_like_an_axis
-from kbf_jax.io.propose.stated_units import stated_in
+from kbf_jax.io.propose.stated_units import stated_in, with_its_unit
 from kbf_jax.io.table import Table
 
 _MOST_TITLES = 2  # more lines above a table are an instrument's settings
-_WIDEST_LONG = 8  # columns of a long table
-_FIRST_COLUMNS = 4  # among which an axis or the features' names stand
-_ODDS = 10_000  # against a column's cycle being chance
-_OPTIONS = "(--layout columns or --layout rows)"
+_FIRST_COLUMNS = 8  # among which an axis or the features' names stand; a long table has no more
+_LEAST_CYCLING = 12  # rows, before a column's cycle is no chance
+
+Heads = dict[int, list[str]]
+"""The first cells of the first columns that are neither empty nor left out."""
 
 
 class Orientation(NamedTuple):
@@ -42,192 +32,139 @@ class Orientation(NamedTuple):
 
 def find_layout(table: Table, proposal: Proposal) -> Layout:
     """Settle the layout, and which column is the axis."""
-    mapping, kind, options = proposal.mapping, proposal.kind, proposal.reading.options
-    stated = proposal.own.listed_in(table) if proposal.own else {}
-    left_out = table.find_all(options.exclude) | {
-        j for j, column in stated.items() if column.role == "ignore"
-    }
-    head = [
-        [*column]
-        for column in zip(*(table.row(i)[:_WIDEST_LONG] for i in range(len(table))[:HEAD]), strict=True)
-    ]
-    usable = [j for j, cells in enumerate(head) if j not in left_out and any(cells)]
-    found = Orientation()
-    if len(usable) > 1 and mapping.layout != "rows":
+    proposal.take_stated_roles(table)
+    left_out = proposal.having("ignore") if proposal.own else table.find_all(proposal.reading.options.exclude)
+    first = (
+        zip(*(table.row(i)[:_FIRST_COLUMNS] for i in range(len(table))[:HEAD]), strict=True)
+        if table.width < 2000 or not table.typed_columns
+        else []
+    )
+    heads = {j: [*cells] for j, cells in enumerate(first) if j not in left_out and any(cells)}
+    found, kind = Orientation(), proposal.kind
+    if len(heads) > 1 and proposal.mapping.layout != "rows":
         found = (
-            _long(table, usable, head)
-            or _beside_an_axis(table, usable, head, proposal)
-            or _beside_names(table, usable)
+            _long(table, heads)
+            or _beside_an_axis(table, heads, proposal)
+            or _beside_names(table, heads)
             or found
         )
-    if kind and mapping.layout is None:
-        axes = [j for j, column in kind.listed_in(table).items() if column.role == "axis"]
-        is_contradicted = not found.doubt and found.layout not in ("rows", kind.layout)
-        is_possible = kind.layout == "rows" or (
-            axes
-            and not runs_like_an_axis(table.header[1:])
-            and (len({*table.text(axes[0])}) < len(table)) == (kind.layout == "long")
-        )
-        if is_possible and not is_contradicted:
-            found = Orientation(kind.layout or "rows")
-    if (
-        table.width == 1
-        and not table.header
-        and len(table.about) > _MOST_TITLES
-        and len(table) >= SHORTEST_SPECTRUM
-    ):
+    elif table.width == 1 and len(table.about) > _MOST_TITLES and len(table) >= SHORTEST_SPECTRUM:
         found = Orientation(
-            doubt="it has one column of numbers under its settings, and no axis. If that is a spectrum, the layout is values, with axis_ends = [first, last]"
+            doubt="it has one column of numbers under its settings, and no axis, so each row may be an object. A spectrum has the layout values, and axis_ends = [first, last]"
         )
-    if kind and kind.layout != (mapping.layout or found.layout):
+    if kind and (found.doubt or found.layout == "rows") and _may_be_of(kind, table):
+        found = Orientation(kind.layout or "rows")
+    if kind and kind.layout != (proposal.mapping.layout or found.layout):
         proposal.kind = None
-    layout = proposal.settle("layout", found.layout, found.doubt and f"{found.doubt}. Is that so? {_OPTIONS}")
-    proposal.take_stated_roles(table)
+        proposal.take_stated_roles(table)
+    layout = proposal.settle(
+        "layout", found.layout, found.doubt and f"{found.doubt} (--layout columns or --layout rows)."
+    )
     if layout in ("columns", "long") and not proposal.having("axis"):
-        named = proposal.having("name", "source") if layout == "columns" else []
-        proposal.assign([found.axis if found.axis is not None else [*named, *usable, 0][0]], "axis")
+        proposal.assign(
+            [[*proposal.having("name"), *heads, 0][0] if found.axis is None else found.axis], "axis"
+        )
     return layout
 
 
-def _beside_an_axis(
-    table: Table, usable: list[int], head: list[list[str]], proposal: Proposal
-) -> Orientation | None:
-    header, options = table.header or [""] * table.width, proposal.reading.options
-    j, second = usable[:2]
-    is_numbering = (down := in_order(head[j])) is not None and is_count(down)
-    if (
-        is_numbering
-        and len(usable) > 2
-        and runs_like_an_axis(head[second])
-        and (not table.header or units.axis_unit(header[second]))
-    ):
-        j, down, is_numbering = second, in_order(head[second]), False  # after the number of each pixel
-    name, across = (
-        f"{header[j]} {table.units[j] if table.units else ''}".strip(),
-        [name for name in header[j + 1 :] if name],
+def _may_be_of(kind: Mapping, table: Table) -> bool:
+    """Whether the column that is the axis in that kind of file could be it here."""
+    axis = [j for j, column in kind.listed_in(table).items() if column.role == "axis"]
+    if kind.layout in ("rows", "values") or not axis:
+        return kind.layout in ("rows", "values")
+    is_repeated = len({*table.text(axis[0])}) < len(table)
+    return is_repeated == (kind.layout == "long") and not axes.runs_like_an_axis(table.header[1:])
+
+
+def _beside_an_axis(table: Table, heads: Heads, proposal: Proposal) -> Orientation | None:
+    """The first column runs in order. So may row numbers, the times of a series, or objects sorted by a length."""
+    j, second, *others = heads
+    is_named = not table.header or units.axis_unit(table.header[second])
+    if others and is_named and is_count(numbers_among(heads[j])) and axes.runs_like_an_axis(heads[second]):
+        j, second = second, others[0]  # after the number of each pixel
+    name, down = with_its_unit(table, j) if table.header and table.header[j] else "", in_order(heads[j])
+    sources = proposal.having("source") or table.find("source")
+    if sources and (sources != [j] or len({*table.header}) == len(table.header)):
+        return None
+    certain = Orientation("columns", j)
+    doubtful = Orientation(
+        "columns",
+        j,
+        f"column {table.title(j)!r} runs in order like the axis of a spectrum, so each further column may be an object",
     )
-    sources = table.find_all([options.source_column or "source"])
-    if sources - {j} or j in table.find_all(options.keep) or (sources and len({*header}) == len(header)):
-        return None
-    doubt = f"column {table.title(j)!r} runs in order like the axis of a spectrum, so each further column may be an object"
-    if runs_like_an_axis(across) and not is_count(as_numbers(across)):  # a series, whose times start at 0
-        if (
-            down is None
-            or is_numbering
-            or (down[0] == 0 and len(table) < len(across))
-            or (header[j] and not units.axis_unit(name))
-        ):
+    across = in_order([name for name in table.header[j + 1 :] if name])
+    if across is not None and is_even(across) and not is_count(across):  # a series, whose times start at 0
+        if down is None or is_count(down) or (down[0] == 0 and len(table) < table.width):
             return None
-        is_certain = units.axis_unit(name) or (as_numbers(across)[0] == 0 and len(table) > len(across))
-        return Orientation("columns", j, "" if is_certain else doubt)
+        is_certain = units.axis_unit(name) or (across[0] == 0 and len(table) > table.width)
+        return certain if is_certain else None if name else doubtful
     if is_axis_name(name) or (down is not None and stated_in(table.about).axis):
-        return Orientation("columns", j)
-    if down is None or (header[j] and not sources and vocabulary.is_id(header[j])):
-        return None
-    # A thickness may be in nm too, and the objects sorted by it.
+        return certain
     if (
-        sum(
-            map(
-                bool, [is_even(down), units.axis_unit(name), units.quantity(header[j + 1], abbreviated=False)]
-            )
-        )
+        down is None
+        or (name and not sources and vocabulary.is_id(name))
+        or name in proposal.reading.options.keep
+    ):
+        return None
+    if (
+        sum(map(bool, [is_even(down), units.axis_unit(name), units.quantity(table.title(second), False)]))
         >= 2
     ):
-        return Orientation("columns", j)
-    is_whole, steps = not (down % 1).any(), np.abs(np.diff(down))
-    if is_numbering or (
-        is_whole
-        and steps.min() == 1
-        and table.header
-        and not header[j]
-        and down[0] < down[-1]
-        and steps.max() > 1
-    ):
-        return (
-            Orientation("columns", j) if len(table.about) > _MOST_TITLES and not table.header else None
-        )  # row numbers
-    if is_even(down) and (sources or fold(header[j]) in ("", "x")):
-        may_number_rows = (
-            is_whole and table.header and not header[j] and (steps.max() == 1 or steps.min() < steps.max())
-        )
-        return Orientation("columns", j, doubt if may_number_rows else "")
-    return Orientation("columns", j, doubt) if is_even(down) or len(table) >= IRREGULAR_GRID else None
+        return certain
+    steps = np.abs(np.diff(down))
+    may_number_rows = not (down % 1).any() and bool(table.header) and not name and steps.min() == 1
+    if is_count(down) or (may_number_rows and steps.max() > 1):
+        return certain if len(table.about) > _MOST_TITLES and not table.header else None
+    if is_even(down) and (sources or fold(name) in ("", "x")) and not may_number_rows:
+        return certain
+    return doubtful if is_even(down) or len(table) >= axes.IRREGULAR_GRID else None
 
 
-def _beside_names(table: Table, usable: list[int]) -> Orientation | None:
-    """A column such as Element or m/z, or one of isotopes, that is different in every row."""
-    if table.find("source"):
-        return None
-    for j in usable[:_FIRST_COLUMNS]:
-        is_named = vocabulary.FEATURE.fullmatch(name := vocabulary.words(table.title(j))) and name != "mass"
-        is_of_isotopes = (
-            j == usable[0]
-            and len(table) > 2
-            and all(vocabulary.ISOTOPE.fullmatch(table.row(i)[j]) for i in range(len(table))[:HEAD])
+def _beside_names(table: Table, heads: Heads) -> Orientation | None:
+    """A column such as Element or m/z, or one of isotopes, says which feature each row holds."""
+    for j, cells in heads.items():
+        is_text = all(map(is_word, cells))
+        is_named = vocabulary.names_features(table.title(j)) and (
+            is_text or vocabulary.is_mass_to_charge(table.title(j))
         )
-        if is_named or is_of_isotopes:
-            axis = next((k for k in (j, *usable) if len({*table.text(k)}) == len(table)), None)
-            doubt = f"column {table.title(j)!r} seems to name the features, so each further column may be an object"
-            return None if axis is None else Orientation("columns", axis, doubt)
+        if is_named or (len({*cells}) > 2 and all(map(vocabulary.ISOTOPE.fullmatch, cells))):
+            doubt = f"column {table.title(j)!r} seems to name the features, so "
+            if table.find("source") not in ([], [j]) or 2 * len({*table.text(j)}) <= len(table) + 1:
+                return Orientation("long", j, doubt + "it may be a long table, with a row for each value")
+            axis = next((k for k in (j, *heads) if len({*table.text(k)}) == len(table)), j)
+            return Orientation("columns", axis, doubt + "each further column may be an object")
     return None
 
 
-def _long(table: Table, usable: list[int], head: list[list[str]]) -> Orientation | None:
-    """A column that goes through the same points or features for each object."""
-    if table.width > _WIDEST_LONG or as_points(table.header[-3:] or ["-"]) is not None:
+def _long(table: Table, heads: Heads) -> Orientation | None:
+    """A column of numbers that goes through the same points for each object."""
+    found = [_as_a_long_axis(table, j, heads) for j in heads if table.width <= _FIRST_COLUMNS]
+    return min(filter(None, found), key=lambda each: bool(each.doubt), default=None)
+
+
+def _as_a_long_axis(table: Table, j: int, heads: Heads) -> Orientation | None:
+    name, cells = table.title(j), heads[j]
+    is_named = is_axis_name(name) or units.axis_unit(name) or fold(name) == "x"
+    may_repeat = cells[0] in cells[1:] or in_order(cells[:SHORTEST_SPECTRUM]) is not None
+    if not (is_named or may_repeat) or is_word(cells[0]) or (table.header and vocabulary.is_id(name)):
         return None
-    found = []
-    for j in usable:
-        name, cells = table.title(j), head[j]
-        is_axis = is_axis_name(name) or units.axis_unit(name) or fold(name) == "x"
-        is_feature = vocabulary.FEATURE.fullmatch(vocabulary.words(name))
-        is_regular = (
-            cells[1:3] != cells[:2]
-            and (runs_like_an_axis(cells[:SHORTEST_SPECTRUM]) or cells[0] in cells[3:])
-            or (not table.header and cells[0] == cells[1 % len(cells)])
+    column = table.text(j)
+    distinct = [*dict.fromkeys(filter(None, column))]
+    period, points = len(distinct), numbers_among(distinct[: axes.IRREGULAR_GRID])
+    if len(points) < 3 or (table.header and not is_named and is_count(np.sort(points))):
+        return None  # a replicate's number
+    repeats = len(column) >= 2 * period - 1 and axes.is_monotone(points)
+    cycles = len(column) >= max(2 * period, _LEAST_CYCLING) and column[period:] == column[:-period]
+    is_spectrum = len(points) >= SHORTEST_SPECTRUM and axes.is_monotone(points) and is_even(points)
+    # The times or places before it stand still during a spectrum. They start at 0, or are fewer than its points.
+    still = [k for k in heads if k < j and len({*heads[k][:SHORTEST_SPECTRUM]}) == 1]
+    has_times = any(not numbers_among(heads[k][:1]).any() or len({*table.text(k)}) <= period for k in still)
+    if (is_axis_name(name) and repeats) or (
+        is_spectrum and j < max(heads) and (has_times or (is_named and cycles))
+    ):
+        return Orientation("long", j)
+    if (repeats and is_spectrum and (is_named or not table.header)) or (cycles and table.header):
+        return Orientation(
+            "long", j, f"it looks like a long table, with its features or points in column {name!r}"
         )
-        if not (is_axis or is_feature or is_regular) or j in table.find("source"):
-            continue
-        column = table.text(j)
-        counts = Counter(column)
-        period, points = len(counts), as_numbers([*counts][: IRREGULAR_GRID + 1])
-        repeats = 2 * min(counts.values()) >= max(counts.values()) > 1 < period
-        cycles = (
-            repeats
-            and period > 2
-            and column[period:] == column[:-period]
-            and (len(column) - period) * math.log(period) > math.log(_ODDS)
-        )
-        is_many = len(points) >= SHORTEST_SPECTRUM and len({*points}) == len(points) and is_even(points)
-        has_labels_before = any(len({*head[k][:SHORTEST_SPECTRUM]}) == 1 for k in usable if k < j)
-        doubt = (
-            f"it looks like a long table, whose column {name!r} says which feature or point each row holds"
-        )
-        if is_axis_name(name) and (
-            (repeats and (is_grid(points) or is_monotone(points))) or (has_labels_before and is_many)
-        ):
-            return Orientation("long", j)
-        if (
-            is_many
-            and is_monotone(points)
-            and (is_axis or not table.header or not is_count(points))
-            and (
-                cycles
-                and (is_axis or has_labels_before)
-                or (has_labels_before and not table.header and period == len(column) and j < usable[-1])
-            )
-        ):
-            found.append(Orientation("long", j))
-        elif repeats and (
-            is_feature
-            or (is_many and (is_axis or not table.header) and min(counts.values()) == max(counts.values()))
-            or (
-                cycles
-                and table.header
-                and not is_count(np.sort(points))
-                and not is_word(cells[0])
-                and not vocabulary.is_id(name)
-            )
-        ):
-            found.append(Orientation("long", j, doubt))
-    return min(found, key=lambda each: bool(each.doubt), default=None)
+    return None

@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import combinations, product
 
 import numpy as np
-import pandas as pd
 
 from kbf_jax.io.cells import as_text, is_numeral, is_word
 from kbf_jax.io.mapping import Column
@@ -18,19 +17,12 @@ from kbf_jax.io.table import Table
 from kbf_jax.io.truth import answer_of, answers_in, sources_in
 from kbf_jax.objects import Objects
 
-_TRUTH = re.compile(
-    r"(is )?(same( ?source| \w+)?|match(ed)?|mated?|target|genuine|label|(ground ?)?truth|key|class|y)"
-)
 _SIDE = re.compile(
-    r"\d+|\b(a|b|i|j|x|y|left|right|first|second|known|questioned|k|q|ref\w*|probe|enrol\w*|test)\b"
+    r"\d+|[abxy]$|\b([ijkq]|left|right|first|second|known|questioned|ref\w*|probe|enrol\w*|test)\b"
 )
 _SOURCES_IN_NAMES = (None, *(f"{{source}}{(joint + ANY) * depth}" for depth in (1, 2) for joint in "-_/. "))
-_HEAD = 2000  # rows on which a pair of columns is tried first
-_LEAST_RECURRING, _NEIGHBOURS, _FAR_MORE = (
-    5,
-    3,
-    5,
-)  # a code's count, against those of so many scores on each side
+_HEAD = 2000  # rows on which a column or a pair of them is tried first
+_NEIGHBOURS, _FAR_MORE = 3, 5  # a code stands so many times as often as the scores on each side of it
 
 
 def with_names(table: Table, proposal: Proposal) -> Table:
@@ -44,176 +36,134 @@ def with_names(table: Table, proposal: Proposal) -> Table:
     sides = [j for j in range(len(row)) if j not in truth + scores]
     names = dict(zip(sides, ("enrolment", "test"), strict=False)) | dict.fromkeys(truth[:1], "same")
     names |= {j: "score" + f" {k}" * (k > 1) for k, j in enumerate(scores, 1)}
-    is_plain = len(scores) == 1 and len(names) == len(row)
-    question = "" if is_plain else "it has no header. Are these the names of its columns?"
+    question = (
+        "" if len(scores) == 1 and len(names) == len(row) else "it has no header. Are these its columns?"
+    )
     header = proposal.settle("names", tuple(names.get(j, "") for j in range(len(row))), question)
     return replace(table, header=[*header, *[""] * (table.width - len(header))])
 
 
-def find_roles(table: Table, proposal: Proposal, only: list[int]) -> Table:
+def find_roles(table: Table, proposal: Proposal, only: list[int]) -> None:
     """Of a list whose truth is known. `only` is the column of another system's ratios, if those are judged."""
     proposal.take_stated_roles(table)
+    for key in ("source_pattern", "merge_labels"):
+        proposal.settle(key, getattr(proposal.kind, key, None))
     proposal.assign(proposal.having("measurement") + only, "score")
-    labels.by_their_names(table, proposal, "same", "first", "second")
-    text = labels.text_columns(table, proposal)
-    table = with_decimal_mark(
-        table, [j for j in proposal.undecided(table) + proposal.having("score") if j not in text], proposal
-    )
+    labels.by_their_names(proposal, "same", "first", "second")
+    text = labels.text_columns(proposal)
+    numeric = [j for j in proposal.undecided + proposal.having("score") if j not in text]
+    proposal.table = with_decimal_mark(table, numeric, proposal)
+    labels.find_rows_without_numbers(numeric, proposal)
     if not proposal.having("same"):
-        _find_truth(table, proposal)
-    same = next((answers_in(table, j, proposal.columns[j].same_value) for j in proposal.having("same")), None)
+        _find_truth(proposal)
+    same = next((answers_in(proposal.table, j, proposal.columns[j]) for j in proposal.having("same")), None)
     if not proposal.having("first", "second"):
-        _find_sources(table, same, proposal)
-    if len(sides := proposal.having("first", "second")) == 2:
-        labels.ask_for_alike_labels([*table.labels(sides[0]), *table.labels(sides[1])], proposal)
-        sources = sources_in(table, sides, proposal.mapping)
-        same = sources[0] == sources[1] if same is None else same
-    proposal.assign(proposal.undecided(table) * bool(only), "ignore")
-    labels.leave_out_text(table, [j for j in text if j not in proposal.columns], proposal, "ignore")
-    table.parse(columns := proposal.undecided(table))
-    for j in columns if same is not None else ():
-        for finding in _no_score(table, j, np.asarray(same), proposal):
-            proposal.found_columns(table, finding)
+        _find_sources(same, proposal)
+    labels.ask_for_alike_labels(sides := proposal.having("first", "second"), proposal)
+    if same is None and len(sides) == 2:
+        same = np.equal(*sources_in(proposal.table, sides, proposal.mapping))
+    proposal.assign(proposal.undecided * bool(only), "ignore")
+    labels.leave_out_text(text, proposal, "ignore")
+    for j in proposal.undecided if same is not None else ():
+        for finding in _as_no_score(proposal.table, j, np.asarray(same)):
+            proposal.decide(finding, [j])
         if j not in proposal.columns:
-            _ask_for_a_code(table, j, proposal)
-    proposal.assign(proposal.undecided(table), "score")
-    proposal.finish(table)
-    return proposal.kept(table)
+            _ask_for_a_code(j, proposal)
+    proposal.assign(proposal.undecided, "score")
+    proposal.finish()
 
 
-def _two_valued(table: Table, columns: list[int]) -> dict[int, list[str]]:
-    few = [
-        j for j in columns if len({fold(table.row(i)[j]) for i in range(len(table))[: _NEIGHBOURS**2]}) <= 2
-    ]
-    return {j: cells for j in few if len(cells := sorted({*map(fold, {*table.text(j)})})) == 2}
-
-
-def _find_truth(table: Table, proposal: Proposal) -> None:
+def _find_truth(proposal: Proposal) -> None:
     """It is certain where its name or its words say so, or where it agrees with the named sources."""
-    found = _two_valued(table, proposal.undecided(table))
+    table, head = proposal.table, proposal.table.take(range(len(proposal.table))[:_HEAD])
+    few = [j for j in proposal.undecided if len({*map(fold, {*head.text(j)})}) <= 2]
+    found = {j: cells for j in few if len(cells := sorted({*map(fold, {*table.text(j)})})) == 2}
     usual = [j for j, cells in found.items() if {*map(answer_of, cells)} == {True, False}]
-    named = [j for j in usual if _TRUTH.fullmatch(vocabulary.words(table.title(j))) or "target" in found[j]]
+    named = [
+        j
+        for j in usual
+        if vocabulary.TRUTH.fullmatch(vocabulary.words(table.title(j))) or "target" in found[j]
+    ]
     if len(sides := proposal.having("first", "second")) == 2:
-        sources = sources_in(table, sides, replace(proposal.mapping, merge_labels=True))
-        agreeing = [j for j in usual if (answers_in(table, j, None) == (sources[0] == sources[1])).all()]
+        same = np.equal(*sources_in(table, sides, replace(proposal.mapping, merge_labels=True)))
+        agreeing = [j for j in usual if (answers_in(table, j, Column()) == same).all()]
         return proposal.assign((agreeing or named)[:1], "same")
     if len(named) == 1 == len(usual):
         return proposal.assign(named, "same")
     for j in [*named, *usual, *found][:1]:
         rarer = min(found[j], key=[*map(fold, table.text(j))].count)
-        value = next(filter(answer_of, found[j]), rarer) if j in usual else rarer
+        value = next(filter(answer_of, found[j])) if j in named else rarer
         proposal.columns[j] = Column(same_value=value)
-        question = f"column {table.title(j)!r} has the two values {listed(found[j])}. Is it the truth, with {value!r} for one source?"
-        proposal.assign([j], "same", question=question)
+        question = (
+            f"is column {table.title(j)!r} the truth, with {value!r} of {listed(found[j])} for one source?"
+        )
+        proposal.assign([j], "same", question, is_certain=False)
 
 
-def _find_sources(table: Table, same: np.ndarray | None, proposal: Proposal) -> None:
-    """Two columns that are equal just where the pair has one source. The sources may be parts of names, as in spk0-utt1."""
-    head = table.take(range(len(table))[:_HEAD])
+def _find_sources(same: np.ndarray | None, proposal: Proposal) -> None:
+    """Two columns that are equal just where the pair has one source. It may be part of a name, as in spk0-utt1."""
+    table, head = proposal.table, proposal.table.take(range(len(proposal.table))[:_HEAD])
     columns = [
-        j
-        for j in proposal.undecided(table)
-        if all(cell and (cell.isdigit() or not is_numeral(cell)) for cell in head.text(j))
+        j for j in proposal.undecided if all(c.isdigit() or (c and not is_numeral(c)) for c in head.text(j))
     ]
-    patterns = (
-        [proposal.mapping.source_pattern]
-        if proposal.mapping.source_pattern is not None
-        else _SOURCES_IN_NAMES
-    )
-    for pattern, sides in product(patterns, combinations(columns, 2)):
+    stated = proposal.mapping.source_pattern
+    for pattern, sides in product(
+        _SOURCES_IN_NAMES if stated is None else [stated], combinations(columns, 2)
+    ):
         mapping = replace(proposal.mapping, source_pattern=pattern, merge_labels=True)
+        equal = (np.equal(*sources_in(rows, sides, mapping)) for rows in (head, table))
         if same is None:
-            is_found = (
-                pattern is None
-                and _are_twins(table, *sides)
-                and np.equal(*sources_in(table, sides, mapping)).any()
-            )
+            is_found = _are_twins(*proposal.titles(sides)) and any(each.any() for each in equal)
         else:
-            is_found = all(
-                (np.equal(*sources_in(rows, sides, mapping)) == same[: len(rows)]).all()
-                for rows in (head, table)
-            )
+            is_found = all((each == same[: len(each)]).all() for each in equal)
         if is_found:
             proposal.settle("source_pattern", pattern)
-            names = listed([*map(table.title, sides)])
-            question = f"do the columns {names} name the two sources of each pair, and not its objects?" * (
-                same is None
+            text = f"the columns {listed(proposal.titles(sides))} name the two sources of each pair"
+            proposal.assign(
+                sides[:1], "first", f"do {text}, and not its objects?", is_certain=same is not None
             )
-            proposal.assign(sides[:1], "first", question=question)
-            proposal.assign(sides[1:], "second", question=question)
-            return proposal.note(f"the columns {names} name the sources of each pair.")
+            proposal.assign(sides[1:], "second")
+            return proposal.note(f"{text}.")
 
 
-def _are_twins(table: Table, *columns: int) -> bool:
+def _are_twins(*names: str) -> bool:
     """Such as barrel1 and barrel2, or known_id and questioned_id."""
-    return (
-        len(
-            {
-                _SIDE.sub("", vocabulary.words(re.sub(r"(?<=[a-z])[AB]$", "", table.title(j)))).strip()
-                for j in columns
-            }
-        )
-        == 1
-    )
+    return len({_SIDE.sub("", vocabulary.words(name)).strip() for name in names}) == 1
 
 
-def _no_score(table: Table, j: int, same: np.ndarray, proposal: Proposal) -> Iterator[Finding]:
+def _as_no_score(table: Table, j: int, same: np.ndarray) -> Iterator[Finding]:
     """A list is often sorted by its answers, so even a row's number would be a perfect score."""
     values, name = table.parse([j])[:, 0], table.title(j)
-    kinds = [np.unique(values[rows]) for rows in (same, ~same)]
-    if len(kinds[0]) == 1 == len(kinds[1]) and len(np.union1d(*kinds)) == 2:
-        yield Finding([j], "as it gives the truth away", is_certain=True)
-    elif len(np.union1d(*kinds)) == 2:
-        yield Finding([j], "has only two values, as the truth or a decision has")
-    elif min(map(len, kinds)) == 1 < min(same.sum(), (~same).sum()) and len(np.union1d(*kinds)) == sum(
-        map(len, kinds)
-    ):
+    of_each_kind, distinct = [len(np.unique(values[rows])) for rows in (same, ~same)], len(np.unique(values))
+    if of_each_kind == [1, 1] and distinct == 2:
+        yield Finding([0], "as it gives the truth away", is_certain=True)
+    elif distinct == 2:
+        yield Finding([0], "has only two values, as the truth or a decision has")
+    elif min(of_each_kind) == 1 < min(same.sum(), (~same).sum()) and distinct == sum(of_each_kind):
         yield Finding(
-            [j], "may give the truth away: one kind of pair has one value, which the other never has"
+            [0], "may give the truth away: one kind of pair has one value, which the other never has"
         )
-    if (values % 1 > 0).any():
-        return
-    if vocabulary.is_id(name):
-        yield identifiers.named_id(j, name, values, np.zeros(len(values)))._replace(role="ignore")
-    yield from (
-        each._replace(places=[j])
-        for each in identifiers.numberings([name], Objects(values[:, None], np.arange(len(values))))
-    )
-    if twins := [
-        k for k in range(table.width) if k != j and _are_twins(table, j, k) and "score" not in fold(name)
-    ]:
-        yield Finding(
-            [j], f"holds whole numbers under a name like {table.title(twins[0])!r}, so it may number objects"
-        )
-    for side in proposal.having("first", "second"):
-        if (
-            pd.Series(values).groupby(table.text(side)).nunique().max() == 1
-            and len({*table.text(side)}) < len(values) / 2
-        ):
-            yield Finding(
-                [j], f"is the same for each source in {table.title(side)!r}, so it may describe that source"
-            )
+    if not identifiers.has_fractions(values):
+        if vocabulary.is_id(name):
+            yield identifiers.named_id(name, values, np.zeros(len(values)))._replace(role="ignore")
+        yield from identifiers.numberings([name], Objects(values[:, None], np.arange(len(values))))
+        if sum(_are_twins(name, other) for other in table.header) > 1 and "score" not in fold(name):
+            yield Finding([0], "is one of a pair of columns of whole numbers, so it may number the objects")
 
 
-def _ask_for_a_code(table: Table, j: int, proposal: Proposal) -> None:
-    """A matcher may write one exact score, such as 0 or -1, wherever it fails."""
-    values = table.parse([j])[:, 0]
+def _ask_for_a_code(j: int, proposal: Proposal) -> None:
+    """A matcher may write one exact score, such as 0 or -1, wherever it fails. In a count, 0 is no such code."""
+    values = proposal.table.parse([j])[:, 0]
     scores, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    around = np.lib.stride_tricks.sliding_window_view(
-        np.pad(np.append(counts, 0), _NEIGHBOURS), 2 * _NEIGHBOURS + 1
-    )[:-1]
-    usual = np.sort(around)[:, -3]  # a second code may lie beside it
-    if (
-        is_code := (counts >= _LEAST_RECURRING)
-        & (counts > _FAR_MORE * (usual + 1))
-        & (len(scores) > _NEIGHBOURS)
-    ).any():
+    if len(scores) <= _NEIGHBOURS:
+        return
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(counts, _NEIGHBOURS), 2 * _NEIGHBOURS + 1)
+    is_code = counts >= _FAR_MORE * np.sort(around)[:, -3].clip(min=1)  # a second code may lie beside it
+    is_code[0] &= scores[0] != 0 or identifiers.has_fractions(scores) or scores[1] > _NEIGHBOURS**2
+    if is_code.any():
         proposal.columns[j] = Column(missing=tuple(scores[is_code].tolist()))
-        proposal.assign(
-            [j],
-            "score",
-            question=(
-                f"in column {table.title(j)!r} the score {as_text(scores[is_code][0])} stands {counts[is_code][0]:,} times, "
-                "far more often than its neighbours. Is it a code for a failure? If it is a true score, set missing = []."
-            ),
+        question = (
+            f"in column {proposal.table.title(j)!r}, {as_text(scores[is_code][0])} stands {counts[is_code][0]:,} times, "
+            "far more often than its neighbours. Is it a code for a failure? If it is a true score, set missing = []."
         )
+        proposal.assign([j], "score", question, is_certain=False)

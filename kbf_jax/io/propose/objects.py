@@ -12,25 +12,22 @@ from kbf_jax.io.table import Table
 _KEPT_BY_A_KIND = ("source_pattern", "file_pattern", "axis_pattern", "merge_labels", "axis_ends")
 
 
-def find_roles(table: Table, proposal: Proposal, needs_sources: bool) -> Table:
-    """Complete the mapping. Returns the table with its decimal mark, and without the rows that are ignored."""
+def find_roles(table: Table, proposal: Proposal, needs_sources: bool) -> None:
     layout = find_layout(table, proposal)
     for key in _KEPT_BY_A_KIND:
         proposal.settle(key, getattr(proposal.kind, key, None))
     if layout != "columns":
-        labels.by_their_names(table, proposal, "source", *LABELS)
-    text = labels.text_columns(table, proposal)
+        labels.by_their_names(proposal, "source", *LABELS)
+    text = labels.text_columns(proposal)
     proposal.assign([j for j in text if fold(table.title(j)) in ("unit", "units")][:1], "unit")
-    numeric = sorted({*proposal.undecided(table), *proposal.having("measurement")} - {*text})
-    table = with_decimal_mark(table, numeric + proposal.having("axis"), proposal)
-    labels.find_rows_without_numbers(table, numeric, proposal)
-    text = [j for j in text if j not in proposal.columns]
+    numeric, text = sorted({*proposal.measured} - {*text}), [j for j in text if j not in proposal.columns]
+    proposal.table = with_decimal_mark(table, numeric + proposal.having("axis"), proposal)
+    labels.find_rows_without_numbers(numeric, proposal)
     if layout == "columns":
-        in_columns.find_objects(proposal.kept(table), text, proposal)
+        in_columns.find_objects(text, proposal)
     elif layout == "long":
-        in_columns.find_the_value(proposal.kept(table), text, proposal, needs_sources)
+        in_columns.find_the_value(text, proposal, needs_sources)
     elif layout == "rows":
-        in_rows.find_features(proposal.kept(table), text, proposal, needs_sources)
-    find_units(table, proposal)
-    proposal.finish(table)
-    return proposal.kept(table)
+        in_rows.find_features(text, proposal, needs_sources)
+    find_units(proposal)
+    proposal.finish()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 from kbf_jax.errors import InputError
 from kbf_jax.io.apply import without_ignored_rows
 from kbf_jax.io.mapping import NAMING, Column, Mapping, Role, number_in
-from kbf_jax.io.names import ANY, as_point, fold, listed
+from kbf_jax.io.names import ANY, fold, listed
 from kbf_jax.io.reading import Reading
 from kbf_jax.io.table import Table
 
-AS_ASKED = "as asked"
 _MOST_LISTED = 60  # of the columns that are plain measurements
-_LEFT_OUT = ("ignore", "name")
+_AS_ASKED, _AS_MAPPED = "as asked", "as its mapping says"
 
 
 class Finding(NamedTuple):
@@ -30,30 +29,29 @@ class Finding(NamedTuple):
 
 
 @contextmanager
-def proposing(name: str, role: str, reading: Reading, sha256: str | None = None) -> Iterator[Proposal]:
+def proposing(name: str, role: str, reading: Reading, sha256: str) -> Iterator[Proposal]:
     """Around the reading of one file. A fault waits for the run's one stop if an open question may be its cause."""
-    own = next((each for each in reading.given if each.sha256 in (None, sha256 or name)), None)
+    own = next((each for each in reading.given if each.sha256 in (None, sha256)), None)
     mapping, options = Mapping.of(own.plain()) if own else Mapping(), reading.options
-    mapping.file, mapping.sha256 = name, sha256 or name
+    mapping.file, mapping.sha256 = name, sha256
     for key in ("sheet", "encoding", "delimiter", "decimal", "layout"):
         if (value := getattr(options, key)) not in (None, "auto"):
             setattr(mapping, key, value)
     if options.header == "no":
         mapping.header_rows = ()
-    reading.is_given_used |= own is not None
-    proposal, is_read = Proposal(mapping, role, reading, own), False
+    proposal, earlier = Proposal(mapping, role, reading, own), reading.mappings.setdefault(role, [])
+    earlier.append(mapping)
     try:
         yield proposal
-        is_read = True
     except InputError as error:
         if not mapping.questions:
             raise
         reading.faults.append(str(error))
-    finally:
-        earlier = reading.mappings.setdefault(role, [])
-        if own or mapping.questions or not is_read or not any(each is proposal.kind for each in earlier):
-            earlier.append(mapping)
-            reading.kinds.insert(0, mapping)
+    reading.is_given_used |= any(each is own or each is proposal.kind for each in reading.given)
+    if mapping.questions or not any(each is proposal.kind for each in earlier):
+        reading.kinds.insert(0, mapping)
+    else:
+        earlier.pop()
 
 
 @dataclass(eq=False)
@@ -64,17 +62,18 @@ class Proposal:
         role: of the file's table in the run.
         own: the mapping that the user gave for this file.
         kind: an earlier mapping of files like this one.
+        table: once it is found, and without the rows that are ignored so far.
         columns: those that have a role so far, by their places.
     """
 
     mapping: Mapping
     role: str
     reading: Reading
-    own: Mapping | None
+    own: Mapping | None = None
     kind: Mapping | None = None
+    table: Table = field(init=False)
     columns: dict[int, Column] = field(default_factory=dict)
-    _reasons: dict[int, str] = field(default_factory=dict)
-    _questions: dict[int, str] = field(default_factory=dict)
+    _findings: dict[int, Finding] = field(default_factory=dict)
 
     def note(self, text: str) -> None:
         self.reading.notes.append(f"{self.mapping.file}: {text}")
@@ -82,173 +81,116 @@ class Proposal:
     def settle(self, key: str, value: Any, question: str = "") -> Any:
         """A field's value: the user's, or else this one. A question is asked unless the file's kind answers it."""
         if getattr(self.mapping, key) is None:
-            if question and (answer := getattr(self.kind, key, None)) is not None:
-                value, question = answer, ""
-            setattr(self.mapping, key, value)
-            if question:
+            answer = getattr(self.kind, key, None) if question else None
+            setattr(self.mapping, key, value if answer is None else answer)
+            if question and answer is None:
                 self.mapping.questions[key] = question
         return getattr(self.mapping, key)
 
-    def sheets_asked_for(self, names: Sequence[str]) -> Sequence[str]:
-        """The sheet or array that is stated, or that is named after the table's role; or else all."""
-        wanted = [name for name in names if fold(name) == fold(self.mapping.sheet or self.role)]
-        if self.mapping.sheet and not wanted and len(names) > 1:
-            raise InputError(
-                f"{self.mapping.file} has {listed(names)}, but no {self.mapping.sheet!r}. Choose one with --sheet."
-            )
-        return wanted or names
-
-    def choose_sheet(self, candidates: Sequence[str], names: Sequence[str]) -> str:
-        """Among those that hold numbers."""
-        if not candidates:
-            raise InputError(f"{self.mapping.file} is empty, or holds no table of numbers.")
-        known = [kind.sheet for kind in self.reading.kinds if kind.sheet in candidates]
-        self.mapping.sheet = chosen = next(filter(None, known), candidates[0])
-        if len(candidates) > 1 and not known:
-            self.mapping.questions["sheet"] = (
-                f"{listed(candidates)} all hold numbers. Which is to be read (--sheet)?"
-            )
-        if others := [name for name in names if name != chosen]:
-            self.note(f"read the sheet {chosen!r}, and left out {listed(others)}.")
-        return chosen
-
     def find_kind(self, header_by: Callable[[Mapping], Sequence[str]], width: int = 0) -> Mapping | None:
-        """The first mapping that names most of the columns in a header; or, if there is none, as many columns."""
-        for kind in self.reading.kinds if self.own is None else ():
-            header = header_by(kind)
-            if kind.header_rows == () and not header:
-                last = max((number_in(key, "column") or 0 for key in kind.columns), default=0)
-                fits = width == (len(kind.names or ()) or last)
-            else:
-                # Where objects are columns, their names say nothing of the kind.
-                keys = [
-                    k for k, c in kind.columns.items() if kind.layout != "columns" or c.role != "measurement"
-                ]
-                one, other = (
-                    {fold(name) for name in names if as_point(name) is None} for names in (keys, header)
-                )
-                fits = 2 * len(one & other) > min(len(one), len(other))
-            if fits:
-                return kind
-        return None
+        """`header_by` gives the file's names as a mapping would read them."""
+        if not (self.own or self.kind):
+            self.kind = next((kind for kind in self.reading.kinds if kind.fits(header_by(kind), width)), None)
+        return self.kind
 
     def take_stated_roles(self, table: Table) -> None:
         """Those of the user's mapping or of the file's kind, and over them those of the options."""
-        options, stated = self.reading.options, self.own or self.kind or Mapping()
-        self.reading.is_given_used |= any(stated is each for each in self.reading.given)
-        self.columns |= stated.listed_in(table)
-        if self.own is None:
-            # A number calls the same column in another file only if both lack a name for it.
-            by_name = replace(
-                stated, columns={k: c for k, c in stated.columns.items() if not number_in(k, "column")}
-            )
-            self.columns = {
-                j: c for j, c in self.columns.items() if table.title(j) == str(j + 1)
-            } | by_name.listed_in(table)
-            self.mapping.rows = {key: role for key, role in stated.rows.items() if not number_in(key, "row")}
-        elif self.own.sha256 or len(self.reading.given) == 1:
-            self._require_named_columns(table, self.own)
-        self._reasons |= dict.fromkeys(self.columns, "as its mapping says")
-        if chosen := table.find(options.source_column or ""):
-            self.assign(self.having("source"), "ignore", AS_ASKED)
-        self.assign(chosen, "source")
-        self.assign(table.find_all(options.keep), "measurement")
-        self.assign(
-            table.find_all([*self.reading.subgroup.columns, options.average_by or ""]) - {*chosen}, "name"
-        )
-        self.assign(table.find_all(options.exclude), "ignore", AS_ASKED)
-        self.reading.found.update(
-            filter(table.find, filter(None, [options.source_column, options.average_by, *options.exclude]))
-        )
-
-    def _require_named_columns(self, table: Table, own: Mapping) -> None:
-        """A mapping that is for every file may name the columns of any of them."""
-        keys = [key for key, column in own.columns.items() if column != Column() and ANY not in key]
-        if lacking := [key for key in keys if not (table.find(key) or number_in(key, "column"))]:
-            if own.sha256:
+        self.table, options, stated = table, self.reading.options, self.own or self.kind or Mapping()
+        self.columns = stated.listed_in(table, is_own=self.own is not None)
+        self.mapping.rows = {
+            key: role for key, role in stated.rows.items() if self.own or not number_in(key, "row")
+        }
+        self._findings = dict.fromkeys(self.columns, Finding([], _AS_MAPPED, is_certain=True))
+        if self.own and (lacking := self.own.lacking_in(table)):
+            if self.own.sha256:
                 raise InputError(
                     f"{table.name} lacks the columns {listed(lacking)}, which its mapping names."
                 )
             self.note(f"it lacks the columns {listed(lacking)}, which the mapping names.")
+        self.assign(table.find_all([*self.reading.subgroup.columns, options.average_by or ""]), "name")
+        if chosen := table.find(options.source_column or ""):
+            self.assign(self.having("source"), "ignore", _AS_ASKED)
+            self.assign(chosen, "source")
+        self.assign(table.find_all(options.keep), "measurement")
+        self.assign(table.find_all(options.exclude), "ignore", _AS_ASKED)
+        named = filter(None, [options.source_column, options.average_by, *options.exclude])
+        self.reading.found.update(filter(table.find, named))
 
     def having(self, *roles: Role) -> list[int]:
         return sorted(j for j, column in self.columns.items() if column.role in roles)
 
-    def undecided(self, table: Table) -> list[int]:
-        return [j for j in range(table.width) if j not in self.columns]
+    @property
+    def undecided(self) -> list[int]:
+        return [j for j in range(self.table.width) if j not in self.columns]
 
-    def assign(self, columns: Any, role: Role, reason: str = "", question: str = "") -> None:
-        """A column that is left out with a reason gets a note."""
+    @property
+    def measured(self) -> list[int]:
+        """The columns that are measurements, or may yet be."""
+        return sorted(self.undecided + self.having("measurement"))
+
+    def titles(self, columns: Iterable[int]) -> list[str]:
+        return [*map(self.table.title, columns)]
+
+    def assign(self, columns: Iterable[int], role: Role, text: str = "", is_certain: bool = True) -> None:
+        """`text` is the reason for leaving them out, or the question about them."""
         for j in columns:
-            self.columns[j], self._reasons[j] = replace(self.columns.get(j, Column()), role=role), reason
-            if question:
-                self._questions[j] = question
+            self.columns[j] = replace(self.columns.get(j, Column()), role=role)
+            self._findings[j] = Finding([j], text, is_certain)
 
-    def found_columns(self, table: Table, finding: Finding) -> None:
-        """Where the first table has fixed the features, it has answered every question of what is one."""
-        places, features = [j for j in finding.places if j not in self.columns], self.reading.features
-        names = [*dict.fromkeys(map(table.title, places))]
+    def decide(self, finding: Finding, among: Sequence[int] | None = None) -> None:
+        """Of the columns that have no role yet. The first table's features answer every question of what is one."""
+        places = [among[k] for k in finding.places] if among else finding.places
+        if not (places := [j for j in places if j not in self.columns]):
+            return
+        names, features = [*dict.fromkeys(self.titles(places))], self.reading.features
         if finding.is_certain:
             self.assign(places, finding.role, finding.text)
-        elif features and self.mapping.layout == "rows" and table.header and finding.role != "source":
+        elif features and self.mapping.layout == "rows" and self.table.header and finding.role != "source":
+            others = [j for j in places if fold(self.table.title(j)) not in features]
+            self.assign(others, "ignore", "as no features of the first table")
+        else:
+            option = "--source-column" if finding.role == "source" else "--keep"
+            hint = f"Proposed: {finding.role}. (The options are --exclude {names[0]!r} and {option} {names[0]!r}.)"
             self.assign(
-                [j for j in places if fold(table.title(j)) not in features],
-                "ignore",
-                "as no features of the first table",
+                places, finding.role, f"column {listed(names)} {finding.text}. {hint}", is_certain=False
             )
-        elif places:
-            first, other = names[0], "--source-column" if finding.role == "source" else "--keep"
-            hint = f"Proposed: {finding.role}. (As an option: --exclude {first!r} or {other} {first!r}.)"
-            self.assign(places, finding.role, question=f"column {listed(names)} {finding.text}. {hint}")
 
-    def found_rows(self, table: Table, finding: Finding, names: Sequence[str] = ()) -> None:
+    def decide_rows(self, findings: Iterable[Finding], names: Sequence[str] = ()) -> None:
         """A row goes by its name, unless other rows have that name too."""
-        places, rows = set(finding.places), self.mapping.rows
-        of_others = {name for i, name in enumerate(names) if i not in places} if places else set()
-        keys = {}
-        for i in finding.places:
-            name, number = names[i] if names else "", f"row {table.lines[i]}"
-            if name not in rows and number not in rows:
-                keys[name if name and name not in of_others else number] = i
-        called = ", ".join(
-            f"row {table.lines[i]}" + (f" ({names[i][:60]!r})" if names and names[i] else "")
-            for i in [*keys.values()][:6]
-        )
-        for key in keys:
-            rows[key] = "ignore" if finding.role == "ignore" else "measurement"
-            if finding.is_certain:
-                self.mapping.reasons[f"rows.{key}"] = finding.text
-            else:
-                self.mapping.questions[f"rows.{key}"] = f"{called} {finding.text}. Proposed: {finding.role}."
+        rows, lines = self.mapping.rows, self.table.lines
+        for places, text, is_certain, role in (finding for finding in findings if finding.places):
+            chosen, own = set(places), {i: names[i] if names else "" for i in places}
+            shared = {"", *(name for i, name in enumerate(names) if i not in chosen)}
+            new = [i for i in places if own[i] not in rows and f"row {lines[i]}" not in rows]
+            called = ", ".join(f"row {lines[i]}" + f" ({own[i]!r})" * bool(own[i]) for i in new[:6])
+            for key in (f"row {lines[i]}" if own[i] in shared else own[i] for i in new):
+                rows[key] = "ignore" if role == "ignore" else "measurement"
+                said = self.mapping.reasons if is_certain else self.mapping.questions
+                said[f"rows.{key}"] = text if is_certain else f"{called} {text}. Proposed: {role}."
+        self.table = without_ignored_rows(self.table, self.mapping, self.having(*NAMING))
 
-    def kept(self, table: Table) -> Table:
-        """Without the rows that are ignored so far."""
-        return without_ignored_rows(table, self.mapping, self.having(*NAMING))
-
-    def finish(self, table: Table) -> None:
+    def finish(self) -> None:
         """List the columns in the mapping, and say what is left out. The last is listed to show the table's width."""
-        mapping, left_out = self.mapping, defaultdict(list)
-        shown = sorted({*range(table.width)[:_MOST_LISTED], table.width - 1, *self.columns})
+        self.decide_rows([])
+        table, mapping, left_out = self.table, self.mapping, defaultdict(list)
         patterns = {
-            key: column for key, column in (self.own or self.kind or mapping).columns.items() if ANY in key
+            key: each for key, each in (self.own or self.kind or mapping).columns.items() if ANY in key
         }
         mapping.columns = {}
-        for j in shown:
-            column, key, reason = self.columns.get(j, Column()), table.title(j), self._reasons.get(j, "")
-            if not (table.header and table.header[j]) or any(
-                self.columns.get(k, Column()) != column for k in table.find(key)
-            ):
-                key = f"column {j + 1}"
-            mapping.columns[key] = column
-            if j in self._questions:
-                mapping.questions[f"columns.{key}"] = self._questions[j]
-            elif reason and column.role in _LEFT_OUT:
-                mapping.reasons[f"columns.{key}"] = reason
-                left_out["column", reason].append(table.title(j))
+        for j in sorted({*range(table.width)[:_MOST_LISTED], table.width - 1, *self.columns}):
+            column, name = self.columns.get(j, Column()), table.header[j] if table.header else ""
+            is_shared = any(self.columns.get(k, Column()) != column for k in table.find(name))
+            mapping.columns[key := name if name and not is_shared else f"column {j + 1}"] = column
+            _, text, is_certain, _ = self._findings.get(j, Finding([], "", is_certain=True))
+            if not is_certain:
+                mapping.questions[f"columns.{key}"] = text
+            elif text and column.role in ("ignore", "name"):
+                mapping.reasons[f"columns.{key}"] = text
+                left_out["column", text].append(table.title(j))
             elif j in mapping.stated_units:
                 mapping.reasons[f"columns.{key}"] = f"in {mapping.stated_units[j]}, as the file states"
         mapping.columns |= patterns
         for key in (key for key, role in mapping.rows.items() if role == "ignore"):
-            left_out["row", mapping.reasons.get(f"rows.{key}", "as its mapping says")].append(key)
+            left_out["row", mapping.reasons.get(f"rows.{key}", _AS_MAPPED)].append(key)
         for (what, reason), names in left_out.items():
             self.note(f"left out {what}{'s' * (len(names) > 1)} {listed([*dict.fromkeys(names)])}, {reason}.")

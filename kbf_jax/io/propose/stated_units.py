@@ -4,12 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kbf_jax.io.axes import HEAD, as_point, is_axis_name, numbers_among, runs_like_an_axis
 from kbf_jax.io.cells import is_missing
 from kbf_jax.io.conversion import is_like_absorbance
-from kbf_jax.io.names import as_point, is_axis_name
 from kbf_jax.io.part import Part
 from kbf_jax.io.propose.proposal import Proposal
-from kbf_jax.io.propose.sequences import HEAD, as_numbers, runs_like_an_axis
 from kbf_jax.io.table import Table
 from kbf_jax.io.units import (
     MICROMETRES,
@@ -42,12 +41,12 @@ _FOR_ALL_VALUES = re.compile(
 )
 
 
-def find_units(table: Table, proposal: Proposal) -> None:
+def find_units(proposal: Proposal) -> None:
     """What the file states goes before what the mapping of its kind says, but not before the user's word for it."""
-    mapping, axes = proposal.mapping, proposal.having("axis")
-    measured = sorted({*proposal.undecided(table), *proposal.having("measurement")})
+    table, mapping = proposal.table, proposal.mapping
+    axes, measured = proposal.having("axis"), proposal.measured
     around, found = stated_in(table.about), dict[int | str, str | None]()
-    if axes and len(as_numbers([table.row(0)[axes[0]]])):
+    if axes and len(numbers_among([table.row(0)[axes[0]]])):
         found = _of_spectra_in_columns(table, axes, measured, around)
     elif mapping.layout == "values" or runs_like_an_axis(
         [*map(table.title, measured[-HEAD:])] * bool(table.header)
