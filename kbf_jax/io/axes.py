@@ -7,7 +7,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from kbf_jax.io.cells import SEPARATOR, is_numeral, parse_row, proves
+from kbf_jax.io.cells import SEPARATOR, as_text, is_numeral, parse_row, proves
 from kbf_jax.io.names import MOST_REMEMBERED, fold
 
 SHORTEST_SPECTRUM = 16
@@ -41,7 +41,8 @@ def as_points(names: Sequence[str]) -> np.ndarray | None:
 
 def numbers_among(cells: Sequence[str]) -> np.ndarray:
     """Those among the cells, before the file's decimal mark is known."""
-    numerals = [re.sub(f" ?{_UNIT}", "", cell) for cell in cells if is_numeral(cell) or as_point(cell)]
+    numerals = [cell if is_numeral(cell) else as_text(as_point(cell)) for cell in cells]
+    numerals = [*filter(None, numerals)]
     mark = "," if any("," in cell and proves(cell, ",") for cell in numerals) else "."
     return np.array(parse_row(SEPARATOR.join(numerals), mark) if numerals else [])
 

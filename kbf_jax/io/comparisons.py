@@ -21,7 +21,7 @@ from kbf_jax.io.propose.proposal import Proposal
 from kbf_jax.io.reading import Reading
 from kbf_jax.io.scores import finite_scores
 from kbf_jax.io.table import FrameTable, Table
-from kbf_jax.io.truth import answers_in, sources_in
+from kbf_jax.io.truth import answers_in, is_the_truth, sources_in
 from kbf_jax.io.values import numbers
 
 ComparisonsLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame
@@ -49,22 +49,18 @@ def read_labelled(given: ComparisonsLike, options: ReadOptions, only: str | None
         columns = table.find(only) if only else mapped.having("score")
         if not 0 < len(columns) <= MOST_COLUMNS:
             raise InputError(
-                f"{table.name} has {len(columns):,} columns of scores. It needs one, and the limit is {MOST_COLUMNS}."
+                f"{table.name} has {len(columns):,} columns of scores, and needs 1 to {MOST_COLUMNS}."
             )
-        scores = mapped.without_codes(
-            numbers(table, columns, gaps=True) if only else finite_scores(table, columns), columns
-        )
-        for j, own in zip(columns, scores.T, strict=True):
-            if (
-                not only
-                and len(np.unique(own)) == 2
-                and len(np.unique(own[same])) == 1 == len(np.unique(own[~same]))
-            ):
-                raise InputError(
-                    f"{table.name}, column {table.title(j)!r} is the truth in other words, and can be no score."
-                )
+        scores = numbers(table, columns, gaps=True) if only else finite_scores(table, columns)
+        for j in (
+            j for j, own in zip(columns, scores.T, strict=True) if not only and is_the_truth(own, same)
+        ):
+            raise InputError(
+                f"{table.name}, column {table.title(j)!r} gives the truth away, so it is no score."
+            )
+    names = tuple(map(table.title, columns))
     return _listed(
-        given, mapped, columns, Comparisons(scores, tuple(map(table.title, columns)), same, sources)
+        given, mapped, columns, Comparisons(mapped.without_codes(scores, columns), names, same, sources)
     )
 
 
@@ -78,7 +74,7 @@ def read_unlabelled(
     with _opened(given, Reading(options, kinds=[*map(Mapping.of, kinds)])) as (table, proposal):
         columns = _named(table, wanted, "The system was fitted on")
         proposal.take_stated_roles(table)
-        for kind in reversed(proposal.reading.kinds):
+        for kind in reversed(proposal.reading.kinds) if proposal.own is None else ():
             proposal.columns |= {j: column for j, column in kind.listed_in(table).items() if column.missing}
         proposal.assign(range(table.width), "ignore")
         proposal.assign(columns, "score")
@@ -94,10 +90,7 @@ def read_unlabelled(
 def _opened(given: ComparisonsLike, reading: Reading) -> Iterator[tuple[Table, Proposal]]:
     if not isinstance(given, str | os.PathLike | pd.DataFrame):
         raise InputError(f"Comparisons are a file or a data frame, not a {type(given).__name__}.")
-    with (
-        reading.stopping_once(),
-        files.proposing_for(given, ROLE, reading, "the table of comparisons") as proposal,
-    ):
+    with reading.stopping_once(), files.proposing_for(given, ROLE, reading) as proposal:
         yield lists.with_names(files.table_of(given, proposal), proposal), proposal
 
 
@@ -138,18 +131,9 @@ def _listed(given: ComparisonsLike, mapped: Mapped, columns: list[int], comparis
     table, scores = mapped.table, dict(zip(columns, comparisons.scores.T, strict=True))
     origin = files.origin(given, comparisons.scores, digest=mapped.mapping.sha256)
     sources = None if comparisons.sources is None else int(comparisons.sources.max()) + 1
-    is_frame = isinstance(given, pd.DataFrame) and isinstance(table, FrameTable)
-    cells = pd.DataFrame(
-        {
-            j: scores[j] if j in scores else table.frame.iloc[:, j].to_numpy() if is_frame else table.text(j)
-            for j in range(table.width)
-        }
-    )
+    carried = table.frame if isinstance(table, FrameTable) and not files.given_path(given) else None
+    others = table.text if carried is None else lambda j: carried.iloc[:, j].to_numpy()
+    cells = pd.DataFrame({j: scores[j] if j in scores else others(j) for j in range(table.width)})
     cells.columns = pd.Index([table.title(j) for j in range(table.width)])
-    return Listed(
-        comparisons,
-        cells,
-        mapped.reading.notes,
-        origin | {"objects": len(table), "sources": sources},
-        mapped.mapping,
-    )
+    origin |= {"objects": len(table), "sources": sources}
+    return Listed(comparisons, cells, mapped.reading.notes, origin, mapped.mapping)

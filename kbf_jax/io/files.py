@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from kbf_jax.errors import InputError
-from kbf_jax.io import apply, arrays, limits, text, workbook
-from kbf_jax.io.instruments import is_instrument_file, read_instrument
-from kbf_jax.io.jcampdx import is_jcamp, read_jcamp
+from kbf_jax.io import apply, limits
+from kbf_jax.io.formats import arrays, text, workbook
+from kbf_jax.io.formats.instruments import is_instrument_file, read_instrument
+from kbf_jax.io.formats.jcampdx import is_jcamp, read_jcamp
 from kbf_jax.io.part import Part
 from kbf_jax.io.propose import dialect, heading
 from kbf_jax.io.propose.objects import find_roles
@@ -21,6 +22,8 @@ from kbf_jax.io.propose.proposal import Proposal, proposing
 from kbf_jax.io.reading import Reading
 from kbf_jax.io.store import sha256
 from kbf_jax.io.table import FrameTable, Table
+
+_IN_MEMORY = {"scores": "the score table", "comparisons": "the table of comparisons"}
 
 
 def given_path(source: object) -> Path | None:
@@ -39,20 +42,20 @@ def origin(
     return {"path": "in memory", "sha256": content.hexdigest()}
 
 
-def proposing_for(
-    source: Any, role: str, reading: Reading, name: str = ""
-) -> AbstractContextManager[Proposal]:
-    """A file is known by its checksum, and a frame by its `name`."""
-    if (path := given_path(source)) is None:
-        return proposing(name := name or f"the {role} table", role, reading, f"none: {name}")
-    with limits.opening(path):
-        return proposing(str(path), role, reading, sha256(path))
+def proposing_for(source: Any, role: str, reading: Reading) -> AbstractContextManager[Proposal]:
+    """A mapping knows its own file by its checksum, and its own frame by that of its shape and first row."""
+    if path := given_path(source):
+        with limits.opening(path):
+            return proposing(str(path), role, reading, sha256(path))
+    head = repr((source.shape, source[:1].to_numpy().tolist())) if isinstance(source, pd.DataFrame) else role
+    name = _IN_MEMORY.get(role, f"the {role} table")
+    return proposing(name, role, reading, hashlib.sha256(head.encode(errors="replace")).hexdigest())
 
 
 def read_objects(
     source: Path | pd.DataFrame, role: str, reading: Reading, needs_sources: bool
 ) -> tuple[list[Part], str]:
-    """The objects of a frame or of a file of any format, and the file's checksum. None while a question hides them."""
+    """The objects of a frame or of a file of any format, and its checksum. An open question may leave no objects."""
     parts: list[Part] = []
     with proposing_for(source, role, reading) as proposal:
         content = None
@@ -97,8 +100,5 @@ def cells_of(
 def _bytes_of_text(path: Path) -> bytes | None:
     """Or of an instrument's file. None for workbooks and arrays, which their libraries open."""
     with limits.opening(path):
-        return (
-            None
-            if path.suffix.lower() in arrays.ENDINGS or workbook.is_workbook(path)
-            else text.read_bytes(path)
-        )
+        is_binary = path.suffix.lower() in arrays.ENDINGS or workbook.is_workbook(path)
+        return None if is_binary else text.read_bytes(path)

@@ -9,9 +9,10 @@ import numpy as np
 
 from kbf_jax import progress
 from kbf_jax.errors import InputError
-from kbf_jax.io import arrays, files, limits, workbook
+from kbf_jax.io import files, limits
 from kbf_jax.io.apply import labels_by_pattern
-from kbf_jax.io.names import listed
+from kbf_jax.io.formats import arrays, workbook
+from kbf_jax.io.names import listed, parts_of
 from kbf_jax.io.part import Part
 from kbf_jax.io.propose.labels import ask_for_sources_in
 from kbf_jax.io.propose.proposal import Proposal
@@ -53,7 +54,11 @@ def read_folder(folder: Path, role: str, reading: Reading) -> tuple[list[Part], 
                 f"Each file in {folder} was taken as a set of its own. If they are objects of one exhibit, put them "
                 "together in a subfolder."
             )
-    labels = {"source": np.array(names, object)} | labels_by_pattern(str(folder), names, mapping.file_pattern)
+    # Case files need not be named as the population's were.
+    is_used = role == "population" or any(parts_of(name, mapping.file_pattern or "") for name in names)
+    labels = {"source": np.array(names, object)} | labels_by_pattern(
+        str(folder), names, mapping.file_pattern if is_used else None
+    )
     return [
         replace(
             part, labels={**part.labels, **{key: own[[k] * len(part.values)] for key, own in labels.items()}}

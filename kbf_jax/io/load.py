@@ -13,8 +13,8 @@ import pandas as pd
 from kbf_jax.errors import InputError
 from kbf_jax.io import files
 from kbf_jax.io.against import population_positions, reading_for, require_like_input
-from kbf_jax.io.blocks import on_the_same_columns
-from kbf_jax.io.feature_units import FeatureUnits
+from kbf_jax.io.align.blocks import on_the_same_columns
+from kbf_jax.io.align.feature_units import FeatureUnits
 from kbf_jax.io.folders import read_folder
 from kbf_jax.io.mapping import LABELS
 from kbf_jax.io.mapping import Mapping as FileMapping

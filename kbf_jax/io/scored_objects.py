@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from kbf_jax.errors import InputError
-from kbf_jax.io import apply, arrays, files, limits
+from kbf_jax.io import apply, files, limits
+from kbf_jax.io.cut import cut
+from kbf_jax.io.formats import arrays
 from kbf_jax.io.mapping import LABELS
 from kbf_jax.io.memory import unpacked
 from kbf_jax.io.names import fold, listed
@@ -49,7 +51,7 @@ def read_positions(role: str, source: Any, scores: Scores, reading: Reading) -> 
                 if "object" in map(fold, table.cells(i))
             ]
             proposal.settle("first_row", max(proposal.settle("header_rows", tuple(named[:1])) or [0]) + 1)
-            table = apply.cut(table, proposal.mapping)
+            table = cut(table, proposal.mapping)
         proposal.find_kind(lambda _: table.header, table.width)
         proposal.take_stated_roles(table)
         proposal.assign([0] * (table.width == 1 and not table.header), "object")

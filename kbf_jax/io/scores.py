@@ -36,7 +36,7 @@ def read_scores(source: Any, reading: Reading) -> tuple[Scores, str | None]:
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         return _square(FrameTable.of_array(NAME, source)), None
     scores = Scores(NAME, [], np.empty((0, 0)))
-    with files.proposing_for(source, "scores", reading, NAME) as proposal:
+    with files.proposing_for(source, "scores", reading) as proposal:
         cells, _ = files.cells_of(source, proposal, max_rows=limits.MAX_PAIRS)
         if isinstance(source, pd.DataFrame):
             scores = _from_frame(source, proposal)

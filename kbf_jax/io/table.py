@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,8 @@ from kbf_jax.errors import InputError
 from kbf_jax.io import limits
 from kbf_jax.io.cells import SEPARATOR, as_text, parse_row
 from kbf_jax.io.names import fold
+
+T = TypeVar("T")
 
 _FEW_ROWS = 32
 
@@ -42,6 +44,7 @@ class Table(ABC):
     about: Sequence[str] = field(default=(), kw_only=True)
     units: Sequence[str] = field(default=(), kw_only=True)
     mark: str = field(default=".", kw_only=True)
+    _texts: dict[int, list[str]] = field(default_factory=dict, kw_only=True, repr=False)
     _parsed: dict[int, tuple[np.ndarray, int]] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -50,10 +53,6 @@ class Table(ABC):
     @abstractmethod
     def cells(self, i: int) -> list[str]:
         """The text of a row, as far as it goes."""
-
-    @abstractmethod
-    def text(self, j: int) -> list[str]:
-        """The text of a column."""
 
     @abstractmethod
     def take(self, rows: Sequence[int]) -> Self:
@@ -65,6 +64,15 @@ class Table(ABC):
 
     @abstractmethod
     def _parse(self, columns: Sequence[int]) -> np.ndarray: ...
+
+    @abstractmethod
+    def _text(self, j: int) -> list[str]: ...
+
+    def text(self, j: int) -> list[str]:
+        """The text of a column."""
+        if j not in self._texts:
+            self._texts[j] = self._text(j)
+        return self._texts[j]
 
     def parse(self, columns: Sequence[int]) -> np.ndarray:
         """(n, len(columns)) float64, with NaN where a cell is no number. What was parsed together is kept."""
@@ -134,19 +142,22 @@ class TextTable(Table):
 
     rows: Sequence[str] = field(repr=False)
     joiner: str = SEPARATOR
-    _texts: dict[int, list[str]] = field(default_factory=dict, init=False, repr=False)
 
     def cells(self, i: int) -> list[str]:
         return [cell.strip() for cell in self.rows[i].split(self.joiner)]
 
-    def text(self, j: int) -> list[str]:
-        if j not in self._texts:
-            split = (row.split(self.joiner, j + 1) for row in self.rows)
-            self._texts[j] = [cells[j].strip() if j < len(cells) else "" for cells in split]
-        return self._texts[j]
+    def extent(self, i: int) -> int:
+        return self.rows[i].rstrip(self.joiner + " \t\u00a0").count(self.joiner) + 1
+
+    def _text(self, j: int) -> list[str]:
+        joiner = self.joiner
+        with suppress(IndexError):
+            return [row.split(joiner, j + 1)[j].strip() for row in self.rows]
+        return [self.row(i)[j] for i in range(len(self))]
 
     def take(self, rows: Sequence[int]) -> Self:
-        return replace(self, rows=[self.rows[i] for i in rows], lines=[self.lines[i] for i in rows])
+        texts = {j: _picked(text, rows) for j, text in self._texts.items()}
+        return replace(self, rows=_picked(self.rows, rows), lines=_picked(self.lines, rows), _texts=texts)
 
     def containing(self, text: str) -> Iterator[tuple[int, str]]:
         for i in (i for i, row in enumerate(self.rows) if text != self.joiner and text in row):
@@ -199,11 +210,11 @@ class FrameTable(Table):
     def cells(self, i: int) -> list[str]:
         return [*map(as_text, self.frame.iloc[i].tolist())]
 
-    def text(self, j: int) -> list[str]:
+    def _text(self, j: int) -> list[str]:
         return [*map(as_text, self.frame.iloc[:, j].tolist())]
 
     def take(self, rows: Sequence[int]) -> Self:
-        return replace(self, frame=self.frame.iloc[list(rows)], lines=[self.lines[i] for i in rows])
+        return replace(self, frame=self.frame.iloc[list(rows)], lines=_picked(self.lines, rows), _texts={})
 
     def containing(self, text: str) -> Iterator[tuple[int, str]]:
         for j in sorted(set(range(self.width)) - self.typed_columns):
@@ -221,3 +232,9 @@ class FrameTable(Table):
         values = np.where(is_number, cells, np.nan).astype(float, order="C")
         values[~is_number] = parse_row(SEPARATOR.join(map(as_text, cells[~is_number])), self.mark)
         return values
+
+
+def _picked(items: Sequence[T], rows: Sequence[int]) -> list[T]:
+    return (
+        [*items[rows.start : rows.stop : rows.step]] if isinstance(rows, range) else [items[i] for i in rows]
+    )

@@ -11,7 +11,8 @@ import pytest
 from scipy.io import savemat
 
 from kbf_jax.errors import InputError
-from kbf_jax.io import limits, text
+from kbf_jax.io.formats import text
+from kbf_jax.io import limits
 from kbf_jax.io.load import load
 from kbf_jax.io.options import ReadOptions
 

@@ -100,6 +100,7 @@ def beside_the_sample(
     ]
     corrected = [k for k in every if vocabulary.CORRECTED.search(folded[k])]
     backgrounds = [k for k in every if vocabulary.BACKGROUND.search(folded[k]) and k not in corrected]
+    backgrounds += [k for k in every if backgrounds and re.search(r"\bref(erence)?\b", folded[k])]
     if finals := [k for k in results + corrected if k not in backgrounds]:
         stages = [
             k
@@ -107,7 +108,7 @@ def beside_the_sample(
             if backgrounds or vocabulary.STAGE.search(folded[k]) or (quantities and quantities[k])
         ]
     else:
-        stages = [k for k in every if backgrounds and re.search(r"\bref", folded[k])]
+        stages = []
     suspects = sorted({*backgrounds, *stages} - {*finals})
     if (first := next(iter(finals or [k for k in every if k not in suspects]), None)) is None:
         return

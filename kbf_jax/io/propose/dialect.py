@@ -6,18 +6,19 @@ from dataclasses import replace
 from itertools import islice
 
 from kbf_jax.errors import InputError
-from kbf_jax.io import text
 from kbf_jax.io.axes import in_order
 from kbf_jax.io.cells import LESS_THAN, OTHER_MARK, is_numeral, proves
+from kbf_jax.io.formats import text
 from kbf_jax.io.names import fold, listed
 from kbf_jax.io.options import DELIMITERS
 from kbf_jax.io.propose.proposal import Proposal
 from kbf_jax.io.table import Table
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_CODE_PAGES = ("cp1250", "cp1251", "cp932", "gb18030", "cp949", "cp1252")  # in which Excel saves CSV
+_CODE_PAGES = ("cp1250", "cp1252")  # among more, a few accents are too often taken for another script
 _MARKS = {".": "point", ",": "comma"}
 _LOOK = 2000  # lines, and characters of each, in which to look for the delimiter
+_SAMPLE = 60  # lines that show it
 _MOST_CELLS = 5000  # in which to look for a decimal mark
 _LEAST_NUMERIC = 100  # characters in lines of numbers, which are then more than a setting
 _ONLY_NUMBERS = re.compile(r"\W*\d[\d.eE+-]*[,;|\s]+[-+.]?\d[\d.,;|\seE+-]*")
@@ -104,10 +105,10 @@ def delimiter_of(lines: Sequence[str], proposal: Proposal) -> str:
 
 def _commonest(head: list[str]) -> str:
     # Quoted text and the far end of a wide row only slow the search.
-    head = [re.sub(r'"[^"]*"', "q", line)[:120] for line in head]
+    head = [(re.sub(r'"[^"]*"', "q", line) if '"' in line else line)[:120] for line in head]
     # An instrument's settings may outnumber its rows of numbers, and have a delimiter of their own.
-    numeric = [line for line in head if _ONLY_NUMBERS.fullmatch(line)]
-    sample = (numeric if sum(map(len, numeric)) >= _LEAST_NUMERIC else head)[:60]
+    numeric = [*islice(filter(_ONLY_NUMBERS.fullmatch, head), _SAMPLE)]
+    sample = numeric if sum(map(len, numeric)) >= _LEAST_NUMERIC else head[:_SAMPLE]
     # Titles come first, so a delimiter is one that most of the later rows have.
     later = sample[len(sample) // 2 :]
     found = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in later) > len(later)]

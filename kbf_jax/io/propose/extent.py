@@ -29,11 +29,9 @@ class Shape:
     @classmethod
     def of(cls, cells: Table, rows: range) -> "Shape":
         """Rows count by their numbers, so that a long list of settings cannot outvote a short spectrum."""
+        step = len(rows) * (cells.width // _COLUMNS + 1) // _SAMPLE + 1 if len(rows) > HEAD else 1
         sizes, votes = Counter[int](), Counter[tuple[int, int]]()
-        for row in map(
-            cells.cells,
-            rows[:: len(rows) * (cells.width // _SAMPLE + 1) // _SAMPLE + 1] if len(rows) > HEAD else rows,
-        ):
+        for row in map(cells.cells, rows[::step]):
             kinds = [is_value(cell) - is_word(cell) for cell in row[:_COLUMNS]]
             weight = 100 * kinds.count(1) ** 4 // max(len(kinds) - kinds.count(0), 1) ** 2
             sizes[len(row)] += weight + 1

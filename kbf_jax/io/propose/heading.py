@@ -8,9 +8,10 @@ from itertools import takewhile
 import numpy as np
 
 from kbf_jax.errors import InputError
-from kbf_jax.io import apply, axes, units
+from kbf_jax.io import axes, units
 from kbf_jax.io.axes import is_axis_name, numbers_among
 from kbf_jax.io.cells import is_missing, is_numeral, is_value, is_word
+from kbf_jax.io.cut import cut, header_of
 from kbf_jax.io.names import fold
 from kbf_jax.io.propose import vocabulary
 from kbf_jax.io.propose.extent import Shape
@@ -29,7 +30,7 @@ _BETWEEN_NAMES = (r"\s*\t\s*|\s{2,}", r"\s*[,;|]\s*", r"(?<=[)\]])\s+", r"\s+") 
 def find_table(cells: Table, proposal: Proposal, typed: Sequence[str]) -> Table:
     """The table among a file's cells. `typed` are a text file's lines, whose names may be spaced unlike the numbers."""
     mapping = proposal.mapping
-    if kind := proposal.find_kind(lambda kind: apply.header_of(cells, kind.header_rows, mapping.delimiter)):
+    if kind := proposal.find_kind(lambda kind: header_of(cells, kind.header_rows, mapping.delimiter)):
         proposal.settle("header_rows", kind.header_rows)
     start = bisect_left(cells.lines, mapping.first_row or max(mapping.header_rows or [0]) + 1)
     shape = Shape.of(cells, range(start, len(cells))[: _LOOK if start else None] or range(1))
@@ -47,10 +48,10 @@ def find_table(cells: Table, proposal: Proposal, typed: Sequence[str]) -> Table:
             f"the data of its kind begin in row {kind.first_row}. Where do these?"
         )
     proposal.settle("first_row", cells.lines[first])
-    table = apply.cut(cells, mapping)
+    table = cut(cells, mapping)
     if (kind := proposal.find_kind(lambda _: table.header, table.width)) and kind.names and not table.header:
         mapping.names = kind.names
-        table = apply.cut(cells, mapping)
+        table = cut(cells, mapping)
     if outside := len(table.about) - len(cells.about):
         span = f"{table.lines[0]} to {table.lines[-1]}"
         proposal.note(f"the data stand in rows {span}. The lines around them ({outside:,}) are not data.")
@@ -64,7 +65,7 @@ def of_a_frame(table: Table, proposal: Proposal) -> Table:
     first = table.row(0) if len(table) > 1 and not table.typed_columns else []
     if 2 * sum(map(units.is_unit, first)) > sum(map(bool, first)) and proposal.settle("units_row", 1):
         proposal.settle("first_row", 2)
-    return apply.cut(table, mapping) if mapping.first_row or mapping.last_row or mapping.names else table
+    return cut(table, mapping) if mapping.first_row or mapping.last_row or mapping.names else table
 
 
 def _choose_table(shape: Shape, tables: list[range], proposal: Proposal) -> range:
@@ -125,7 +126,7 @@ def _worded_header(shape: Shape, above: list[int], rows: range, proposal: Propos
     worded = [*filter(shape.is_names, full[:2] if is_spectrum else full)]
     if not worded or (is_spectrum and worded[0] != full[0]):
         return []
-    names = apply.header_of(cells, [cells.lines[worded[0]]], proposal.mapping.delimiter)
+    names = header_of(cells, [cells.lines[worded[0]]], proposal.mapping.delimiter)
     is_under_its_name = len(worded) > 1 and (
         not is_axis_name(names[0]) or is_axis_name(cells.cells(worded[1])[0])
     )
@@ -137,7 +138,7 @@ def _worded_header(shape: Shape, above: list[int], rows: range, proposal: Propos
     if len(names) == 1 < len(shape.numeric) or may_be_a_setting:
         return worded[:1] if units.axis_unit(names[0]) or units.quantity(names[-1], abbreviated=False) else []
     both = [worded[0] - 1, worded[0]]  # such as a sample's name over its axis and its values
-    joined = apply.header_of(cells, [cells.lines[i] for i in both], None) if worded[0] else names
+    joined = header_of(cells, [cells.lines[i] for i in both], None) if worded[0] else names
     return both if _repeats(names) and not _repeats(joined) else worded[:1]
 
 
@@ -184,7 +185,7 @@ def _unevenness(cells: Sequence[str]) -> float:
 
 def _find_unnamed_columns(cells: Table, rows: range, proposal: Proposal) -> None:
     """R writes no name over its row names, nor a spectrometer over the times or places of its spectra."""
-    header = apply.header_of(cells, proposal.mapping.header_rows, proposal.mapping.delimiter)
+    header = header_of(cells, proposal.mapping.header_rows, proposal.mapping.delimiter)
     if (lacking := min(map(cells.extent, rows), default=0) - len(header)) > 0:
         firsts = [cells.cells(i)[0] for i in rows]
         is_certain = axes.runs_like_an_axis(header) or (lacking == 1 and axes.is_count(numbers_among(firsts)))

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
+from unicodedata import normalize
 
 import numpy as np
 
@@ -108,8 +109,8 @@ def ask_for_sources_in(names: Sequence[str], key: str, proposal: Proposal) -> bo
 
 def ask_for_alike_labels(columns: Sequence[int], proposal: Proposal) -> None:
     spellings: dict[str, str] = {}
-    for label in (label for j in columns for label in dict.fromkeys(proposal.table.labels(j))):
-        if (other := spellings.setdefault(fold(label), label)) != label:
+    for label in (label for j in columns for label in dict.fromkeys(proposal.table.text(j))):
+        if normalize("NFC", other := spellings.setdefault(fold(label), label)) != normalize("NFC", label):
             question = (
                 f"the labels {other!r} and {label!r} differ only in case or in spaces. Are they one source?"
             )

@@ -14,7 +14,7 @@ from kbf_jax.io.propose import identifiers, labels, vocabulary
 from kbf_jax.io.propose.dialect import with_decimal_mark
 from kbf_jax.io.propose.proposal import Finding, Proposal
 from kbf_jax.io.table import Table
-from kbf_jax.io.truth import answer_of, answers_in, sources_in
+from kbf_jax.io.truth import answer_of, answers_in, is_the_truth, sources_in
 from kbf_jax.objects import Objects
 
 _SIDE = re.compile(
@@ -135,7 +135,7 @@ def _as_no_score(table: Table, j: int, same: np.ndarray) -> Iterator[Finding]:
     """A list is often sorted by its answers, so even a row's number would be a perfect score."""
     values, name = table.parse([j])[:, 0], table.title(j)
     of_each_kind, distinct = [len(np.unique(values[rows])) for rows in (same, ~same)], len(np.unique(values))
-    if of_each_kind == [1, 1] and distinct == 2:
+    if is_the_truth(values, same):
         yield Finding([0], "as it gives the truth away", is_certain=True)
     elif distinct == 2:
         yield Finding([0], "has only two values, as the truth or a decision has")
@@ -152,14 +152,18 @@ def _as_no_score(table: Table, j: int, same: np.ndarray) -> Iterator[Finding]:
 
 
 def _ask_for_a_code(j: int, proposal: Proposal) -> None:
-    """A matcher may write one exact score, such as 0 or -1, wherever it fails. In a count, 0 is no such code."""
+    """A matcher may write one exact score, such as 0 or -1, wherever it fails."""
     values = proposal.table.parse([j])[:, 0]
     scores, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     if len(scores) <= _NEIGHBOURS:
         return
     around = np.lib.stride_tricks.sliding_window_view(np.pad(counts, _NEIGHBOURS), 2 * _NEIGHBOURS + 1)
     is_code = counts >= _FAR_MORE * np.sort(around)[:, -3].clip(min=1)  # a second code may lie beside it
-    is_code[0] &= scores[0] != 0 or identifiers.has_fractions(scores) or scores[1] > _NEIGHBOURS**2
+    if not identifiers.has_fractions(scores):  # whole scores all recur, so a code must stand apart from them
+        is_code[1:-1], is_code[0] = (
+            False,
+            is_code[0] and (scores[0] < 0 or scores[1] - scores[0] > _NEIGHBOURS),
+        )
     if is_code.any():
         proposal.columns[j] = Column(missing=tuple(scores[is_code].tolist()))
         question = (

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.apply import without_ignored_rows
-from kbf_jax.io.mapping import NAMING, Column, Mapping, Role, number_in
+from kbf_jax.io.cut import without_ignored_rows
+from kbf_jax.io.mapping import NAMING, Column, Mapping, Role
 from kbf_jax.io.names import ANY, fold, listed
 from kbf_jax.io.reading import Reading
 from kbf_jax.io.table import Table
@@ -47,6 +47,8 @@ def proposing(name: str, role: str, reading: Reading, sha256: str) -> Iterator[P
         if not mapping.questions:
             raise
         reading.faults.append(str(error))
+    if "sheet" in mapping.questions:  # another sheet has other rows
+        mapping.header_rows = mapping.units_row = mapping.first_row = mapping.last_row = None
     reading.is_given_used |= any(each is own or each is proposal.kind for each in reading.given)
     if mapping.questions or not any(each is proposal.kind for each in earlier):
         reading.kinds.insert(0, mapping)
@@ -97,15 +99,10 @@ class Proposal:
         """Those of the user's mapping or of the file's kind, and over them those of the options."""
         self.table, options, stated = table, self.reading.options, self.own or self.kind or Mapping()
         self.columns = stated.listed_in(table, is_own=self.own is not None)
-        self.mapping.rows = {
-            key: role for key, role in stated.rows.items() if self.own or not number_in(key, "row")
-        }
+        names = {name for j in self.having(*NAMING) if stated.rows for name in table.text(j)}
+        self.mapping.rows = {key: role for key, role in stated.rows.items() if self.own or key in names}
         self._findings = dict.fromkeys(self.columns, Finding([], _AS_MAPPED, is_certain=True))
         if self.own and (lacking := self.own.lacking_in(table)):
-            if self.own.sha256:
-                raise InputError(
-                    f"{table.name} lacks the columns {listed(lacking)}, which its mapping names."
-                )
             self.note(f"it lacks the columns {listed(lacking)}, which the mapping names.")
         self.assign(table.find_all([*self.reading.subgroup.columns, options.average_by or ""]), "name")
         if chosen := table.find(options.source_column or ""):

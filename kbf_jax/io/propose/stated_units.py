@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kbf_jax.io.align.conversion import is_like_absorbance
 from kbf_jax.io.axes import HEAD, as_point, is_axis_name, numbers_among, runs_like_an_axis
 from kbf_jax.io.cells import is_missing
-from kbf_jax.io.conversion import is_like_absorbance
 from kbf_jax.io.part import Part
 from kbf_jax.io.propose.proposal import Proposal
 from kbf_jax.io.table import Table

@@ -7,7 +7,7 @@ from decimal import Decimal
 import numpy as np
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.instruments import read_instrument
+from kbf_jax.io.formats.instruments import read_instrument
 from kbf_jax.io.part import Part
 from kbf_jax.io.propose.proposal import Proposal
 

@@ -42,48 +42,35 @@ def read_variables(path: Path) -> dict[str, np.ndarray]:
 
 
 def read_arrays(path: Path, proposal: Proposal) -> FrameTable:
-    """An array file as a table, with a column `source` if it has labels and a header if it has an axis."""
+    """An array file as a table, with a column of names if it has labels, and a header if it has an axis."""
     name, variables, source = str(path), read_variables(path), proposal.reading.options.source_column
     vectors = {
-        fold(key): key
-        for key, array in variables.items()
-        if array.size in (*array.shape, 1) and len(variables) > 1
+        fold(key): key for key, x in variables.items() if len(variables) > 1 and x.size in (*x.shape, 1)
     }
     label = next((vectors[fold(key)] for key in (source, *_LABELS) if key and fold(key) in vectors), None)
     along = next(filter(is_axis_name, vectors.values()), None)
     labels, axis = (None if key is None else variables.pop(key).ravel() for key in (label, along))
-    numeric = {
-        key: array for key, array in variables.items() if array.dtype.kind in "biuf" and array.size > 1
-    }
-    if (
-        len(numeric) >= _LEAST_OBJECTS
-        and {*numeric} <= {*vectors.values()}
-        and len({x.size for x in numeric.values()}) == 1
-        and not proposal.mapping.sheet
-    ):
-        matrix, labels, label = (
-            np.array([array.ravel() for array in numeric.values()]),
-            np.array([*numeric]),
-            "name of the array",
-        )
+    numeric = {key: x for key, x in variables.items() if x.dtype.kind in "biuf" and x.size > 1}
+    matrices = [key for key, x in numeric.items() if x.size not in x.shape]
+    are_alike = len(numeric) >= _LEAST_OBJECTS and len({x.size for x in numeric.values()}) == 1
+    title = source if source and label and fold(source) == fold(label) else "source"
+    if are_alike and not (matrices or label or proposal.mapping.sheet):
+        matrix, labels, title = np.array([x.ravel() for x in numeric.values()]), np.array([*numeric]), "name"
     else:
-        matrices = [key for key, array in numeric.items() if min(np.atleast_2d(array).shape) > 1]
         matrix = np.atleast_2d(variables[choose_sheet([*variables], matrices or [*numeric], proposal)])
-        label = source if fold(label or "") == fold(source or "source") else "source"
-    fits = [
-        (labels is None or len(labels) == rows) and (axis is None or len(axis) == columns)
-        for rows, columns in (matrix.shape[:2], matrix.shape[1::-1])
-    ]
     if labels is None and axis is None:
         return FrameTable.of_array(name, matrix)
-    if not any(fits):
+    as_it_is, turned = (
+        (labels is None or len(labels) == rows) and (axis is None or len(axis) == columns)
+        for rows, columns in (matrix.shape[:2], matrix.shape[1::-1])
+    )
+    if not (as_it_is or turned):
         raise InputError(f"{name}: its labels or its axis do not fit a matrix of shape {matrix.shape}.")
-    frame = FrameTable.of_array(
-        name, matrix.T if fits[1] and (not fits[0] or proposal.mapping.layout == "columns") else matrix
-    ).frame
-    frame.columns = pd.RangeIndex(1, frame.shape[1] + 1) if axis is None else pd.Index([*map(as_text, axis)])
+    is_turned = turned and (not as_it_is or proposal.reading.options.layout == "columns")
+    frame = FrameTable.of_array(name, matrix.T if is_turned else matrix).frame
+    frame.columns = pd.Index(range(1, frame.shape[1] + 1) if axis is None else [*map(as_text, axis)])
     if labels is not None:
-        frame.insert(0, label or "source", labels)
+        frame.insert(0, title, labels)
     proposal.mapping.layout = "rows"
     return replace(FrameTable.of(name, frame), about=[f"x unit: {along}"] * bool(along))
 

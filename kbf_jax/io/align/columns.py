@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kbf_jax.errors import InputError
+from kbf_jax.io.align.grid import on_one_grid
 from kbf_jax.io.names import fold, listed
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.part import Part
-from kbf_jax.io.spectra import on_one_grid
 
 
 def align(

@@ -7,12 +7,12 @@ import numpy as np
 
 from kbf_jax.errors import InputError
 from kbf_jax.io import limits, units
+from kbf_jax.io.formats.text import EXPORT_IT
 from kbf_jax.io.mapping import Column
 from kbf_jax.io.part import Part
 from kbf_jax.io.propose.by_products import beside_the_sample
 from kbf_jax.io.propose.proposal import Finding, Proposal
 from kbf_jax.io.table import TextTable
-from kbf_jax.io.text import EXPORT_IT
 from kbf_jax.objects import Units
 
 _X_CHECK = "x_sequence"  # the library only warns of it, at half a step

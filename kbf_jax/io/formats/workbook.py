@@ -41,29 +41,24 @@ def read_sheet(path: Path, proposal: Proposal) -> FrameTable:
         _check_size(path)
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
-            }
-            filled = [name for name, sheet in sheets.items() if sheet.height]
+            names = book.sheet_names
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+            filled = [name for name in names if sheets[name].height]
             worded = [name for name in filled if not any(map(_has_numbers, sheets[name].iter_rows()))]
-            chosen = choose_sheet(
-                [*sheets], [name for name in filled if name not in worded] or worded, proposal
-            )
+            chosen = choose_sheet(names, [name for name in filled if name not in worded] or worded, proposal)
             cells = sheets[chosen].to_python(skip_empty_area=False, preserve_errors=True)
             about = [
                 " ".join(map(as_text, row)).strip() for name in worded for row in sheets[name].iter_rows()
             ]
-            name = f"{path} (sheet {chosen})" if len(sheets) > 1 else str(path)
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from error
+    lines = [line for line, row in enumerate(cells, 1) if any(map(as_text, row))]
     # A cell that holds an error, such as #DIV/0!, has it as its value.
-    rows = {
-        line: [getattr(cell, "value", cell) for cell in row]
-        for line, row in enumerate(cells, 1)
-        if any(map(as_text, row))
-    }
-    frame = pd.DataFrame([*rows.values()], dtype=object)
-    return FrameTable(name, [], [*rows], frame.shape[1], frame, about=after_keywords(about))
+    frame = pd.DataFrame(
+        [[getattr(cell, "value", cell) for cell in cells[i - 1]] for i in lines], dtype=object
+    )
+    name = f"{path} (sheet {chosen})" if len(names) > 1 else str(path)
+    return FrameTable(name, [], lines, frame.shape[1], frame, about=after_keywords(about))
 
 
 def _has_numbers(row: list) -> bool:

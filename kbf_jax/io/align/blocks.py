@@ -10,10 +10,10 @@ from itertools import chain, islice
 import numpy as np
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.align import align
+from kbf_jax.io.align.columns import align
+from kbf_jax.io.align.conversion import SCHEMA, in_one_unit
 from kbf_jax.io.axes import SHORTEST_SPECTRUM, as_point, is_grid
 from kbf_jax.io.cells import limits_or_none
-from kbf_jax.io.conversion import SCHEMA, in_one_unit
 from kbf_jax.io.names import fold, listed
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.part import Part, joint_units
