@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from kbf_jax.errors import InputError
 from kbf_jax.io.cells import as_text
 from kbf_jax.io.comparisons import read_labelled
 from kbf_jax.io.load import Dataset, ScoresLike, TableLike, load
+from kbf_jax.io.mapping_file import as_toml
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.part import labels_of
 from kbf_jax.objects import Objects, Units
@@ -34,6 +36,16 @@ class Inspection(Result):
     objects: Objects | None
     summary: dict[str, str]
 
+    @property
+    def mapping(self) -> list[dict[str, Any]]:
+        """By which it was read, to correct and give as `ReadOptions(mapping=...)`: one for each kind of file."""
+        return [mapping.plain() for mapping in self.data.all_mappings]
+
+    @property
+    def toml(self) -> str:
+        """The same as the text of a mapping.toml."""
+        return as_toml(self.data.all_mappings)
+
 
 def inspect(
     path: TableLike,
@@ -49,6 +61,9 @@ def inspect(
         scores: precomputed scores, whose objects the table names.
         comparisons: whether it is a list of comparisons, as `fit` takes it.
         read: how to read it.
+
+    Raises:
+        MappingError: with the proposed mapping, if it has open questions or the file cannot be read by it.
     """
     options = settings_from(ReadOptions, read)
     settings = recorded(command="inspect", read=options)
@@ -56,8 +71,12 @@ def inspect(
         if not isinstance(path, str | os.PathLike | pd.DataFrame):
             raise InputError("A list of comparisons is a file or a data frame.")
         listed = read_labelled(path, options)
-        summary = {"Comparisons": f"{len(listed.cells):,}", "Scores": ", ".join(listed.comparisons.columns)}
-        data = Dataset({}, listed.notes, {ROLE: listed.origin})
+        summary = {
+            "Comparisons": f"{len(listed.cells):,}, of which {np.sum(listed.comparisons.same):,} have one source",
+            "Sources": f"{listed.origin['sources']:,}" if listed.origin["sources"] else "not named",
+            "Scores": ", ".join(listed.comparisons.columns),
+        }
+        data = Dataset({}, listed.notes, {ROLE: listed.origin}, mappings={ROLE: [listed.mapping]})
         return Inspection(
             table=listed.cells, notes=data.notes, settings=settings, data=data, objects=None, summary=summary
         )
@@ -73,7 +92,7 @@ def inspect(
         settings=settings,
         data=data,
         objects=objects,
-        summary=_summary(objects),
+        summary=_summary(objects, data.feature_units),
     )
 
 
@@ -97,7 +116,7 @@ def _cell(value: float, limit: float) -> float | str:
     return value if np.isnan(limit) else "<LOD" if np.isinf(limit) else f"<{as_text(limit)}"
 
 
-def _summary(objects: Objects) -> dict[str, str]:
+def _summary(objects: Objects, feature_units: dict[str, str]) -> dict[str, str]:
     fewest, most = objects.sizes.min(), objects.sizes.max()
     sizes = f"{fewest:,}" if fewest == most else f"{fewest:,} to {most:,}"
     summary = {
@@ -113,6 +132,10 @@ def _summary(objects: Objects) -> dict[str, str]:
         summary[f"Kind{of}"] = _kind(block)
         if block.axis is not None or not objects.blocks:
             summary[f"Units{of}"] = _in_words(block.units) if any(block.units[:2]) else "not stated"
+    if feature_units:
+        summary["Units of the features" if objects.blocks else "Units"] = ", ".join(
+            dict.fromkeys(feature_units.values())
+        )
     below = 0 if objects.limits is None else int((~np.isnan(objects.limits)).sum())
     for name, count in [("Non-detects", below), ("Empty cells", int(np.isnan(objects.values).sum()) - below)]:
         if count:

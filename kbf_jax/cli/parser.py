@@ -11,7 +11,7 @@ from kbf_jax.io.options import ReadOptions
 _TABLES = {
     "population": "the reference population: a table with a source column, or a folder",
     "known": "objects of the suspected sources; a source column names the sets",
-    "comparisons": "a matcher's scores, a row for each pair; to fit or validate, with a column same",
+    "comparisons": "a matcher's scores, a row for each pair; to fit or validate, with its truth",
     "database": "the sources to search, named in a source column (default: the population)",
     "trace": "the questioned objects; a source column names the sets",
 }
@@ -37,7 +37,7 @@ def build_parser() -> argparse.ArgumentParser:
     _overwrite(demo)
     _seed_and_device(demo)
 
-    inspect = command("inspect", "show how a file or a folder is read")
+    inspect = command("inspect", "show how a file or a folder is read, and write its mapping.toml")
     inspect.add_argument("path", type=Path, help="a table, a spectrum or a folder")
     inspect.add_argument("--comparisons", action="store_true", help="it is a list of comparisons")
     _tables(inspect, verbal_scale=False)
@@ -205,7 +205,7 @@ def _tables(
                 **option.metadata,
             )
         else:
-            metavar = None if "choices" in option.metadata else "NAME"
+            metavar = None if "choices" in option.metadata else "FILE" if option.name == "mapping" else "NAME"
             reading.add_argument(flag, default=option.default, metavar=metavar, **option.metadata)
 
 

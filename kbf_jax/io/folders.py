@@ -28,43 +28,43 @@ def read_folder(folder: Path, role: str, reading: Reading) -> tuple[list[Part], 
     """Its objects, and a checksum of the files read."""
     with limits.opening(folder):
         found = _sources(folder, reading.notes)
-    parts, names, digests, values = [], [], {}, 0
+    parts, names, digests, values, notes = list[Part](), list[str](), {}, 0, reading.notes
     for name, path in progress.track(found, f"Reading {folder.name}"):
-        said = len(reading.notes)
+        said = len(notes)
         own, digests[path] = files.read_objects(path, role, reading, needs_sources=False)
-        if (
-            len({label for part in own for label in part.labels.get("source", ())}) > 1
-            and not reading.is_in_doubt
-        ):
+        notes[said:] = [
+            note.replace(str(path), f"Files in {folder}") for note in notes[said:]
+        ]  # to be said once
+        sources = {label for part in own for label in part.labels.get("source", ())}
+        if len(sources) > 1 and not reading.is_in_doubt:
             raise InputError(
-                f"{path} holds several sources, but each file of a folder must hold one. Give the file itself instead of the folder."
+                f"{path} holds several sources, but a folder's file must hold one. Give it by itself."
             )
-        parts, names = parts + own, names + [name] * len(own)
-        # What was done to every file is said once.
-        reading.notes[said:] = [
-            note.replace(str(path), f"Files in {folder}") for note in reading.notes[said:]
-        ]
+        parts += own
+        names += [name] * len(own)
         if (values := values + sum(part.values.size for part in own)) > limits.MAX_VALUES:
             raise InputError(f"{folder} has more than {limits.MAX_VALUES:,} values, the limit for one table.")
-    mapping = reading.mappings[role][0]
-    if len({*names}) == sum(len(part.values) for part in parts) > 1:
-        ask_for_sources_in(names, "file_pattern", Proposal(mapping, role, reading, None))
-        if role in ("known", "trace") and not mapping.file_pattern:
-            reading.notes.append(
-                f"Each file in {folder} was taken as a set of its own. If they are objects of one exhibit, put them "
-                "together in a subfolder."
-            )
-    # Case files need not be named as the population's were.
-    is_used = role == "population" or any(parts_of(name, mapping.file_pattern or "") for name in names)
-    labels = {"source": np.array(names, object)} | labels_by_pattern(
-        str(folder), names, mapping.file_pattern if is_used else None
-    )
-    return [
-        replace(
-            part, labels={**part.labels, **{key: own[[k] * len(part.values)] for key, own in labels.items()}}
+    pattern = _pattern(folder, names, sum(len(part.values) for part in parts), role, reading)
+    labels = {"source": np.array(names, object)} | labels_by_pattern(str(folder), names, pattern)
+    for k, part in enumerate(parts):
+        of_its_name = {key: column[[k] * len(part.values)] for key, column in labels.items()}
+        parts[k] = replace(part, labels={**part.labels, **of_its_name})
+    return parts, _checksum(folder, digests)
+
+
+def _pattern(folder: Path, names: list[str], objects: int, role: str, reading: Reading) -> str | None:
+    """That of the files' names. It is in the first file's mapping. A case's files need not be named by it."""
+    mapping, is_one_object_each = reading.mappings[role][0], len({*names}) == objects > 1
+    if is_one_object_each:
+        ask_for_sources_in(names, "file_pattern", Proposal(mapping, role, reading))
+    if role == "population" or any(parts_of(name, mapping.file_pattern or "") for name in names):
+        return mapping.file_pattern
+    if is_one_object_each and role in ("known", "trace"):
+        reading.notes.append(
+            f"Each file in {folder} was taken as a set of its own. If they are objects of one exhibit, put them "
+            "together in a subfolder."
         )
-        for k, part in enumerate(parts)
-    ], _checksum(folder, digests)
+    return None
 
 
 def _checksum(folder: Path, digests: dict[Path, str]) -> str:

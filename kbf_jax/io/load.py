@@ -13,23 +13,21 @@ import pandas as pd
 from kbf_jax.errors import InputError
 from kbf_jax.io import files
 from kbf_jax.io.against import population_positions, reading_for, require_like_input
-from kbf_jax.io.align.blocks import on_the_same_columns
 from kbf_jax.io.align.feature_units import FeatureUnits
+from kbf_jax.io.align.join import joined, on_the_same_features, require_whole, with_kinds
 from kbf_jax.io.folders import read_folder
-from kbf_jax.io.mapping import LABELS
 from kbf_jax.io.mapping import Mapping as FileMapping
 from kbf_jax.io.memory import from_memory
 from kbf_jax.io.names import fold, listed
 from kbf_jax.io.options import ReadOptions
-from kbf_jax.io.part import Part, joint_units
+from kbf_jax.io.part import Part
 from kbf_jax.io.reading import Reading
 from kbf_jax.io.scored_objects import read_positions
 from kbf_jax.io.scores import NAME, read_scores
 from kbf_jax.io.subgroup import Subgroup
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.missing_scores import Saved, Scores, completed, mate_score
-from kbf_jax.preprocess.repeats import averaged
-from kbf_jax.schema import FEATURES, Schema, kind_of
+from kbf_jax.schema import Schema
 
 TableLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray | tuple[Any, Any] | Objects
 """A file or folder, a frame, a matrix that is one set, a matrix with its labels, or objects already read."""
@@ -65,6 +63,10 @@ class Dataset:
     mappings: dict[str, list[FileMapping]] = field(default_factory=dict)
     feature_units: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def all_mappings(self) -> list[FileMapping]:
+        return [mapping for own in self.mappings.values() for mapping in own]
+
 
 def load(
     tables: Mapping[str, TableLike],
@@ -98,22 +100,22 @@ def load(
         raise InputError(f"--absorbance takes population, known, trace or database, not {listed(unknown)}.")
     reading = Reading(options) if schema is None else reading_for(schema, options)
     reading.gaps, reading.subgroup = gaps, subgroup
-    parts, digests, units = {}, {}, FeatureUnits()
+    parts, digests, units = {}, dict[str, str | None](), FeatureUnits()
+    matrix = _carried_scores(tables) if scores is None else None
     with reading.stopping_once():
-        matrix, digests["scores"] = (
-            (_carried_scores(tables), None) if scores is None else read_scores(scores, reading)
-        )
+        if scores is not None:
+            matrix, digests["scores"] = read_scores(scores, reading)
         if schema is not None:
             require_like_input(schema, has_scores=matrix is not None)
         for role, source in tables.items():
             parts[role], digests[role] = _read(role, source, matrix, reading)
     if matrix is None:
-        objects = _on_the_same_features(parts, reading, schema, units)
+        objects = on_the_same_features(parts, reading, schema, units)
     else:
         objects = _on_one_matrix(parts, matrix, reading, schema, own_scores)
     if not gaps:
-        _require_whole(objects, short_spectra)
-    decided = schema or _with_kinds(next(iter(objects.values())), options.kind)
+        require_whole(objects, short_spectra)
+    decided = schema or with_kinds(next(iter(objects.values())), options.kind)
     objects = {
         role: replace(table, kind=decided.kind, blocks=decided.blocks) for role, table in objects.items()
     }
@@ -122,7 +124,7 @@ def load(
         origin = files.origin(tables[role], table.values, table.labels, digests[role])
         inputs[role] = origin | {"objects": len(table), "sources": len(table.sizes)}
     if matrix is not None:
-        origin = files.origin(scores, matrix.matrix, matrix.objects, digests["scores"])
+        origin = files.origin(scores, matrix.matrix, matrix.objects, digests.get("scores"))
         inputs["scores"] = origin | {"objects": len(matrix.objects), "sources": None}
     notes, names = list(dict.fromkeys(reading.notes)), () if matrix is None else matrix.objects
     mates = np.nan if matrix is None else mate_score(next(iter(objects.values())), matrix.matrix)
@@ -138,41 +140,22 @@ def _read(role: str, source: Any, matrix: Scores | None, reading: Reading) -> tu
         parts, digest = read_positions(role, source, matrix, reading)
     elif path is None:
         parts, digest = from_memory(role, source, reading, needs_sources), None
+    elif path.is_dir():
+        parts, digest = read_folder(path, role, reading)
     else:
-        parts, digest = (
-            read_folder(path, role, reading)
-            if path.is_dir()
-            else files.read_objects(path, role, reading, needs_sources)
-        )
+        parts, digest = files.read_objects(path, role, reading, needs_sources)
     if reading.features is None:
         reading.features = frozenset(fold(name) for part in parts[:1] for name in part.features)
     if role == "population" and parts:  # it is read first, so what its columns hold is all that has been seen
         reading.subgroup.require_among(reading.subgroup_values)
-    if (
-        needs_sources
-        and (nameless := [part for part in parts if "source" not in part.labels])
-        and not reading.is_in_doubt
-    ):
+    nameless = [part for part in parts if "source" not in part.labels]
+    if needs_sources and nameless and not reading.is_in_doubt:
         raise InputError(
             f"{nameless[0].name} has no {reading.options.source_column or 'source'!r} column, and a {role} must "
             "say which source each object is from. Name the column with --source-column, give a folder with "
             "a file for each source or, in Python, pass (values, labels)."
         )
-    return [
-        replace(part, labels={"source": np.full(len(part.values), role), **part.labels}) for part in parts
-    ], digest
-
-
-def _on_the_same_features(
-    parts: Mapping[str, list[Part]], reading: Reading, schema: Schema | None, units: FeatureUnits
-) -> dict[str, Objects]:
-    if schema is not None and schema.axis is None:
-        units.meet([name.removeprefix(f"{FEATURES}:") for name in schema.features], schema.feature_units)
-    parts = {role: [units.converted(part, reading.notes) for part in own] for role, own in parts.items()}
-    aligned = on_the_same_columns(parts, reading.options, reading.notes, schema)
-    return {
-        role: _averaged(role, _join(own), _joined(own, "repeat"), reading) for role, own in aligned.items()
-    }
+    return [replace(p, labels={"source": np.full(len(p.values), role), **p.labels}) for p in parts], digest
 
 
 def _on_one_matrix(
@@ -184,7 +167,7 @@ def _on_one_matrix(
 ) -> dict[str, Objects]:
     if reading.options.transmittance or reading.options.average_by:
         raise InputError("--transmittance and --average-by act on features, so they cannot go with --scores.")
-    objects = {role: _join(own) for role, own in parts.items()}
+    objects = {role: joined(own) for role, own in parts.items()}
     if schema is None:
         scores = completed(objects, scores, None, reading.gaps)
     else:
@@ -194,83 +177,6 @@ def _on_one_matrix(
         scores = completed({"population": population, **objects}, scores, saved, reading.gaps)
     reading.notes += scores.notes
     return {role: replace(table, scores=scores.matrix) for role, table in objects.items()}
-
-
-def _with_kinds(objects: Objects, kind: str) -> Objects:
-    """The objects with their kind decided, and that of each block."""
-
-    def decide(columns: Objects) -> str:
-        return kind_of(columns if kind == "auto" else replace(columns, kind=kind))
-
-    blocks = zip(objects.blocks, objects.in_blocks(), strict=False)
-    return replace(
-        objects, kind=decide(objects), blocks=tuple(block._replace(kind=decide(own)) for block, own in blocks)
-    )
-
-
-def _join(parts: Sequence[Part]) -> Objects:
-    values = np.ascontiguousarray(np.concatenate([part.values for part in parts]))
-    labels = np.concatenate([part.labels["source"].astype(str) for part in parts])
-    more: dict[str, Any] = {name: _joined(parts, role) for role, name in LABELS.items()}
-    more |= {"relevant": _joined(parts, "relevant"), "blocks": parts[0].blocks, "units": joint_units(parts)}
-    if any(part.limits is not None for part in parts):
-        none = [np.full(part.values.shape, np.nan) if part.limits is None else part.limits for part in parts]
-        more["limits"] = np.concatenate(none)
-    objects = Objects(values, labels, parts[0].features, parts[0].axis, **more)
-    if not (measured := objects.measured).all():
-        row, ends = int(measured.argmin()), np.cumsum([len(part.values) for part in parts])
-        raise InputError(
-            f"{parts[int((ends <= row).sum())].name}: object {objects.turn[row] + 1} of "
-            f"{str(labels[row])!r} has no measurement at all. Remove it, or give it its values."
-        )
-    return objects
-
-
-def _joined(parts: Sequence[Part], role: str) -> np.ndarray | None:
-    """One of the columns that stand beside the values, if the files have it."""
-    lacking = [part.name for part in parts if role not in part.labels]
-    if len(lacking) == len(parts):
-        return None
-    if lacking:
-        called = {"relevant": "of --relevant", "repeat": "of --average-by"}.get(role, repr(role))
-        raise InputError(f"{lacking[0]} lacks the column {called}, which other files of its folder have.")
-    column = np.concatenate([part.labels[role] for part in parts])
-    return column if column.dtype == bool else column.astype(str)
-
-
-def _require_whole(tables: Mapping[str, Objects], short_spectra: bool) -> None:
-    """Every table has every block and, unless they may be short, spectra that cover the grid."""
-    for role, table in tables.items():
-        for block in table.in_blocks():
-            if not block.measured.all():
-                raise InputError(
-                    f"The {role} table lacks a block of the first table. Only a Bayes factor allows that."
-                )
-            may_be_short = short_spectra and not table.blocks
-            if (
-                not may_be_short
-                and block.axis is not None
-                and not (covered := ~np.isnan(block.values).any(0)).all()
-            ):
-                low, high = block.axis[covered][[0, -1]]
-                raise InputError(
-                    f"A spectrum of the {role} table does not reach both ends of the first table's grid. "
-                    f"Give the range that they share: --axis-range {low:.12g} {high:.12g}."
-                )
-
-
-def _averaged(role: str, rows: Objects, repeats: np.ndarray | None, reading: Reading) -> Objects:
-    """One row for each object: the mean of the rows that share its source and its name."""
-    if (column := reading.options.average_by) is None:
-        return rows
-    if repeats is None:
-        reading.notes.append(f"The {role} table has no column {column!r}, so its rows were not averaged.")
-        return rows
-    objects = averaged(rows, repeats)
-    reading.notes.append(
-        f"Averaged the {len(rows):,} rows of the {role} table by {column!r}, into {len(objects):,} objects."
-    )
-    return objects
 
 
 def _carried_scores(tables: Mapping[str, TableLike]) -> Scores | None:

@@ -23,11 +23,6 @@ NAMING = ("source", "name", "axis")
 """The roles of the columns by whose cells a row can be called."""
 
 
-def _shown(default: Any) -> Any:
-    """A field that is found anew in each file. It is shown in comments, and neither read nor kept."""
-    return field(default_factory=default, init=False, repr=False, compare=False)
-
-
 @dataclass(frozen=True)
 class Column:
     """A column's role, and what its cells mean.
@@ -81,16 +76,18 @@ class Mapping:
     columns: dict[str, Column] = field(default_factory=dict)
     rows: dict[str, Literal["measurement", "ignore"]] = field(default_factory=dict)
 
-    file: str = _shown(str)
-    stated_units: dict[int | str, str] = _shown(dict)
-    questions: dict[str, str] = _shown(dict)
-    reasons: dict[str, str] = _shown(dict)
+    # These are found anew in each file. They are shown in comments, and neither read nor kept.
+    file: str = field(default="", init=False)
+    stated_units: dict[int | str, str] = field(default_factory=dict, init=False)
+    questions: dict[str, str] = field(default_factory=dict, init=False)
+    reasons: dict[str, str] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, plain: dict[str, Any]) -> Mapping:
         """From the form that `plain` gives."""
-        given = {key: {"role": c} if isinstance(c, str) else c for key, c in plain.get("columns", {}).items()}
-        columns = {key: Column(**_with_tuples(column)) for key, column in given.items()}
+        columns = {
+            key: Column(**_with_tuples(in_full(each))) for key, each in plain.get("columns", {}).items()
+        }
         return cls(**_with_tuples(plain) | {"columns": columns, "rows": dict(plain.get("rows", {}))})
 
     def plain(self) -> dict[str, Any]:
@@ -138,6 +135,11 @@ class Mapping:
         ]
         one, other = ({fold(name) for name in names if as_point(name) is None} for names in (keys, header))
         return 2 * len(one & other) > min(len(one), len(other))
+
+
+def in_full(column: Any) -> Any:
+    """A column may be given by its role alone."""
+    return {"role": column} if isinstance(column, str) else column
 
 
 def number_in(key: str, word: str) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 
 from kbf_jax.errors import InputError
 from kbf_jax.io import limits
-from kbf_jax.io.mapping import LABELS, Mapping
+from kbf_jax.io.mapping import LABELS, Mapping, in_full
 
 _SECTION = "mapping"  # where the files of a run are of several kinds
 _COMMENT_WIDTH = 110
@@ -21,10 +21,11 @@ _HELP = {
     "header_rows": "[] if nothing names the columns",
     "units_row": "0 if there is none",
     "layout": "each object is in: rows, columns, long (a row for each value) or values (the whole table)",
-    "columns": """\
-Roles: measurement, ignore, source, session, condition, fragment, name (of an object, or of a feature where objects
-are columns), axis, unit. In a list of comparisons: score, same, first, second, ignore.
-A unit, or a code for no value: Sr = {role = "measurement", unit = "ppm", missing = [-1]}""",
+    "columns": (
+        "Roles: measurement, ignore, source, session, condition, fragment, name (of each row's object), axis (its "
+        "point or feature), unit. In a list of comparisons: score, same, first, second, ignore. With a unit, or a "
+        'code for no value: Sr = {role = "measurement", unit = "ppm", missing = [-1]}'
+    ),
     "rows": 'By name or as "row 7": ignore, or measurement.',
 }
 _FIELDS_OF_PATTERNS = {
@@ -56,12 +57,14 @@ def read_mappings(given: object) -> list[Mapping]:
 
     name = given if isinstance(given, str) else "The mapping"
     content = read_toml(given, 'layout = "rows"') if isinstance(given, str) else given
-    sections = content[_SECTION] if isinstance(content, dict) and [*content] == [_SECTION] else content
+    sections = content.get(_SECTION, [content]) if isinstance(content, dict) else content
+    if isinstance(content, dict) and _SECTION in content and len(content) > 1:
+        raise InputError(f"{name} has keys above its first [[{_SECTION}]]. Move them under it.")
     try:
-        plain = TypeAdapter(list[dict[str, Any]]).validate_python(
-            [sections] if isinstance(sections, dict) else sections
-        )
-        mappings = [TypeAdapter(Mapping).validate_python(_with_whole_columns(section)) for section in plain]
+        plain = TypeAdapter(list[dict[str, Any]]).validate_python(sections)
+        for each in (each for each in plain if isinstance(each.get("columns"), dict)):
+            each["columns"] = {key: in_full(column) for key, column in each["columns"].items()}
+        mappings = [*map(TypeAdapter(Mapping).validate_python, plain)]
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5])
         raise InputError(f"{name} is not a valid mapping. {'; '.join(faults)}.") from None
@@ -73,14 +76,6 @@ def read_mappings(given: object) -> list[Mapping]:
                     f"{name}: {key} takes {{any}}, and once each some of {sorted(allowed)} in braces."
                 )
     return mappings
-
-
-def _with_whole_columns(section: dict[str, Any]) -> dict[str, Any]:
-    if not isinstance(columns := section.get("columns"), dict):
-        return section
-    return section | {
-        "columns": {key: {"role": c} if isinstance(c, str) else c for key, c in columns.items()}
-    }
 
 
 def read_toml(name: str, example: str) -> dict[str, Any]:
@@ -103,12 +98,8 @@ def as_toml(mappings: Sequence[Mapping]) -> str:
             if what in mapping.stated_units:
                 lines += _comment(f"The file states its {what} in {mapping.stated_units[what]}.")
         for name, entries in tables.items():
-            lines += [
-                "",
-                f"[{prefix}{name}]",
-                *_comment(_HELP[name]),
-                *_entries(mapping, entries, f"{name}."),
-            ]
+            lines += ["", f"[{prefix}{name}]", *_comment(_HELP[name])]
+            lines += _entries(mapping, entries, f"{name}.")
     return "\n".join(lines) + "\n"
 
 
@@ -124,9 +115,8 @@ def _entries(mapping: Mapping, entries: dict[str, Any], prefix: str) -> Iterator
         if isinstance(item, dict):
             item.update(value)
         remark = mapping.reasons.get(prefix + key) or _HELP.get(prefix + key)
-        yield f"{tomlkit.key(key).as_string()} = {item.as_string()}" + (
-            f"  # {_printable(remark)}" if remark else ""
-        )
+        line = f"{tomlkit.key(key).as_string()} = {item.as_string()}"
+        yield f"{line}  # {_printable(remark)}" if remark else line
 
 
 def _comment(text: str) -> Iterator[str]:

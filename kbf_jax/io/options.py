@@ -44,7 +44,7 @@ class ReadOptions:
         "below-limit",
     )
     one_block: bool = _option(False, "take all the columns together, though their names suggest blocks")
-    mapping: Any = _option(
+    mapping: str | os.PathLike[str] | dict[str, Any] | list[dict[str, Any]] | None = _option(  # noqa: RUF009
         None, "a mapping.toml that says how to read the files; the other options override it"
     )
 

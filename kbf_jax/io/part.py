@@ -54,7 +54,7 @@ class Part:
         points = as_points(names)
         if points is not None and is_count(np.sort(points)):
             return self.columns(np.argsort(points))
-        if points is None or not is_grid(points):
+        if points is None or not (is_grid(points) or self.units.axis):
             return replace(self, features=tuple(names))
         units = self.units._replace(axis=axis_unit(names[0]) or self.units.axis)
         return replace(self, features=tuple(names), axis=points, units=units)

@@ -104,7 +104,6 @@ class Reading:
     def labels_asked_for(self, table: Table) -> dict[str, np.ndarray]:
         """Whether each row is `relevant`, and of which object it is a `repeat`, where the options ask."""
         self.subgroup_values |= self.subgroup.values_in(table)
-        labels = {"repeat": table.labels(j) for j in table.find(self.options.average_by or "")}
-        return (
-            labels if (relevant := self.subgroup.rows_of(table)) is None else labels | {"relevant": relevant}
-        )
+        repeats = [table.labels(j) for j in table.find(self.options.average_by or "")]
+        labels = {"repeat": next(iter(repeats), None), "relevant": self.subgroup.rows_of(table)}
+        return {role: column for role, column in labels.items() if column is not None}

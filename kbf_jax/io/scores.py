@@ -61,23 +61,26 @@ def _from_cells(cells: Table, proposal: Proposal) -> Scores:
     """A square has the same names down its side as along its top, so a wrong reading of them cannot pass."""
     start = next((i for i in range(len(cells) - 1) if cells.extent(i) > 1 or not is_word(cells.line(i))), 0)
     table = cells.take(range(start, len(cells)))
-    table = replace(table, width=max(map(table.extent, range(len(table))[: limits.MAX_SCORED_OBJECTS + 1])))
+    table = replace(table, width=max(map(table.extent, range(len(table)))))
     top, side = table.row(0), table.text(0)[1:]
     is_pairs = not _SCORE_NAMES.isdisjoint(map(fold, top[1:] if len(table) == table.width > 3 else top))
     # The first row of a bare matrix equals its first column too, so names must look like names.
     has_names = any(map(is_word, top)) or (not top[0] and all(name.isdigit() for name in top[1:]))
     if len(table) > 1 and top == [*side, ""]:  # R writes no corner cell
         top, has_names = ["", *side], True
-    under = replace(table.take(range(1, len(table))), header=top)
-    if not (len(table) > 2 and has_names and set(top[1:]) == set(side)):
-        if is_pairs or (table.width == 3 and not (len(table) == 3 and top[1:] == side)):
-            return _pairs(under if is_pairs or is_word(top[2]) else table, proposal)
-        if len(table) == table.width + 1 and top[0] and not is_word(side[0]):
-            return _square(with_decimal_mark(under, range(table.width), proposal), top)
-        if not (any(map(is_word, top[1:])) or (not top[0] and len(set(top)) == len(top) and top[1:] != side)):
-            under, side = table, table.text(0) * is_word(top[0])
-    first = int(bool(side))
-    return _square(with_decimal_mark(under, range(first, table.width), proposal), side or None, first)
+    under, first = replace(table.take(range(1, len(table))), header=top), 1
+    has_a_header = any(map(is_word, top[1:])) or (not top[0] and len({*top}) == len(top) and top[1:] != side)
+    if len(table) > 2 and has_names and {*top[1:]} == {*side}:
+        table = under
+    elif is_pairs or (table.width == 3 and not (len(table) == 3 and top[1:] == side)):
+        return _pairs(under if is_pairs or is_word(top[2]) else table, proposal)
+    elif len(table) == table.width + 1 and top[0] and not is_word(side[0]):
+        table, side, first = under, top, 0
+    elif has_a_header:
+        table = under
+    else:
+        side, first = (table.text(0), 1) if is_word(top[0]) else ([], 0)
+    return _square(with_decimal_mark(table, range(first, table.width), proposal), side or None, first)
 
 
 def _square(table: Table, rows: Sequence[str] | None = None, first: int = 0) -> Scores:

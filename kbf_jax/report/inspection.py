@@ -13,12 +13,12 @@ from kbf_jax.report.plot_data import MOST_FEATURES, Picture
 from kbf_jax.report.wording import shorten
 from kbf_jax.schema import SPECTRUM
 
-_MOST_BLOCKS, _MOST_OBJECTS = 4, 40
+_MOST_BLOCKS, _MOST_OBJECTS, _MAPPING_LINES = 4, 40, 100
 _ROWS, _FIRST_COLUMNS, _LAST_COLUMNS, _SOURCES = 15, 6, 2, 30
 
 
 def inspection(result: Inspection) -> dict[str, Any]:
-    """The plots, the sources and a corner of the table."""
+    """The plots, the sources, a corner of the table and the beginning of its mapping."""
     width, objects = result.table.shape[1], result.objects
     is_cut = width > _FIRST_COLUMNS + _LAST_COLUMNS
     columns = [*range(_FIRST_COLUMNS), *range(width - _LAST_COLUMNS, width)] if is_cut else [*range(width)]
@@ -31,6 +31,9 @@ def inspection(result: Inspection) -> dict[str, Any]:
         rows = [[*row[:_FIRST_COLUMNS], "…", *row[_FIRST_COLUMNS:]] for row in rows]
     sources = [] if objects is None else list(zip(objects.names, objects.sizes.tolist(), strict=True))
     return {
+        "mapping": "\n".join(
+            [line for line in result.toml.splitlines() if line and line[0] != "#"][:_MAPPING_LINES]
+        ),
         "header": rows[0],
         "rows": rows[1:],
         "sources": sources[:_SOURCES],

@@ -1,6 +1,6 @@
 """Each feature in one unit: that of the system, or of the first table that states one."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -32,14 +32,16 @@ class FeatureUnits:
             if (unit := units.get(name) or in_name)
         }
 
-    def converted(self, part: Part, notes: list[str]) -> Part:
+    def converted(self, part: Part, is_of_the_first_table: bool, notes: list[str]) -> Part:
+        known, changed = len(self.first), defaultdict(list)
         if part.axis is not None or not (met := self.meet(part.features, part.feature_units)):
             return part
-        names, factors, changed = (
-            [*part.features],
-            np.ones(len(part.features)),
-            dict[tuple[str, str], list[str]](),
-        )
+        if len(self.first) > known and not is_of_the_first_table:
+            new = listed([f"{name} in {unit}" for name, unit in [*self.first.values()][known:]], most=3)
+            notes.append(
+                f"{part.name} has {new}. The first table states no such unit, and was taken to agree."
+            )
+        names, factors = [*part.features], np.ones(len(part.features))
         for j, (unit, name, wanted) in met.items():
             if (by := factor(unit, wanted)) is None:
                 raise InputError(
@@ -48,10 +50,7 @@ class FeatureUnits:
                 )
             names[j], factors[j] = name, by
             if by != 1:
-                changed.setdefault((unit, wanted), []).append(name)
-        notes += [
-            f"Converted {listed(own)} from {old} to {new} in {part.name}."
-            for (old, new), own in changed.items()
-        ]
+                changed[f"from {unit} to {wanted}"].append(name)
+        notes += [f"Converted {listed(own)} {how} in {part.name}." for how, own in changed.items()]
         limits = None if part.limits is None else part.limits * factors
         return replace(part, values=part.values * factors, limits=limits, features=tuple(names))

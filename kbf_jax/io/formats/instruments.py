@@ -1,5 +1,6 @@
 """Instruments' own files and JCAMP-DX, read by openreadout and held to the checks that they carry."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 from kbf_jax.errors import InputError
 from kbf_jax.io import limits, units
 from kbf_jax.io.formats.text import EXPORT_IT
-from kbf_jax.io.mapping import Column
 from kbf_jax.io.part import Part
 from kbf_jax.io.propose.by_products import beside_the_sample
 from kbf_jax.io.propose.proposal import Finding, Proposal
@@ -64,54 +64,45 @@ def read_instrument(
         proposal.note(text)
     stated = units.of_spectra(proposal.mapping.axis_unit or "", proposal.mapping.unit or "")
     return [
-        replace(part, units=Units(stated.axis or part.units.axis, stated.values or part.units.values))
-        for part in parts
+        replace(p, units=Units(stated.axis or p.units.axis, stated.values or p.units.values)) for p in parts
     ]
 
 
-def _doubts(assurance: dict[str, Any]) -> list[str]:
-    """What the library says of its own reading of this file, unless that is fully validated."""
-    level, confidence = assurance.get("level"), assurance.get("reader_confidence")
-    doubts = [f"openreadout rates its reading of this file as {assurance.get('summary')}."] * (
-        level != "validated"
-    )
-    return doubts + [f"openreadout rates its confidence in its reader of this format as {confidence}."] * (
-        confidence != "high"
-    )
+def _doubts(assurance: dict[str, Any]) -> Iterator[str]:
+    """What the library says of its own reading of this file."""
+    if assurance["level"] != "validated":
+        yield f"openreadout rates its reading of this file as {assurance['summary']}."
+    if (confidence := assurance.get("reader_confidence", "unknown")) != "high":
+        yield f"openreadout rates its confidence in its reader of this format as {confidence}."
 
 
 def _chosen(file: Any, proposal: Proposal) -> list[dict[str, Any]]:
     """The blocks play the part of columns. A file that marks its results is one measurement in several stages."""
     blocks, name = file.traces, proposal.mapping.file
-    spectra = [j for j, block in enumerate(blocks) if _is_spectrum(block)]
-    if not spectra:
-        raise InputError(f"{name} holds no spectrum, only peak tables, interferograms or images. {EXPORT_IT}")
     table = TextTable(name, [*map(_title, blocks)], [], len(blocks), [])
-    proposal.find_kind(lambda _: table.header)
-    proposal.take_stated_roles(table)
-    proposal.decide(Finding([j for j in range(len(blocks)) if j not in spectra], "as no spectra", True))
+    spectra = {j: _units(block).values for j, block in enumerate(blocks) if _is_spectrum(block)}
+    findings = [Finding([j for j in range(len(blocks)) if j not in spectra], "as no spectra", True)]
     if results := [j for j in spectra if blocks[j]["extra"].get("spectrum_role") == "result"]:
-        stated = [j for j in results if _units(blocks[j]).values] or results
-        rivals = [j for j in stated[1:] if _units(blocks[j]).values == _units(blocks[stated[0]]).values]
-        proposal.decide(Finding(rivals, f"is marked as a result, as {table.title(stated[0])!r} is"))
-        proposal.decide(
-            Finding([j for j in spectra if j != stated[0]], "as other stages of the result", True)
-        )
+        first, *others = [
+            j for j in results if spectra[j]
+        ] or results  # the matches of a search have no quantity
+        rivals = [j for j in others if spectra[j] == spectra[first]]
+        findings += [Finding(rivals, f"is marked as a result, as {table.title(first)!r} is")]
+        findings += [Finding([j for j in spectra if j != first], "as other stages of the result", True)]
     elif len(spectra) > 1:
         values = [np.asarray(file.read_trace(blocks[j]["index"], 0))[-1] for j in spectra]
-        for finding in beside_the_sample(
-            [*map(table.title, spectra)], [_units(blocks[j]).values or "other" for j in spectra], values
-        ):
-            proposal.decide(finding, spectra)
+        found = beside_the_sample(
+            [*map(table.title, spectra)], [q or "other" for q in spectra.values()], values
+        )
+        findings += [each._replace(places=[[*spectra][k] for k in each.places]) for each in found]
+    if any(each.places and not each.is_certain for each in findings):
+        proposal.find_kind(lambda _: table.header)
+    proposal.take_stated_roles(table)
+    for finding in findings:
+        proposal.decide(finding)
     proposal.finish()
-    if not (
-        chosen := [
-            blocks[j]
-            for j in spectra
-            if proposal.mapping.listed_in(table).get(j, Column()).role == "measurement"
-        ]
-    ):
-        raise InputError(f"{name}: its mapping leaves no spectrum to read.")
+    if not (chosen := [blocks[j] for j in proposal.measured if j in spectra]):
+        raise InputError(f"{name} holds no spectrum, only peak tables, interferograms or images. {EXPORT_IT}")
     return chosen
 
 

@@ -146,8 +146,7 @@ def with_decimal_mark(table: Table, columns: Sequence[int], proposal: Proposal) 
         if proposal.kind and proposal.kind.delimiter == mapping.delimiter:
             proposal.settle("decimal", proposal.kind.decimal)
         if mapping.decimal is None and unusual:
-            mapping.questions["decimal"] = (
-                f"the mark in {unusual[0]!r} may be of decimals or of thousands. Is the --decimal mark a point or a comma?"
-            )
+            question = f"the mark in {unusual[0]!r} may be of decimals or of thousands."
+            mapping.questions["decimal"] = f"{question} Is the --decimal mark a point or a comma?"
         proposal.settle("decimal", _MARKS[usual])
     return replace(table, mark=",") if mapping.decimal == "comma" else table

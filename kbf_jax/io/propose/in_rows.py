@@ -78,7 +78,7 @@ def _objects(columns: list[int], proposal: Proposal) -> Objects:
 def _beside_the_features(
     names: list[str], objects: Objects, has_text: bool, proposal: Proposal
 ) -> Iterator[Finding]:
-    """A duration may be a vowel's. In an instrument's export, with its errors or its text, it is more likely a setting."""
+    """A duration may be a vowel's. In an instrument's export, with its errors or text, it is likely a setting."""
     yield from (errors := [*by_products.errors_among(names, objects)])
     is_export = has_text or any(finding.is_certain for finding in errors)
     patterns = [vocabulary.ACQUISITION, *[vocabulary.MAY_BE_ACQUISITION] * is_export]

@@ -85,7 +85,8 @@ def ask_for_sources(candidates: list[int], proposal: Proposal, are_needed: bool)
     for j in varied * (not likeliest):
         if ask_for_sources_in(names[j], "source_pattern", proposal):
             proposal.assign([k for k in candidates if k < j], "ignore", "as ids")
-            return proposal.assign([j], "name")
+            proposal.assign([j], "name")
+            return
     for j in [*likeliest, *repeated, *named, *candidates * are_needed][:1]:
         proposal.columns.pop(j, None)
         proposal.decide(Finding([j], "may name the sources, as there is no 'source' column", role="source"))
@@ -114,4 +115,4 @@ def ask_for_alike_labels(columns: Sequence[int], proposal: Proposal) -> None:
             question = (
                 f"the labels {other!r} and {label!r} differ only in case or in spaces. Are they one source?"
             )
-            return proposal.settle("merge_labels", True, question)
+            proposal.settle("merge_labels", True, question)

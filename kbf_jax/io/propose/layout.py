@@ -17,6 +17,12 @@ from kbf_jax.io.table import Table
 _MOST_TITLES = 2  # more lines above a table are an instrument's settings
 _FIRST_COLUMNS = 8  # among which an axis or the features' names stand; a long table has no more
 _LEAST_CYCLING = 12  # rows, before a column's cycle is no chance
+_SO_COLUMNS = "so each further column may be an object"
+_SO_LONG = "so it may be a long table, with a row for each value"
+_NO_AXIS = (
+    "it has one column of numbers under its settings, and no axis. A spectrum has the layout values, with "
+    "axis_ends = [first, last]. Otherwise each row is an object"
+)
 
 Heads = dict[int, list[str]]
 """The first cells of the first columns that are neither empty nor left out."""
@@ -33,38 +39,33 @@ class Orientation(NamedTuple):
 def find_layout(table: Table, proposal: Proposal) -> Layout:
     """Settle the layout, and which column is the axis."""
     proposal.take_stated_roles(table)
-    left_out = proposal.having("ignore") if proposal.own else table.find_all(proposal.reading.options.exclude)
-    first = (
-        zip(*(table.row(i)[:_FIRST_COLUMNS] for i in range(len(table))[:HEAD]), strict=True)
-        if table.width < 2000 or not table.typed_columns
-        else []
-    )
-    heads = {j: [*cells] for j, cells in enumerate(first) if j not in left_out and any(cells)}
-    found, kind = Orientation(), proposal.kind
+    kind, heads = proposal.kind, _heads(table, proposal)
+    found = Orientation()
     if len(heads) > 1 and proposal.mapping.layout != "rows":
         found = (
-            _long(table, heads)
-            or _beside_an_axis(table, heads, proposal)
-            or _beside_names(table, heads)
-            or found
+            _long(table, heads) or _beside_an_axis(heads, proposal) or _beside_names(table, heads) or found
         )
     elif table.width == 1 and len(table.about) > _MOST_TITLES and len(table) >= SHORTEST_SPECTRUM:
-        found = Orientation(
-            doubt="it has one column of numbers under its settings, and no axis, so each row may be an object. A spectrum has the layout values, and axis_ends = [first, last]"
-        )
+        found = Orientation(doubt=_NO_AXIS)
     if kind and (found.doubt or found.layout == "rows") and _may_be_of(kind, table):
         found = Orientation(kind.layout or "rows")
     if kind and kind.layout != (proposal.mapping.layout or found.layout):
         proposal.kind = None
         proposal.take_stated_roles(table)
-    layout = proposal.settle(
-        "layout", found.layout, found.doubt and f"{found.doubt} (--layout columns or --layout rows)."
-    )
-    if layout in ("columns", "long") and not proposal.having("axis"):
-        proposal.assign(
-            [[*proposal.having("name"), *heads, 0][0] if found.axis is None else found.axis], "axis"
-        )
+    question = found.doubt and f"{found.doubt}. Is that so? (--layout columns or --layout rows)"
+    if (layout := proposal.settle("layout", found.layout, question)) == "rows":
+        proposal.columns = {j: column for j, column in proposal.columns.items() if column.role != "axis"}
+    elif layout != "values" and not proposal.having("axis"):
+        likeliest = [*proposal.having("name"), *heads, 0][0]
+        proposal.assign([likeliest if found.axis is None else found.axis], "axis")
     return layout
+
+
+def _heads(table: Table, proposal: Proposal) -> Heads:
+    left_out = proposal.having("ignore") if proposal.own else table.find_all(proposal.reading.options.exclude)
+    top = table.take(range(len(table))[:HEAD])
+    columns = [j for j in range(table.width)[:_FIRST_COLUMNS] if j not in left_out]
+    return {j: top.text(j) for j in columns if any(top.text(j))}
 
 
 def _may_be_of(kind: Mapping, table: Table) -> bool:
@@ -76,9 +77,9 @@ def _may_be_of(kind: Mapping, table: Table) -> bool:
     return is_repeated == (kind.layout == "long") and not axes.runs_like_an_axis(table.header[1:])
 
 
-def _beside_an_axis(table: Table, heads: Heads, proposal: Proposal) -> Orientation | None:
+def _beside_an_axis(heads: Heads, proposal: Proposal) -> Orientation | None:
     """The first column runs in order. So may row numbers, the times of a series, or objects sorted by a length."""
-    j, second, *others = heads
+    table, (j, second, *others) = proposal.table, heads
     is_named = not table.header or units.axis_unit(table.header[second])
     if others and is_named and is_count(numbers_among(heads[j])) and axes.runs_like_an_axis(heads[second]):
         j, second = second, others[0]  # after the number of each pixel
@@ -87,11 +88,7 @@ def _beside_an_axis(table: Table, heads: Heads, proposal: Proposal) -> Orientati
     if sources and (sources != [j] or len({*table.header}) == len(table.header)):
         return None
     certain = Orientation("columns", j)
-    doubtful = Orientation(
-        "columns",
-        j,
-        f"column {table.title(j)!r} runs in order like the axis of a spectrum, so each further column may be an object",
-    )
+    doubtful = certain._replace(doubt=f"column {table.title(j)!r} runs in order like the axis, {_SO_COLUMNS}")
     across = in_order([name for name in table.header[j + 1 :] if name])
     if across is not None and is_even(across) and not is_count(across):  # a series, whose times start at 0
         if down is None or is_count(down) or (down[0] == 0 and len(table) < table.width):
@@ -100,21 +97,17 @@ def _beside_an_axis(table: Table, heads: Heads, proposal: Proposal) -> Orientati
         return certain if is_certain else None if name else doubtful
     if is_axis_name(name) or (down is not None and stated_in(table.about).axis):
         return certain
-    if (
-        down is None
-        or (name and not sources and vocabulary.is_id(name))
-        or name in proposal.reading.options.keep
-    ):
+    is_no_axis = name in proposal.reading.options.keep or (name and not sources and vocabulary.is_id(name))
+    if down is None or is_no_axis:
         return None
-    if (
-        sum(map(bool, [is_even(down), units.axis_unit(name), units.quantity(table.title(second), False)]))
-        >= 2
-    ):
+    signs = [is_even(down), units.axis_unit(name), units.quantity(table.title(second), abbreviated=False)]
+    if sum(map(bool, signs)) >= 2:
         return certain
     steps = np.abs(np.diff(down))
-    may_number_rows = not (down % 1).any() and bool(table.header) and not name and steps.min() == 1
-    if is_count(down) or (may_number_rows and steps.max() > 1):
+    may_number_rows = not (down % 1).any() and bool(table.header) and not name and steps.min() < steps.max()
+    if is_count(down) or (may_number_rows and steps.min() == 1):  # row numbers, perhaps of a selection
         return certain if len(table.about) > _MOST_TITLES and not table.header else None
+    may_number_rows |= bool(table.header) and not name and steps.max() == 1
     if is_even(down) and (sources or fold(name) in ("", "x")) and not may_number_rows:
         return certain
     return doubtful if is_even(down) or len(table) >= axes.IRREGULAR_GRID else None
@@ -123,16 +116,15 @@ def _beside_an_axis(table: Table, heads: Heads, proposal: Proposal) -> Orientati
 def _beside_names(table: Table, heads: Heads) -> Orientation | None:
     """A column such as Element or m/z, or one of isotopes, says which feature each row holds."""
     for j, cells in heads.items():
-        is_text = all(map(is_word, cells))
-        is_named = vocabulary.names_features(table.title(j)) and (
-            is_text or vocabulary.is_mass_to_charge(table.title(j))
-        )
-        if is_named or (len({*cells}) > 2 and all(map(vocabulary.ISOTOPE.fullmatch, cells))):
-            doubt = f"column {table.title(j)!r} seems to name the features, so "
+        name = table.title(j)
+        is_named = vocabulary.names_features(name) and all(map(is_word, cells))
+        is_of_isotopes = len({*cells}) > 2 and all(map(vocabulary.ISOTOPE.fullmatch, cells))
+        if is_named or is_of_isotopes or vocabulary.is_mass_to_charge(name):
+            doubt = f"column {name!r} seems to name the features"
             if table.find("source") not in ([], [j]) or 2 * len({*table.text(j)}) <= len(table) + 1:
-                return Orientation("long", j, doubt + "it may be a long table, with a row for each value")
+                return Orientation("long", j, f"{doubt}, {_SO_LONG}")
             axis = next((k for k in (j, *heads) if len({*table.text(k)}) == len(table)), j)
-            return Orientation("columns", axis, doubt + "each further column may be an object")
+            return Orientation("columns", axis, f"{doubt}, {_SO_COLUMNS}")
     return None
 
 
@@ -159,12 +151,8 @@ def _as_a_long_axis(table: Table, j: int, heads: Heads) -> Orientation | None:
     # The times or places before it stand still during a spectrum. They start at 0, or are fewer than its points.
     still = [k for k in heads if k < j and len({*heads[k][:SHORTEST_SPECTRUM]}) == 1]
     has_times = any(not numbers_among(heads[k][:1]).any() or len({*table.text(k)}) <= period for k in still)
-    if (is_axis_name(name) and repeats) or (
-        is_spectrum and j < max(heads) and (has_times or (is_named and cycles))
-    ):
+    is_series = is_spectrum and j < max(heads) and (has_times or (is_named and cycles))
+    if is_series or (is_axis_name(name) and repeats):
         return Orientation("long", j)
-    if (repeats and is_spectrum and (is_named or not table.header)) or (cycles and table.header):
-        return Orientation(
-            "long", j, f"it looks like a long table, with its features or points in column {name!r}"
-        )
-    return None
+    is_likely = (repeats and is_spectrum and (is_named or not table.header)) or (cycles and table.header)
+    return Orientation("long", j, f"column {name!r} repeats its values, {_SO_LONG}") if is_likely else None

@@ -87,10 +87,11 @@ def _find_truth(proposal: Proposal) -> None:
     if len(sides := proposal.having("first", "second")) == 2:
         same = np.equal(*sources_in(table, sides, replace(proposal.mapping, merge_labels=True)))
         agreeing = [j for j in usual if (answers_in(table, j, Column()) == same).all()]
-        return proposal.assign((agreeing or named)[:1], "same")
-    if len(named) == 1 == len(usual):
-        return proposal.assign(named, "same")
-    for j in [*named, *usual, *found][:1]:
+        proposal.assign((agreeing or named)[:1], "same")
+    elif len(named) == 1 == len(usual):
+        proposal.assign(named, "same")
+    elif found:
+        j = [*named, *usual, *found][0]
         rarer = min(found[j], key=[*map(fold, table.text(j))].count)
         value = next(filter(answer_of, found[j])) if j in named else rarer
         proposal.columns[j] = Column(same_value=value)
@@ -123,7 +124,8 @@ def _find_sources(same: np.ndarray | None, proposal: Proposal) -> None:
                 sides[:1], "first", f"do {text}, and not its objects?", is_certain=same is not None
             )
             proposal.assign(sides[1:], "second")
-            return proposal.note(f"{text}.")
+            proposal.note(f"{text}.")
+            return
 
 
 def _are_twins(*names: str) -> bool:
@@ -167,7 +169,8 @@ def _ask_for_a_code(j: int, proposal: Proposal) -> None:
     if is_code.any():
         proposal.columns[j] = Column(missing=tuple(scores[is_code].tolist()))
         question = (
-            f"in column {proposal.table.title(j)!r}, {as_text(scores[is_code][0])} stands {counts[is_code][0]:,} times, "
-            "far more often than its neighbours. Is it a code for a failure? If it is a true score, set missing = []."
+            f"in column {proposal.table.title(j)!r}, {as_text(scores[is_code][0])} stands "
+            f"{counts[is_code][0]:,} times, far more often than its neighbours. Is it a code for a failure? "
+            "If it is a true score, set missing = []."
         )
         proposal.assign([j], "score", question, is_certain=False)

@@ -4,22 +4,21 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kbf_jax.io import units
 from kbf_jax.io.align.conversion import is_like_absorbance
-from kbf_jax.io.axes import HEAD, as_point, is_axis_name, numbers_among, runs_like_an_axis
+from kbf_jax.io.axes import (
+    HEAD,
+    as_point,
+    as_points,
+    is_axis_name,
+    is_count,
+    numbers_among,
+)
 from kbf_jax.io.cells import is_missing
 from kbf_jax.io.part import Part
 from kbf_jax.io.propose.proposal import Proposal
 from kbf_jax.io.table import Table
-from kbf_jax.io.units import (
-    MICROMETRES,
-    TRANSMITTANCE,
-    WAVELENGTH,
-    axis_unit,
-    is_unit,
-    plain,
-    quantity,
-    split_unit,
-)
+from kbf_jax.io.units import axis_unit, plain, quantity
 from kbf_jax.objects import Units
 
 _AXIS_KEY = (
@@ -43,46 +42,51 @@ _FOR_ALL_VALUES = re.compile(
 
 def find_units(proposal: Proposal) -> None:
     """What the file states goes before what the mapping of its kind says, but not before the user's word for it."""
-    table, mapping = proposal.table, proposal.mapping
+    table, mapping, kind = proposal.table, proposal.mapping, proposal.kind
     axes, measured = proposal.having("axis"), proposal.measured
     around, found = stated_in(table.about), dict[int | str, str | None]()
+    across = as_points(proposal.titles(measured[-HEAD:])) if table.header and measured else None
     if axes and len(numbers_among([table.row(0)[axes[0]]])):
-        found = _of_spectra_in_columns(table, axes, measured, around)
-    elif mapping.layout == "values" or runs_like_an_axis(
-        [*map(table.title, measured[-HEAD:])] * bool(table.header)
+        found = {"axis": around.axis, "values": around.values} | _of_spectra_in_columns(proposal)
+    elif mapping.layout == "values" or (
+        mapping.layout == "rows" and across is not None and not is_count(across)
     ):
-        found = {"axis": around.axis or axis_unit(table.title(0)), "values": around.values}
+        found["axis"] = around.axis or (None if 0 in measured else units.axis_unit(table.title(0)))
+        found["values"] = (table.units[measured[-1]] if table.units else None) or around.values
     else:
         found = {
-            j: (table.units[j] if table.units else "") or split_unit(table.title(j))[1] for j in measured
+            j: (table.units[j] if table.units else "") or units.split_unit(table.title(j))[1]
+            for j in measured
         }
-        found["values"] = None if proposal.having("unit") else unit_of_features(table.about)
-    mapping.stated_units = stated = {
+        found["values"] = None if proposal.having("unit") else _unit_of_features(table.about)
+    stated = mapping.stated_units = {
         key: unit for key, unit in found.items() if unit and not is_missing(unit)
     }
-    if proposal.kind:
-        proposal.columns |= {
-            j: replace(c, unit=None) for j, c in proposal.columns.items() if j in stated or "values" in stated
-        }
-        proposal.settle(
-            "unit", None if {*stated} - {"axis", *axes} or proposal.having("unit") else proposal.kind.unit
-        )
-        proposal.settle("axis_unit", None if {*stated} & {"axis", *axes} else proposal.kind.axis_unit)
+    if kind:
+        for j in [j for j in proposal.columns if j in stated or "values" in stated]:
+            proposal.columns[j] = replace(proposal.columns[j], unit=None)
+        proposal.settle("unit", None if {*stated} - {"axis", *axes} or proposal.having("unit") else kind.unit)
+        proposal.settle("axis_unit", None if {*stated} & {"axis", *axes} else kind.axis_unit)
 
 
-def _of_spectra_in_columns(
-    table: Table, axes: list[int], measured: list[int], around: Units
-) -> dict[int | str, str | None]:
-    """The names of the columns come before the text around them."""
-    found: dict[int | str, str | None] = {"axis": around.axis, "values": around.values}
-    found |= zip(measured, quantities([with_its_unit(table, j) for j in measured]), strict=True)
-    for j in (j for j in measured if found[j] == TRANSMITTANCE and len(table.title(j)) == 1):
-        if is_like_absorbance(Part(table.name, table.parse([j]).T, axis=table.parse(axes[:1]))):
-            found[j] = None  # T is a name, since the peaks rise
+def _of_spectra_in_columns(proposal: Proposal) -> dict[int | str, str | None]:
+    """The units in the names of the columns, which come before the text around them."""
+    table, axes, measured = proposal.table, proposal.having("axis"), proposal.measured
+    found: dict[int | str, str | None] = {}
+    for j, unit in zip(measured, quantities([with_its_unit(table, j) for j in measured]), strict=True):
+        is_a_name = (
+            unit == units.TRANSMITTANCE and len(with_its_unit(table, j)) == 1
+        )  # T, where the peaks rise
+        if not (
+            is_a_name and is_like_absorbance(Part(table.name, table.parse([j]).T, axis=table.parse(axes[:1])))
+        ):
+            found[j] = unit or (table.units[j] if table.units and units.is_unit(table.units[j]) else None)
     for j in axes:
-        unit = axis_unit(name := with_its_unit(table, j))
-        is_a_distance = unit == MICROMETRES and not (is_axis_name(name) or any(map(found.get, measured)))
-        found[j] = None if is_a_distance or (unit == WAVELENGTH and around.axis) else unit
+        unit = units.axis_unit(name := with_its_unit(table, j))
+        is_a_distance = unit == units.MICROMETRES and not (is_axis_name(name) or any(found.values()))
+        found[j] = (
+            None if is_a_distance or (unit == units.WAVELENGTH and stated_in(table.about).axis) else unit
+        )
     return found
 
 
@@ -114,7 +118,7 @@ def stated_in(about: Sequence[str]) -> Units:
     for line, below in zip(about, [*about[1:], ""], strict=False):
         is_setting = re.search(r"\d", re.sub(r"[-−]1|1/", "", plain(line)))  # such as the laser's wavelength
         if is_axis_name(line.lstrip("# ")) and not is_setting:
-            of_axis += [line] * (axis_unit(line) != WAVELENGTH)
+            of_axis += [line] * (axis_unit(line) != units.WAVELENGTH)
             of_values += [line, line.split()[-1], *[below] * (len(below.split()) == 1)]
     of_axis += settings(about, "units?")
     of_values += settings(about, _MODE_KEY) + _PERCENT_ENDS_A_LINE.findall("\n".join(about))
@@ -125,10 +129,10 @@ def stated_in(about: Sequence[str]) -> Units:
     )
 
 
-def unit_of_features(about: Sequence[str]) -> str | None:
+def _unit_of_features(about: Sequence[str]) -> str | None:
     """As in "All values are in ppm"."""
     found = (match[1] for match in map(_FOR_ALL_VALUES.search, about) if match)
-    return next(filter(is_unit, found), None)
+    return next(filter(units.is_unit, found), None)
 
 
 def setting(about: Sequence[str], key: str) -> float | None:

@@ -79,7 +79,7 @@ def names_features(name: str) -> bool:
 
 
 def is_mass_to_charge(name: str) -> bool:
-    return re.search(r"\bm ?z$", words(name)) is not None
+    return names_features(name) and re.search(r"\bm ?z$", words(name)) is not None
 
 
 def is_corner(cell: str) -> bool:
