@@ -56,7 +56,7 @@ def test_scores_and_lists(tmp_path):
     assert result.table.to_numpy().tolist() == [["s", "b", 2.5, 0]]
     kbf_jax.save(result, tmp_path / "scores")
     result = kbf_jax.inspect(pd.DataFrame({"score": [0.5, 2.5], "same": [0, 1]}), comparisons=True)
-    assert result.summary == {"Comparisons": "2", "Scores": "score"}
+    assert [*result.summary.values()] == ["2, of which 1 have one source", "not named", "score"]
     kbf_jax.save(result, tmp_path / "list")
 
 

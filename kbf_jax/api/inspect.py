@@ -71,8 +71,9 @@ def inspect(
         if not isinstance(path, str | os.PathLike | pd.DataFrame):
             raise InputError("A list of comparisons is a file or a data frame.")
         listed = read_labelled(path, options)
+        same = np.asarray(listed.comparisons.same).sum()
         summary = {
-            "Comparisons": f"{len(listed.cells):,}, of which {np.sum(listed.comparisons.same):,} have one source",
+            "Comparisons": f"{len(listed.cells):,}, of which {same:,} have one source",
             "Sources": f"{listed.origin['sources']:,}" if listed.origin["sources"] else "not named",
             "Scores": ", ".join(listed.comparisons.columns),
         }

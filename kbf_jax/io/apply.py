@@ -66,7 +66,8 @@ class Mapped:
     def labels(self) -> dict[str, np.ndarray]:
         """What the columns that are no measurements say of each row."""
         table, pattern = self.table, self.mapping.source_pattern
-        labels = {role: table.labels(j) for role in ("source", *LABELS) if (j := self.only(role)) is not None}
+        roles: list[str] = ["source", *LABELS]
+        labels = {role: table.labels(j) for role in roles if (j := self.only(role)) is not None}
         if pattern:
             if not (naming := self.having("source") or self.having("name", "object")):
                 raise InputError(f"{table.name}: source_pattern needs a column whose role is name.")

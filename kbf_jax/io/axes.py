@@ -17,6 +17,7 @@ HEAD = 32
 IRREGULAR_GRID = 50
 """So many numbers in order may be an axis, however they are spaced."""
 
+_SMOOTH = 0.9  # the correlation of neighbouring points along a curve
 _UNIT = r"(cm\^?[-−⁻][1¹]|1/cm|nm)"
 _AXIS_NAME = re.compile(rf"(wave ?(number|length)?s?|raman ?shift|{_UNIT}|wn|axis)([^a-z0-9].*)?")
 _AXIS_POINT = re.compile(rf"([-+]?\d+(?:[.,]\d*)?(?:e[-+]?\d+)?) ?{_UNIT}?")
@@ -75,6 +76,12 @@ def is_grid(points: np.ndarray) -> bool:
     steps = np.diff(np.sort(points))
     numbered = points.min() in (0, 1) and (points % 1 == 0).all() and np.median(steps) == 1
     return not numbered and bool((steps > 0).all()) and (len(points) >= IRREGULAR_GRID or is_even(points))
+
+
+def is_curve(values: np.ndarray) -> bool:
+    """Whether, along the last axis, each value is much like the next."""
+    centred = np.nan_to_num(values - np.nan_to_num(values).mean(-1, keepdims=True))
+    return bool((centred[..., 1:] * centred[..., :-1]).sum() > _SMOOTH * (centred**2).sum())
 
 
 def in_order(cells: Sequence[str]) -> np.ndarray | None:

@@ -74,7 +74,7 @@ def read_unlabelled(
     with _opened(given, Reading(options, kinds=[*map(Mapping.of, kinds)])) as (table, proposal):
         columns = _named(table, wanted, "The system was fitted on")
         proposal.take_stated_roles(table)
-        for kind in reversed(proposal.reading.kinds) if proposal.own is None else ():
+        for kind in reversed(proposal.earlier) if proposal.own is None else ():
             proposal.columns |= {j: column for j, column in kind.listed_in(table).items() if column.missing}
         proposal.assign(range(table.width), "ignore")
         proposal.assign(columns, "score")

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import zip_longest
 
 from kbf_jax.errors import InputError
 from kbf_jax.io.mapping import Mapping
@@ -46,9 +46,12 @@ def header_of(cells: Table, lines: Sequence[int] | None, delimiter: str | None) 
     rows = [cells.cells(i)[: cells.extent(i)] for i in places]
     for row in rows:  # a # makes the row a comment
         row[:1] = [] if row[0] == "#" and delimiter == "space" else [row[0].lstrip("# ") or row[0]]
+    own = [*zip_longest(*rows, fillvalue="")]
     for row in rows[:-1]:
-        row[:] = accumulate(row + [""] * cells.width, lambda left, name: name or left)
-    return [" ".join(" ".join(parts).split()) if parts[-1] else "" for parts in zip(*rows, strict=False)]
+        row += [""] * (len(own) - len(row))
+        for j in range(1, len(own)):
+            row[j] = row[j] or (row[j - 1] if own[j][-1] else "")
+    return [" ".join(" ".join(parts).split()) for parts in zip_longest(*rows, fillvalue="")]
 
 
 def without_ignored_rows(table: Table, mapping: Mapping, naming: Sequence[int]) -> Table:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Literal, TypeAlias
 
 from kbf_jax.io.axes import as_point
@@ -19,7 +19,7 @@ Layout: TypeAlias = Literal["rows", "columns", "long", "values"]
 
 LABELS: dict[Role, str] = {"session": "sessions", "condition": "conditions", "fragment": "fragments"}
 """Roles beside the source, and the fields of `Objects` that they fill."""
-NAMING = ("source", "name", "axis")
+NAMING: tuple[Role, ...] = ("source", "name", "axis")
 """The roles of the columns by whose cells a row can be called."""
 
 
@@ -88,7 +88,7 @@ class Mapping:
         columns = {
             key: Column(**_with_tuples(in_full(each))) for key, each in plain.get("columns", {}).items()
         }
-        return cls(**_with_tuples(plain) | {"columns": columns, "rows": dict(plain.get("rows", {}))})
+        return replace(cls(**_with_tuples(plain)), columns=columns, rows=dict(plain.get("rows", {})))
 
     def plain(self) -> dict[str, Any]:
         """As its TOML reads, and as records keep it."""
@@ -101,7 +101,7 @@ class Mapping:
 
         In a file that is not its own, a number calls only a column without a name.
         """
-        by_pattern, by_name, by_number = {}, {}, {}
+        by_pattern, by_name, by_number = (dict[int, Column]() for _ in range(3))
         for key, column in reversed(self.columns.items()):
             if 0 < (number := number_in(key, "column")) <= table.width and not table.find(key):
                 by_number |= {number - 1: column} if is_own or table.title(number - 1) == str(number) else {}
@@ -116,25 +116,19 @@ class Mapping:
         keys = [key for key, column in self.columns.items() if column != Column() and ANY not in key]
         return [key for key in keys if not (table.find(key) or number_in(key, "column"))]
 
-    def fits(self, header: Sequence[str], width: int) -> bool:
-        """Whether a table is of its kind: most of their names agree or, without any, their widths."""
+    def likeness(self, header: Sequence[str], width: int) -> float:
+        """Above 0 if a table is of its kind: most of their names agree or, where neither has any, their widths."""
         if not (header or self.header_rows):
-            return (
-                0
-                < width
-                == (
-                    len(self.names or ())
-                    or max((number_in(key, "column") for key in self.columns), default=0)
-                )
-            )
+            last = max((number_in(key, "column") for key in self.columns), default=0)
+            return 0 < width == (len(self.names or ()) or last)
         # Where objects are columns, their names say nothing of the kind.
         keys = [
             key
-            for key, column in self.columns.items()
-            if self.layout != "columns" or column.role != "measurement"
+            for key, each in self.columns.items()
+            if (self.layout, each.role) != ("columns", "measurement")
         ]
         one, other = ({fold(name) for name in names if as_point(name) is None} for names in (keys, header))
-        return 2 * len(one & other) > min(len(one), len(other))
+        return len(one & other) / len(one | other) if 2 * len(one & other) > min(len(one), len(other)) else 0
 
 
 def in_full(column: Any) -> Any:

@@ -28,7 +28,7 @@ _HELP = {
     ),
     "rows": 'By name or as "row 7": ignore, or measurement.',
 }
-_FIELDS_OF_PATTERNS = {
+_FIELDS_OF_PATTERNS: dict[str, set[str]] = {
     "source_pattern": {"source", *LABELS},
     "file_pattern": {"source", *LABELS},
     "axis_pattern": {"axis"},

@@ -31,7 +31,9 @@ class ReadOptions:
         "auto", "whether the columns are separate features, or a spectrum", "auto", "features", "spectrum"
     )
     axis_range: tuple[str, ...] = _option((), "the lowest and the highest wavenumber or wavelength to use")
-    layout: str = _option("auto", "whether each object is a row or a column", "auto", "rows", "columns")
+    layout: str = _option(
+        "auto", "whether each object is a row, a column or many rows", "auto", "rows", "columns", "long"
+    )
     header: str = _option("auto", "whether the first row names the columns", "auto", "yes", "no")
     delimiter: str = _option("auto", "what separates the cells of a text file", "auto", *DELIMITERS)
     decimal: str = _option("auto", "the decimal mark of numbers in text", "auto", "point", "comma")

@@ -26,7 +26,8 @@ class Reading:
     Attributes:
         gaps: whether a cell may be empty or a non-detect.
         subgroup, subgroup_values: that of the population which says what is rare, and what its columns hold.
-        kinds: the mappings by which files of their kinds are read: the user's, a system's, and the run's so far.
+        kinds: the mappings by which files of their kinds are read: a system's, and the run's so far.
+            Those that the user gave are `given`.
         features: the folded names of the first table's or the system's, once they are known.
         mappings: by role, those that were applied: one for each kind of file.
         found: the columns that the options name, and some table has.
@@ -46,7 +47,6 @@ class Reading:
 
     def __post_init__(self) -> None:
         self.given = read_mappings(self.options.mapping)
-        self.kinds = [*self.given, *self.kinds]
 
     @property
     def is_in_doubt(self) -> bool:

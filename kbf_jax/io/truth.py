@@ -49,4 +49,8 @@ def sources_in(table: Table, sides: Sequence[int], mapping: Mapping) -> np.ndarr
 
 def is_the_truth(values: np.ndarray, same: np.ndarray) -> bool:
     """Whether a column has one value for the pairs from one source, and another for the rest."""
-    return [len(np.unique(own)) for own in (values[same], values[~same], values)] == [1, 1, 2]
+    return len(same) > 2 and [len(np.unique(own)) for own in (values[same], values[~same], values)] == [
+        1,
+        1,
+        2,
+    ]

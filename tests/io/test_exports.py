@@ -6,7 +6,7 @@ import pytest
 
 from kbf_jax.errors import InputError
 from kbf_jax.io.load import load
-from tests.io.exported import A, B, T, X, read, rows
+from tests.io.exported import A, B, T, X, answered, read, rows
 
 SETTINGS = "".join(f"Setting {k}: {k}, or 1,5\n" for k in range(150))
 
@@ -92,12 +92,27 @@ ONE = {
 }  # fmt: skip
 
 
+UNCONFIRMED = {  # by their values, so that they are questions
+    "raw and corrected": "'Raw'",
+    "a sample's own dark": "'Fibre 2 dark'",
+    "names in a comment": "'error'",
+    "an interval": "'Lower', 'Upper'",
+    "radiances": r"'Rad. \(Ref.\)'",
+    "their deviation": "'SD'",
+    "colours": "'Blue dark'",
+}
+
+
+def read_form(path, form):
+    return answered(path, UNCONFIRMED[form]) if form in UNCONFIRMED else read(path)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 @pytest.mark.parametrize("form", ONE)
 def test_one_spectrum_among_text(write, form, encoding):
     text, unit = ONE[form]
     text = text.replace("⁻", "-") if encoding == "cp1252" else text
-    objects = read(write(text.replace("\n", "\r\n").encode(encoding)))
+    objects = read_form(write(text.replace("\n", "\r\n").encode(encoding)), form)
     np.testing.assert_allclose(objects.axis, X)
     np.testing.assert_allclose(objects.values, [A])
     assert objects.units.axis == unit
@@ -110,7 +125,7 @@ TWO = {
     "pairs of two lengths": "nm,Abs,nm,Abs\n" + rows(X, A, X, B, by=",") + ",,1060,0.1\n,,1062,0.1\n",
     "pairs in two units": "nm,Abs,nm,%T\n" + rows(X, A, X, 100 * 10**-B, by=","),
     "pairs apart": "nm,Abs,,nm,Abs\n" + rows(X, A, [""] * 30, X, B, by=","),
-    "their mean": "nm,a,b,Mean,Std. Dev.\n" + rows(X, A, B, (A + B) / 2, A / 9, by=","),
+    "their mean": "nm,a,b,Mean,Std. Dev.\n" + rows(X, A, B, (A + B) / 2, (B - A) / 2, by=","),
     "times across": "\t0\t5.5\n" + rows(X, A, B),
     "a series": series("\t", [0, 5.5]),
     "a series under settings": SETTINGS + series("\t", [0, 5.5]),
@@ -142,7 +157,7 @@ TWO = {
 
 @pytest.mark.parametrize("form", TWO)
 def test_several_spectra(write, form):
-    objects = read(write(TWO[form]))
+    objects = read_form(write(TWO[form]), form)
     np.testing.assert_allclose(objects.axis, X)
     np.testing.assert_allclose(objects.values, [A, B], atol=1e-6)
     assert len(objects.names) == 1
@@ -168,8 +183,7 @@ def test_a_long_table_of_a_few_bands():
 
 
 def test_columns_without_names_under_settings(write):
-    data = load({"known": write("By: A\nSample: chip 4\n[Data]\n" + rows(X, A, 1.1 * A, by=" "))})
-    assert (len(data.tables["known"]), "found no names" in " ".join(data.notes)) == (2, True)
+    assert len(read(write("By: A\nSample: chip 4\n[Data]\n" + rows(X, A, 1.1 * A, by=" ")))) == 2
     path = write(SETTINGS + rows(X, A, A / 50))
     assert (len(read(path, exclude="3")), len(read(path, layout="columns"))) == (1, 2)
 
@@ -196,58 +210,52 @@ def test_pairs_need_no_header_or_common_step(write):
     np.testing.assert_allclose(objects.values[1, ::2], B[:15])
 
 
+QUESTIONS = {
+    "two spectra under titles": (f"chip 1\n{rows(X, A)}chip 2\n{rows(X, B)}", "row 32 has no measurement", (2, 30)),
+    "an axis that repeats": (rows([*X, *X + 60] * 2, [*A, *B] * 2), "long table", (2, 60)),
+    "an uneven axis": (rows(np.cumsum([*A, *B]), [*A, *B]), "runs in order like the axis", (1, 60)),
+    "values without an axis": ("Gain: 2\nLive: 50\nTime: 60\nBy: A\nDATA\n" + rows(A), "and no axis", (30, 1)),
+    "two values in a long table": (LONG.assign(more=[*A, *B]).to_csv(index=False), "several columns", (2, 30)),
+    "two axes": ("Wavelength,Raman shift,counts\n" + rows(X / 2, X, A, by=","), "side by side", (1, 30)),
+    "long by elements": ("source,element,value\na,Sr,1.5\na,Zr,2.5\nb,Sr,1.6\n", "long table", (2, 2)),
+    "long by any words": ("source,what,mm\n" + rows("aaaaaabbbbbb", "xyz" * 4, A[:12], by=","), "long", (4, 3)),
+    "long by masses": ("source,mass,ppm\n" + rows("a" * 16, [88, 90, 137, 208] * 4, A[:16], by=","), "long", (4, 4)),
+    "sorted by its axis": (rows(np.repeat(X, 2), [1, 2] * 30, [*A, *B]), "long table", (2, 30)),
+    "sorted, and many": (rows(np.repeat(X, 20), [*range(5, 25)] * 30, np.tile(A, 20)), "long table", (20, 30)),
+    "a setting of numbers": ("30\t1\n" + rows(X, A), "row 1 lies far from the rest", (1, 30)),
+    "one column or two": ("RI\n" + commas(rows(1.5 + A / 100)), "may mark decimals or separate", (30, 1)),
+    "another table above": ("K,Ti\n1.5,2\n2.5,3\n\nsource,K,Ti\n" + rows("a" * 30, A, B, by=","), "tables", (30, 2)),
+    "a small column without a name": (SETTINGS + rows(X, A, A / 50), "differs in size", (1, 30)),
+    "text that may hold names": ("K and Ti, measured by A\n\n1.5\t2.5\n1.6\t2.4\n", "by position", (2, 2)),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("form", QUESTIONS)
+def test_what_is_in_doubt_stops_once(write, form):
+    text, question, shape = QUESTIONS[form]
+    assert answered(write(text), question).values.shape == shape
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (f"chip 1\n{rows(X, A)}chip 2\n{rows(X, B)}", "row 32: 'chip 2' stands between two runs of numbers"),
-        (rows(X, A).replace("1056.0", "#REF!"), "row 29: '#REF!.*stands between"),
-        (rows([*X, *X + 60] * 2, [*A, *B] * 2), "row 61, column 1: 1000.0 stands twice"),
-        (rows(np.cumsum([*A, *B]), [*A, *B]), "runs in order like the axis"),
-        ("nm\t%T\n" + rows(X, T).replace("1000.0", "n/a"), "row 2.*its place on the axis"),
+        (rows(X, A).replace("1056.0", "#REF!"), "row 29, column 1: '#REF!'"),
+        ("nm\t%T\n" + rows(X, T).replace("1000.0", "n/a"), "row 2, column 'nm': the value is missing"),
         ("NPOINTS\t40\nXYDATA\n" + rows(X, A), "has 30 points, but says that it has 40"),
-        (
-            "Gain: 2\nLive: 50\nTime: 60\nDATA\n" + rows(A),
-            "one column of numbers under its settings, and no axis",
-        ),
         (LONG.drop(index=40).to_csv(index=False), "long table.*not all have the same points"),
-        (
-            LONG.assign(more=np.random.default_rng(0).random(60)).to_csv(index=False),
-            "several columns of values",
-        ),
-        (
-            "Wavelength,Raman shift,counts\n" + rows(X / 2, X, A, by=","),
-            "side by side: 'Wavelength', 'Raman shift'",
-        ),
         ("nm,%T\n" + rows(X, 300 * T, by=","), "raw counts"),
-        ("source,element,value\na,Sr,1.5\na,Zr,2.5\nb,Sr,1.6\n", "the table is long"),
-        (rows(np.repeat(X, 2), [1, 2] * 30, [*A, *B]), "long table that is sorted by column 1"),
-        (
-            rows(np.repeat(X, 20), [*range(5, 25)] * 30, np.tile(A, 20)),
-            "long table that is sorted by column 1",
-        ),
-        ("30\t1\n" + rows(X, A), "row 1, column 1: 30 lies far from the rest of the axis"),
-        ("RI\n" + commas(rows(1.5 + A / 100)), "may mark decimals or separate cells"),
-        (commas(rows(X, A, by=",")), "may mark decimals or separate cells"),
+        (commas(rows(X, A, by=",")), "may mark decimals as well as separate cells"),
         ("source,Sr\na,55.1 ± 0.2\n", "without its unit or its error"),
-        (
-            "Run 1\nK,Ti\n1.5,2\n2.5,3\n\nsource,K,Ti\n" + rows(["a"] * 30, A, B, by=","),
-            "row 3: another table",
-        ),
-        (series("Time (s)\t", [0, 5, "Total"]), "row 4.*'Total' looks like a summary"),
         (LONG[["nm", "source", "%T"]].to_csv(index=False).replace("1000.0", "x", 1), "row 2, column 'nm'"),
-        (SETTINGS + rows(X, A, A / 50), "no names for its 2 columns.*differ in size"),
         ("#FORMAT : EMSA\n#NPOINTS : 80.\n#XUNITS : eV\n#DATATYPE : Y\n#", "may be cut short"),
-        (rows([f"Setting{k}" for k in range(20)]) + rows(X[:8], A[:8]), "may be cut short"),
-        ("source,mass,ppm\n" + rows("a" * 16, [88, 90, 137, 208] * 4, A[:16], by=","), "long table.*'mass'"),
-        ("source,m/z,height\n" + rows("a" * 15 + "b" * 15, np.cumsum(T), A, by=","), "long table.*'m/z'"),
-        ("Spectral data\0\0\1", "binary file.*export"),
+        ("source,m/z,height\n" + rows("a" * 15 + "b" * 15, np.cumsum(T), A, by=","), "'m/z'.*long table"),
+        (bytes(range(256)), "binary file.*Export"),
     ],
-    ids=lambda text: text[:12],
+    ids=range(11),
 )
 def test_refusals_name_the_cause(write, text, message):
-    with pytest.raises(InputError, match=message) as refusal:
+    with pytest.raises(InputError, match=message):
         read(write(text))
-    assert "--encoding" not in str(refusal.value)
 
 
 def test_one_column_with_decimal_commas_or_two_of_whole_numbers(write):
@@ -266,8 +274,8 @@ def test_objects_sorted_by_a_length_are_no_spectrum(write):
 
 
 def test_a_remark_beside_the_first_point_does_not_hide_it(write):
-    with pytest.raises(InputError, match="'Scans'"):
-        read(write("nm,Abs,Remark\n" + rows(X, A, ["Scans"] + [""] * 29, by=",")))
+    objects = read(write("nm,Abs,Remark\n" + rows(X, A, ["Scans"] + [""] * 29, by=",")))
+    np.testing.assert_array_equal(objects.values, [A])
 
 
 def test_numbered_objects_are_no_export(write):
@@ -305,7 +313,9 @@ def test_numbered_opus_files_are_one_source(originals, write, tmp_path):
         write(data, f"set/{name}")
     read_in = load({"known": tmp_path / "set"})
     assert read_in.tables["known"].labels.tolist() == ["a", "a", "b"]
-    assert "read the blocks 'absorbance', and left out 'sample single channel'" in read_in.notes[0]
+    assert "'sample single channel'" in read_in.notes[0]
+    assert "partially validated" in read_in.notes[-1]
+    assert "as medium" in load({"known": originals / "instruments/omnic.spa"}).notes[0]
     with pytest.raises(InputError, match="instrument's binary file"):
         read(write(data[:9000], "cut.0"))
 

@@ -11,8 +11,8 @@ import pytest
 from scipy.io import savemat
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.formats import text
 from kbf_jax.io import limits
+from kbf_jax.io.formats import text
 from kbf_jax.io.load import load
 from kbf_jax.io.options import ReadOptions
 
@@ -52,6 +52,9 @@ SAVED = {
     "Excel's hint": "sep=;\n" + EUROPEAN,
     "empty rows": CLEAN.replace("\n", "\n\n,,\n"),
     "empty columns": CLEAN.replace("\n", ",,\n"),
+    "a column of remarks": CLEAN.replace("\n", ",checked\n"),
+    "a row of units": CLEAN.replace("Ti\n", "Ti\n,-,-\n"),
+    "names of groups above": "Details,Values,\n" + CLEAN,
     "stray spaces and case": CLEAN.replace("source", " SOURCE").replace(",", " , "),
     "pandas' index": FRAME.to_csv(),
     "R's row numbers": '"source","K","Ti"\n'
@@ -79,10 +82,34 @@ def test_each_file_is_read_in_its_own_encoding(write):
     [("F\tG\n1,691\t499\n", 1691, 1.691), ("F;G\n1.691;499\n", 1.691, 1691)],
 )
 def test_a_doubtful_decimal_mark_is_asked_for(write, text, point, comma):
-    with pytest.raises(InputError, match=r"row 2, column 'F'.*--decimal"):
+    with pytest.raises(InputError, match=r"691.*--decimal"):
         read(write(text))
     assert read(write(text), decimal="point").values[0, 0] == point
     assert read(write(text), decimal="comma").values[0, 0] == comma
+
+
+def test_a_stated_decimal_mark_is_obeyed(write):
+    path = write("F\tG\n1.234\t987\n")
+    assert read(path, decimal="comma").values.tolist() == [[1234, 987]]
+    assert read(write("F,G\n1.234,987\n", "commas.csv"), decimal="comma").values.tolist() == [[1.234, 987]]
+    with pytest.raises(InputError, match=r"'1\.25' is not a number.*decimal mark"):
+        read(write("F\tG\n1.25\t987\n"), decimal="comma")
+
+
+def test_a_workbooks_own_numbers_need_no_decimal_mark(tmp_path):
+    pd.DataFrame({"F": [1.234, "1,25"], "G": [987, 2]}).to_excel(tmp_path / "a.xlsx", index=False)
+    for decimal in ("auto", "comma"):
+        assert read(tmp_path / "a.xlsx", decimal=decimal).values[:, 0].tolist() == [1.234, 1.25]
+
+
+def test_a_code_page_is_named_with_what_it_gave(write):
+    data = load({"known": write("source;K\nŘepy;1,5\nŘepy;2,5\n".encode("cp1250"))})
+    assert (data.tables["known"].names, data.mappings["known"][0].encoding) == (["Řepy"], "cp1250")
+    assert "read as cp1250, which gives 'Řepy'" in data.notes[0]
+
+
+def test_files_that_were_joined_with_their_headers(write):
+    np.testing.assert_array_equal(read(write(CLEAN + CLEAN)).values, [*VALUES, *VALUES])
 
 
 def test_every_route_gives_the_same_floats(write, tmp_path):
@@ -228,8 +255,7 @@ def test_inputs_are_recorded(write):
         (CLEAN.replace("NA", ""), "row 3, column 'source': the name is missing"),
         (CLEAN.replace("NA", '"NA'), "row 3: a quotation mark is not closed"),
         (CLEAN.replace("Ti", "K"), "more than one feature named 'K'"),
-        (CLEAN + CLEAN, "row 6: the header stands here again"),
-        (CLEAN + "Total,1,2\n", "row 6, column 'source': 'Total' looks like a summary"),
+        (CLEAN + "Total,1,2\n", r"row 6 \('Total'\) looks like a summary"),
         (CLEAN.replace("source", "window"), "row 3, column 'window'"),
         ("source,K,Ti\n", "no rows of data"),
         ("source\na\nb\n", "no columns of measurements"),
@@ -238,7 +264,7 @@ def test_inputs_are_recorded(write):
     ],
 )
 def test_faults_name_the_file_row_and_column(write, text, message):
-    with pytest.raises(InputError, match=rf"table\.csv.*{message}"):
+    with pytest.raises(InputError, match=rf"(?s)table\.csv.*{message}"):
         read(write(text))
 
 

@@ -1,4 +1,4 @@
-"""NumPy and MATLAB files: a matrix with any vectors of labels and of wavenumbers, or a vector for each object."""
+"""NumPy and MATLAB files: a matrix with any labels and wavenumbers, or an array for each object or set."""
 
 import math
 import zipfile
@@ -52,10 +52,14 @@ def read_arrays(path: Path, proposal: Proposal) -> FrameTable:
     labels, axis = (None if key is None else variables.pop(key).ravel() for key in (label, along))
     numeric = {key: x for key, x in variables.items() if x.dtype.kind in "biuf" and x.size > 1}
     matrices = [key for key, x in numeric.items() if x.size not in x.shape]
-    are_alike = len(numeric) >= _LEAST_OBJECTS and len({x.size for x in numeric.values()}) == 1
+    widths = {x.shape[-1] if key in matrices else x.size for key, x in numeric.items()}
+    is_asked_for = proposal.mapping.sheet or proposal.role in map(fold, numeric) or label
     title = source if source and label and fold(source) == fold(label) else "source"
-    if are_alike and not (matrices or label or proposal.mapping.sheet):
-        matrix, labels, title = np.array([x.ravel() for x in numeric.values()]), np.array([*numeric]), "name"
+    if (
+        len(numeric) >= _LEAST_OBJECTS and len(widths) == 1 and not is_asked_for
+    ):  # named objects, or named sets
+        each, title = [x.reshape(-1, *widths) for x in numeric.values()], "name"
+        matrix, labels = np.concatenate(each), np.repeat([*numeric], [*map(len, each)])
     else:
         matrix = np.atleast_2d(variables[choose_sheet([*variables], matrices or [*numeric], proposal)])
     if labels is None and axis is None:

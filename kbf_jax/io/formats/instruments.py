@@ -56,7 +56,7 @@ def read_instrument(
                 )
             said = [f"{_ROUNDED if each['code'] == _X_CHECK else each['message']}." for each in findings]
             parts = [_spectra(name, file, block, said) for block in _chosen(file, proposal)]
-            said += _doubts(file.info["assurance"])
+            said += _doubts(dict[str, Any](file.info)["assurance"])
     except openreadout.OpenReadoutError as error:
         reason = str(error).partition(" (hint")[0]
         raise InputError(f"{name} is {kind} that cannot be read ({reason}). {EXPORT_IT}") from error

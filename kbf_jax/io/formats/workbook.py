@@ -46,7 +46,7 @@ def read_sheet(path: Path, proposal: Proposal) -> FrameTable:
             filled = [name for name in names if sheets[name].height]
             worded = [name for name in filled if not any(map(_has_numbers, sheets[name].iter_rows()))]
             chosen = choose_sheet(names, [name for name in filled if name not in worded] or worded, proposal)
-            cells = sheets[chosen].to_python(skip_empty_area=False, preserve_errors=True)
+            cells: list = sheets[chosen].to_python(skip_empty_area=False, preserve_errors=True)
             about = [
                 " ".join(map(as_text, row)).strip() for name in worded for row in sheets[name].iter_rows()
             ]

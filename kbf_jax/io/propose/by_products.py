@@ -14,7 +14,7 @@ from kbf_jax.io.units import ABSORBANCE, PERCENT, REFLECTANCE, TRANSMITTANCE, qu
 from kbf_jax.objects import Objects
 
 _JOIN = re.compile(r"_|(?<=[a-z0-9])(?=[A-Z][A-Za-z])|(?=Err)")  # of the words in Sr_2SE and FeError
-_UNITS = re.compile(r"(?i)\b(pp[mbt]|wt|[mµμun]?g|kg|cps|conc|mean|avg|value)\b|\W")
+_UNITS = re.compile(r"(?i)\b(pp[mbt]|wt|[mµμun]?g|kg|cps|conc\w*|mean|avg|value)\b|\W")
 _ELEMENTS = ("se", "u")  # as well as a standard error and an uncertainty
 _SMALL, _LARGEST = 0.1, 0.5  # of its value: an error at most, and one whose name can mean nothing else
 _WIDEST = 2  # times the usual difference of a source's repeats, a measurement's standard deviation is at most

@@ -30,7 +30,7 @@ _EXCEL_HINT = re.compile(r'"?sep=([,;|\t])"?\s*$', re.IGNORECASE)
 
 def choose_sheet(names: Sequence[str], with_numbers: Sequence[str], proposal: Proposal) -> str:
     """Of a workbook, or among arrays: the one that is stated, or named after the table's role, or has numbers."""
-    mapping, earlier = proposal.mapping, [kind.sheet for kind in proposal.reading.kinds]
+    mapping, earlier = proposal.mapping, [kind.sheet for kind in proposal.earlier]
     wanted = [name for name in names if fold(name) == fold(mapping.sheet or proposal.role)]
     if not (wanted or with_numbers) or (mapping.sheet and not wanted and len(names) > 1):
         raise InputError(f"{mapping.file} has no such table of numbers. Its --sheet may be {listed(names)}.")
@@ -50,7 +50,7 @@ def decoded(data: bytes, proposal: Proposal) -> str:
     name, data = proposal.mapping.file, data.removesuffix(b"\x1a")
     if proposal.mapping.encoding:
         return text.decode(name, data, proposal.mapping.encoding)
-    pages = [kind.encoding for kind in proposal.reading.kinds if kind.encoding not in (None, *_UNICODE)]
+    pages = [kind.encoding for kind in proposal.earlier if kind.encoding not in (None, *_UNICODE)]
     among = [*_UNICODE, *filter(None, pages or _CODE_PAGES)]
     encoding = chardet.detect(
         data,
@@ -105,6 +105,7 @@ def delimiter_of(lines: Sequence[str], proposal: Proposal) -> str:
 
 def _commonest(head: list[str]) -> str:
     # Quoted text and the far end of a wide row only slow the search.
+    head = [line for line in head if line[0] not in "#%"] or head
     head = [(re.sub(r'"[^"]*"', "q", line) if '"' in line else line)[:120] for line in head]
     # An instrument's settings may outnumber its rows of numbers, and have a delimiter of their own.
     numeric = [*islice(filter(_ONLY_NUMBERS.fullmatch, head), _SAMPLE)]
@@ -121,7 +122,10 @@ def _commonest(head: list[str]) -> str:
 
         dialect = clevercsv.Sniffer().sniff("\n".join(sample), delimiters=found)
         return dialect.delimiter if dialect and dialect.delimiter else found[-1]
-    spaced = all(re.search(r"\S +[-+]?\d*\.\d|\d +[-+]?\d|\S +\S+ +[-+]?\d+( |$)", line) for line in later)
+    spaced = all(
+        re.search(r"\S +[-+]?\d*\.\d|\d +[-+]?\d|\S +\S+ +[-+]?\d+( |$)|\d +(non)?target", line)
+        for line in later
+    )
     return found[0] if found else " " if later and spaced else ","
 
 

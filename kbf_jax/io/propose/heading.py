@@ -23,7 +23,7 @@ _LOOK = 30  # rows above the data, in which their header may stand; and below it
 _MOST_AXES = 3  # rows that give the axis in different units
 _MOST_SETTINGS = 8  # among the numbers that open a file of one column
 _RULE_OR_MARKER = re.compile(r"(?i)\W*(\[[^]]*\]|((begin|start)[a-z _]*|spectral |xy)?(data|spectrum))?\W*")
-_BEFORE_NAMES = re.compile(r"(?i)^[#\s]*((col|field)[\w ]*[:=])?\s*")
+_BEFORE_NAMES = re.compile(r"(?i)^[#%\s]*((col|field)[\w ]*[:=])?\s*")
 _BETWEEN_NAMES = (r"\s*\t\s*|\s{2,}", r"\s*[,;|]\s*", r"(?<=[)\]])\s+", r"\s+")  # the first that fits is used
 
 
@@ -104,9 +104,8 @@ def _find_heading(shape: Shape, rows: range, proposal: Proposal, typed: Sequence
     if header:
         _find_unnamed_columns(cells, range(first, rows.stop)[:_LOOK], proposal)
     elif typed and proposal.reading.options.header != "no":
-        proposal.settle(
-            "names", _loose_names([typed[cells.lines[i] - 1] for i in above[-3:]], cells.extent(first))
-        )
+        lines, least = [typed[cells.lines[i] - 1] for i in above[-3:]], 3 if shape.is_spectrum(rows) else 2
+        proposal.settle("names", _loose_names(lines, cells.extent(first), least))
     return first
 
 
@@ -179,8 +178,9 @@ def _numbered_rows(shape: Shape, rows: range, has_header: bool, proposal: Propos
 
 
 def _unevenness(cells: Sequence[str]) -> float:
+    """Of two axes, that with even steps is the instrument's own. The numbers of its pixels are none."""
     steps = np.abs(np.diff(numbers_among(cells)))
-    return float(steps.std() / steps.mean()) if steps.any() else 0
+    return float(steps.std() / steps.mean()) + axes.is_count(numbers_among(cells)) if steps.any() else 0
 
 
 def _find_unnamed_columns(cells: Table, rows: range, proposal: Proposal) -> None:
@@ -195,11 +195,13 @@ def _find_unnamed_columns(cells: Table, rows: range, proposal: Proposal) -> None
         proposal.settle("unnamed_columns", lacking, "" if is_certain else question)
 
 
-def _loose_names(lines: list[str], width: int) -> tuple[str, ...] | None:
-    """Names in a comment, or that begin with an axis's, which are separated in another way than the numbers."""
+def _loose_names(lines: list[str], width: int, least: int) -> tuple[str, ...] | None:
+    """Names that are separated in another way than the numbers: after an axis's, or at `least` so many in a comment."""
     for line in reversed(lines):
         for names in (re.split(gap, _BEFORE_NAMES.sub("", line).rstrip()) for gap in _BETWEEN_NAMES):
-            is_header = is_axis_name(names[0]) or units.axis_unit(names[0]) or (line[0] == "#" and width > 2)
+            is_header = (
+                is_axis_name(names[0]) or units.axis_unit(names[0]) or (line[0] in "#%" and width >= least)
+            )
             is_setting = any(re.search(r"^[-+]?\d|[:=]|^$", name) for name in names)
             if len(names) == width > 1 and is_header and not is_setting:
                 return tuple(names)

@@ -91,9 +91,8 @@ def _find_what_describes_features(proposal: Proposal) -> None:
         runs.values(), key=lambda name: ("area" in name.lower(), "height" in name.lower()), default=""
     )
     others = [j for j in runs if runs[j] != chosen]
-    proposal.decide(
-        Finding(others, f"with another quantity than {chosen!r}", is_certain=proposal.kind is not None)
-    )
+    text = f"{'as they hold' if proposal.kind else 'holds'} another quantity than {chosen!r}"
+    proposal.decide(Finding(others, text, is_certain=bool(proposal.kind)))
     about = [j for j in names if runs or vocabulary.ABOUT_A_FEATURE.fullmatch(vocabulary.words(names[j]))]
     proposal.decide(
         Finding([j for j in about if j not in runs], "seems to describe the features, and to be no object")

@@ -14,6 +14,7 @@ from kbf_jax.io.axes import (
     as_point,
     as_points,
     in_order,
+    is_curve,
     is_grid,
     is_monotone,
     numbers_among,
@@ -24,7 +25,7 @@ from kbf_jax.io.propose.proposal import Finding, Proposal
 from kbf_jax.objects import Objects
 
 _MOST_POSITIONS = 3  # columns beside the spectra of a series or a map: a time, or x, y and z
-_SMOOTH = 0.9  # the correlation of neighbouring points along a curve
+_LEAP = 10  # times the largest other step along a curve
 _BY_POSITION = (
     "no names for its columns were found in the text around the numbers, so they would be matched by position. "
     "If they have names, give header_rows, or names = [...]."
@@ -52,13 +53,14 @@ def find_features(text: list[int], proposal: Proposal, needs_sources: bool) -> N
         proposal.decide(identifiers.named_id(header[j], proposal.table.parse([j])[:, 0], objects.labels), [j])
     if proposal.mapping.first_row:  # a frame's or an array's rows are all objects
         proposal.decide_rows(summaries.unnamed_means(objects))
-    findings = (
-        [*_beside_the_features(proposal.titles(columns), objects, len(text) > 1, proposal)] if worded else []
-    )
-    if features is None and not (
-        header and (axis := as_points(proposal.titles(columns))) is not None and is_grid(axis)
-    ):
-        findings += identifiers.numberings(proposal.titles(columns), objects)
+    names = proposal.titles(columns)
+    findings = [*_beside_the_features(names, objects, bool(text), proposal)] if worded else []
+    axis = as_points(names) if header else None
+    if features is None and (axis is None or not is_grid(axis)):
+        findings += [
+            *_beside_a_curve(names, objects.values, proposal),
+            *identifiers.numberings(names, objects),
+        ]
     for finding in findings:
         proposal.decide(finding, columns)
     if lone := by_products.may_be_errors(proposal.titles(j for j in worded if j not in proposal.columns)):
@@ -87,16 +89,24 @@ def _beside_the_features(
             yield Finding([k], "is named like a setting of the instrument")
     if is_export:
         yield Finding(np.flatnonzero(np.isnan(objects.values).all(0)).tolist(), "holds no number")
-    # Columns such as Brix beside the points wl1 to wl120.
+
+
+def _beside_a_curve(names: list[str], values: np.ndarray, proposal: Proposal) -> Iterator[Finding]:
+    """Columns such as Brix beside the points wl1 to wl120. They differ by their names, or by a leap in the values."""
     forms = np.array([re.sub(r"\d+(\.\d+)?", "{axis}", name, count=1) for name in names])
     form, count = Counter(forms.tolist()).most_common(1)[0]
-    if max(SHORTEST_SPECTRUM, len(names) / 2) <= count < len(names) and not re.match("{|.*:", form):
-        curves = np.nan_to_num(objects.values[:HEAD, forms == form])
-        curves -= curves.mean(1, keepdims=True)
-        if (curves[:, 1:] * curves[:, :-1]).sum() > _SMOOTH * (curves**2).sum():
-            proposal.settle("axis_pattern", form if proposal.reading.features is None else None)
-            text = f"stands beside a curve of {count:,} points. As a measurement it gets a block of its own"
-            yield Finding(np.flatnonzero(forms != form).tolist(), text)
+    curves = values[:HEAD, forms == form]
+    if count < max(SHORTEST_SPECTRUM, len(names) / 2) or ":" in form or not is_curve(curves[:, 1:-1]):
+        return
+    text = f"stands apart from a curve of about {count:,} points"
+    if count < len(names) and form != "{axis}":
+        proposal.settle("axis_pattern", form)
+        yield Finding(
+            np.flatnonzero(forms != form).tolist(), f"{text}. As a measurement it gets its own block"
+        )
+    elif count == len(names):
+        steps = np.median(np.abs(np.diff(np.nan_to_num(curves))), axis=0)
+        yield Finding([k % count for k in (0, -1) if steps[k] > _LEAP * steps[1:-1].max()], text)
 
 
 def _find_positions(text: list[int], proposal: Proposal) -> None:

@@ -59,7 +59,7 @@ def find_rows_without_numbers(numeric: list[int], proposal: Proposal) -> None:
     proposal.decide_rows(
         [
             Finding(headers, "as the header again", True),
-            Finding(titles, "has no measurement at all, and may be a title"),
+            Finding(titles, "has no measurement at all. If it begins another table, set last_row"),
         ]
     )
 
@@ -92,20 +92,23 @@ def ask_for_sources(candidates: list[int], proposal: Proposal, are_needed: bool)
         proposal.decide(Finding([j], "may name the sources, as there is no 'source' column", role="source"))
 
 
-def ask_for_sources_in(names: Sequence[str], key: str, proposal: Proposal) -> bool:
-    """Names such as inkA_rep1 and inkB_rep1 may hold their sources. `key` is the field for their pattern."""
+def pattern_of_sources(names: Sequence[str]) -> str | None:
+    """That by which names such as inkA_rep1 and inkB_rep1 fall into several sources, with replicates."""
     shared = takewhile(lambda letters: len({*letters}) == 1, zip(*map(reversed, names), strict=False))
     ending = re.sub(r"^[^\W_]*", "", "".join(letters[0] for letters in shared)[::-1])
-    if getattr(proposal.mapping, key) is not None or not (
-        first := _REPLICATE.fullmatch(names[0].removesuffix(ending))
-    ):
-        return False
+    if not (first := names and _REPLICATE.fullmatch(names[0].removesuffix(ending))):
+        return None
     pattern = f"{{source}}{first[1]}{ANY}{ending}"
-    sources = [*dict.fromkeys((parts_of(name, pattern) or {}).get("source", "") for name in names)]
-    if is_likely := all(sources) and 1 < len(sources) < len({*names}):
-        question = f"names such as {names[0]!r} may hold their sources, here {listed(sources)}."
+    sources = {(parts_of(name, pattern) or {}).get("source") for name in names}
+    return pattern if all(sources) and 1 < len(sources) < len({*names}) else None
+
+
+def ask_for_sources_in(names: Sequence[str], key: str, proposal: Proposal) -> bool:
+    """`key` is the field for their pattern. Returns whether it was asked for."""
+    if pattern := getattr(proposal.mapping, key) is None and pattern_of_sources(names):
+        question = f"names such as {listed(names, 2)} may hold their sources, as {pattern!r}."
         proposal.settle(key, pattern, f'{question} If they do not, set {key} = "".')
-    return is_likely
+    return bool(pattern)
 
 
 def ask_for_alike_labels(columns: Sequence[int], proposal: Proposal) -> None:

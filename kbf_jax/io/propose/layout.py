@@ -5,20 +5,38 @@ from typing import NamedTuple
 import numpy as np
 
 from kbf_jax.io import axes, units
-from kbf_jax.io.axes import HEAD, SHORTEST_SPECTRUM, in_order, is_axis_name, is_count, is_even, numbers_among
+from kbf_jax.io.axes import (
+    HEAD,
+    SHORTEST_SPECTRUM,
+    as_point,
+    in_order,
+    is_axis_name,
+    is_count,
+    is_curve,
+    is_even,
+    numbers_among,
+)
 from kbf_jax.io.cells import is_word
-from kbf_jax.io.mapping import Layout, Mapping
+from kbf_jax.io.mapping import LABELS, Layout, Mapping
 from kbf_jax.io.names import fold
 from kbf_jax.io.propose import vocabulary
+from kbf_jax.io.propose.labels import pattern_of_sources
 from kbf_jax.io.propose.proposal import Proposal
 from kbf_jax.io.propose.stated_units import stated_in, with_its_unit
 from kbf_jax.io.table import Table
 
 _MOST_TITLES = 2  # more lines above a table are an instrument's settings
 _FIRST_COLUMNS = 8  # among which an axis or the features' names stand; a long table has no more
+_UNLIKE_ROWS, _TINY = (
+    0.5,
+    1e-9,
+)  # decades: the spread in size of rows that are features, and what stands for 0
 _LEAST_CYCLING = 12  # rows, before a column's cycle is no chance
 _SO_COLUMNS = "so each further column may be an object"
 _SO_LONG = "so it may be a long table, with a row for each value"
+_NUMBERED_ROWS = (
+    "its first column runs in order. It may number the rows, or be an axis beside which objects stand"
+)
 _NO_AXIS = (
     "it has one column of numbers under its settings, and no axis. A spectrum has the layout values, with "
     "axis_ends = [first, last]. Otherwise each row is an object"
@@ -43,7 +61,7 @@ def find_layout(table: Table, proposal: Proposal) -> Layout:
     found = Orientation()
     if len(heads) > 1 and proposal.mapping.layout != "rows":
         found = (
-            _long(table, heads) or _beside_an_axis(heads, proposal) or _beside_names(table, heads) or found
+            _long(table, heads) or _beside_an_axis(heads, proposal) or _beside_names(heads, proposal) or found
         )
     elif table.width == 1 and len(table.about) > _MOST_TITLES and len(table) >= SHORTEST_SPECTRUM:
         found = Orientation(doubt=_NO_AXIS)
@@ -52,7 +70,9 @@ def find_layout(table: Table, proposal: Proposal) -> Layout:
     if kind and kind.layout != (proposal.mapping.layout or found.layout):
         proposal.kind = None
         proposal.take_stated_roles(table)
-    question = found.doubt and f"{found.doubt}. Is that so? (--layout columns or --layout rows)"
+    question = (
+        found.doubt and f"{found.doubt}. Proposed: {found.layout}. (--layout rows, --layout columns or long)"
+    )
     if (layout := proposal.settle("layout", found.layout, question)) == "rows":
         proposal.columns = {j: column for j, column in proposal.columns.items() if column.role != "axis"}
     elif layout != "values" and not proposal.having("axis"):
@@ -103,29 +123,65 @@ def _beside_an_axis(heads: Heads, proposal: Proposal) -> Orientation | None:
     signs = [is_even(down), units.axis_unit(name), units.quantity(table.title(second), abbreviated=False)]
     if sum(map(bool, signs)) >= 2:
         return certain
-    steps = np.abs(np.diff(down))
-    may_number_rows = not (down % 1).any() and bool(table.header) and not name and steps.min() < steps.max()
-    if is_count(down) or (may_number_rows and steps.min() == 1):  # row numbers, perhaps of a selection
+    if is_count(down):  # row numbers, unless they stand under an instrument's settings
         return certain if len(table.about) > _MOST_TITLES and not table.header else None
-    may_number_rows |= bool(table.header) and not name and steps.max() == 1
-    if is_even(down) and (sources or fold(name) in ("", "x")) and not may_number_rows:
+    has_gaps = np.ptp(np.abs(np.diff(down))) > 0
+    if (
+        not name and not (down % 1).any() and (table.header or has_gaps)
+    ):  # may be those of a selection of rows
+        if is_curve(numbers_among(table.text(max(heads)))):
+            return doubtful if has_gaps else certain
+        return None if has_gaps and table.header else Orientation(doubt=_NUMBERED_ROWS)
+    if is_even(down) and (sources or fold(name) in ("", "x")):
         return certain
     return doubtful if is_even(down) or len(table) >= axes.IRREGULAR_GRID else None
 
 
-def _beside_names(table: Table, heads: Heads) -> Orientation | None:
-    """A column such as Element or m/z, or one of isotopes, says which feature each row holds."""
-    for j, cells in heads.items():
-        name = table.title(j)
-        is_named = vocabulary.names_features(name) and all(map(is_word, cells))
+def _beside_names(heads: Heads, proposal: Proposal) -> Orientation | None:
+    """A column says which feature each row holds. It shows by its name, such as Element or m/z, or by its words."""
+    table, sources = proposal.table, proposal.having("source") or proposal.table.find("source")
+    text = [j for j, cells in heads.items() if all(map(is_word, cells))]
+    if not (proposal.reading.features or frozenset()).isdisjoint(map(fold, table.header)):
+        return None
+    for j in (j for j in heads if j not in sources and fold(table.title(j)) not in LABELS):
+        name, cells = table.title(j), heads[j]
+        is_named = vocabulary.names_features(name) if j in text else vocabulary.is_mass_to_charge(name)
         is_of_isotopes = len({*cells}) > 2 and all(map(vocabulary.ISOTOPE.fullmatch, cells))
-        if is_named or is_of_isotopes or vocabulary.is_mass_to_charge(name):
+        has_one_value = (
+            sources and j in text and table.width == len({*text, *sources}) + 1 and not vocabulary.is_id(name)
+        )
+        if is_named or is_of_isotopes or (has_one_value and _cycles(cells)):
             doubt = f"column {name!r} seems to name the features"
-            if table.find("source") not in ([], [j]) or 2 * len({*table.text(j)}) <= len(table) + 1:
+            if sources or 2 * len({*table.text(j)}) <= len(table) + 1:
                 return Orientation("long", j, f"{doubt}, {_SO_LONG}")
             axis = next((k for k in (j, *heads) if len({*table.text(k)}) == len(table)), j)
             return Orientation("columns", axis, f"{doubt}, {_SO_COLUMNS}")
+    if not sources and text[:1] == [min(heads)] and _rows_are_like_features(heads, len(text), proposal):
+        return Orientation("columns", text[0], f"its rows look like features, {_SO_COLUMNS}")
     return None
+
+
+def _rows_are_like_features(heads: Heads, labels: int, proposal: Proposal) -> bool:
+    """Rows with names of their own, which differ in size far more than the columns do; or columns named as samples."""
+    table, names, columns = proposal.table, heads[min(heads)], [*heads][labels:]
+    if not (table.header and columns and len({*names}) == len(names) > 2) or any(
+        map(vocabulary.STATISTIC.fullmatch, names)
+    ):
+        return False
+    sizes = np.log10(np.abs(table.take(range(len(names))).parse(columns)) + _TINY)
+    are_unlike = sizes.mean(1).std() > max(_UNLIKE_ROWS, 2 * sizes.mean(0).std()) and not as_point(
+        table.header[-1]
+    )
+    has_groups = len(proposal.mapping.header_rows or ()) > 1 or pattern_of_sources(table.header[labels:])
+    return bool(are_unlike or has_groups)
+
+
+def _cycles(column: list[str]) -> bool:
+    """Whether a column goes through the same few values again and again."""
+    period = len({*column})
+    return (
+        period > 1 and len(column) >= max(2 * period, _LEAST_CYCLING) and column[period:] == column[:-period]
+    )
 
 
 def _long(table: Table, heads: Heads) -> Orientation | None:
@@ -146,7 +202,7 @@ def _as_a_long_axis(table: Table, j: int, heads: Heads) -> Orientation | None:
     if len(points) < 3 or (table.header and not is_named and is_count(np.sort(points))):
         return None  # a replicate's number
     repeats = len(column) >= 2 * period - 1 and axes.is_monotone(points)
-    cycles = len(column) >= max(2 * period, _LEAST_CYCLING) and column[period:] == column[:-period]
+    cycles = _cycles(column)
     is_spectrum = len(points) >= SHORTEST_SPECTRUM and axes.is_monotone(points) and is_even(points)
     # The times or places before it stand still during a spectrum. They start at 0, or are fewer than its points.
     still = [k for k in heads if k < j and len({*heads[k][:SHORTEST_SPECTRUM]}) == 1]

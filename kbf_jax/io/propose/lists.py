@@ -21,6 +21,7 @@ _SIDE = re.compile(
     r"\d+|[abxy]$|\b([ijkq]|left|right|first|second|known|questioned|ref\w*|probe|enrol\w*|test)\b"
 )
 _SOURCES_IN_NAMES = (None, *(f"{{source}}{(joint + ANY) * depth}" for depth in (1, 2) for joint in "-_/. "))
+_SHARED = 0.8  # of their values, by two columns that number the same things
 _HEAD = 2000  # rows on which a column or a pair of them is tried first
 _NEIGHBOURS, _FAR_MORE = 3, 5  # a code stands so many times as often as the scores on each side of it
 
@@ -139,7 +140,7 @@ def _as_no_score(table: Table, j: int, same: np.ndarray) -> Iterator[Finding]:
     of_each_kind, distinct = [len(np.unique(values[rows])) for rows in (same, ~same)], len(np.unique(values))
     if is_the_truth(values, same):
         yield Finding([0], "as it gives the truth away", is_certain=True)
-    elif distinct == 2:
+    elif distinct == 2 < len(values):
         yield Finding([0], "has only two values, as the truth or a decision has")
     elif min(of_each_kind) == 1 < min(same.sum(), (~same).sum()) and distinct == sum(of_each_kind):
         yield Finding(
@@ -149,8 +150,18 @@ def _as_no_score(table: Table, j: int, same: np.ndarray) -> Iterator[Finding]:
         if vocabulary.is_id(name):
             yield identifiers.named_id(name, values, np.zeros(len(values)))._replace(role="ignore")
         yield from identifiers.numberings([name], Objects(values[:, None], np.arange(len(values))))
-        if sum(_are_twins(name, other) for other in table.header) > 1 and "score" not in fold(name):
-            yield Finding([0], "is one of a pair of columns of whole numbers, so it may number the objects")
+        others = [k for k in range(table.width) if k != j and is_numeral(table.row(0)[k])]
+        has_a_twin = any(_are_twins(name, table.title(k)) or _share_values(table, j, k) for k in others)
+        is_sorted = len(values) > _NEIGHBOURS * distinct and (np.diff(values) >= 0).all()
+        if (
+            has_a_twin or is_sorted or vocabulary.COMPARED.fullmatch(vocabulary.words(name))
+        ) and "score" not in fold(name):
+            yield Finding([0], "holds whole numbers that may be those of the sources or the objects")
+
+
+def _share_values(table: Table, *columns: int) -> bool:
+    one, other = ({*table.text(j)} for j in columns)
+    return len(one & other) >= max(_SHARED * len(one | other), _FAR_MORE)
 
 
 def _ask_for_a_code(j: int, proposal: Proposal) -> None:

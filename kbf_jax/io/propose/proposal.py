@@ -50,7 +50,8 @@ def proposing(name: str, role: str, reading: Reading, sha256: str) -> Iterator[P
     if "sheet" in mapping.questions:  # another sheet has other rows
         mapping.header_rows = mapping.units_row = mapping.first_row = mapping.last_row = None
     reading.is_given_used |= any(each is own or each is proposal.kind for each in reading.given)
-    if mapping.questions or not any(each is proposal.kind for each in earlier):
+    is_like_another = any(each is proposal.kind or each.columns == mapping.columns for each in earlier[:-1])
+    if mapping.questions or not is_like_another:
         reading.kinds.insert(0, mapping)
     else:
         earlier.pop()
@@ -77,6 +78,10 @@ class Proposal:
     columns: dict[int, Column] = field(default_factory=dict)
     _findings: dict[int, Finding] = field(default_factory=dict)
 
+    @property
+    def earlier(self) -> list[Mapping]:
+        return [*self.reading.given, *self.reading.kinds]
+
     def note(self, text: str) -> None:
         self.reading.notes.append(f"{self.mapping.file}: {text}")
 
@@ -90,9 +95,11 @@ class Proposal:
         return getattr(self.mapping, key)
 
     def find_kind(self, header_by: Callable[[Mapping], Sequence[str]], width: int = 0) -> Mapping | None:
-        """`header_by` gives the file's names as a mapping would read them."""
-        if not (self.own or self.kind):
-            self.kind = next((kind for kind in self.reading.kinds if kind.fits(header_by(kind), width)), None)
+        """The most alike, with the user's first. `header_by` gives the file's names as a mapping would read them."""
+        for kinds in (self.reading.given, self.reading.kinds):
+            if not (self.own or self.kind):
+                likeness = [kind.likeness(header_by(kind), width) for kind in kinds]
+                self.kind = kinds[likeness.index(max(likeness))] if any(likeness) else None
         return self.kind
 
     def take_stated_roles(self, table: Table) -> None:

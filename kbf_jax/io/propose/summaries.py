@@ -34,16 +34,15 @@ def named(names: Sequence[str], values: np.ndarray) -> list[Finding]:
         ]
     )
     runs = [[*run] for _, run in groupby(range(len(names)), is_object.__getitem__)]
-    confirmed, likely, unlikely = [], [], []
+    confirmed, likely, unlikely = list[int](), list[int](), list[int]()
     for above, run in zip([[], *runs], runs, strict=False):
         is_sure = not is_object[run[0]] and any(not matches[names[i]]["doubtful"] for i in run)
         groups = (above, [i for i in above if names[i] == names[above[-1]]], is_object)
         for i in run if not is_object[run[0]] else ():
             match = matches[names[i]]
             is_of_others = match["of"] in (None, *distinct) or len(run) > 1  # as "Golden Mean" is not
-            if (is_sure or len(values.T) > 1) and any(
-                _is_statistic(values[i], values[rows]) for rows in groups
-            ):
+            checks = (_is_statistic(values[i], values[rows], bool(match["centre"])) for rows in groups)
+            if (is_sure or len(values.T) > 1) and any(checks):
                 confirmed.append(i)
             elif not is_object.any():  # the means, if there are any, are the objects
                 likely += [i] * (is_sure and not match["centre"])
@@ -59,29 +58,18 @@ def named(names: Sequence[str], values: np.ndarray) -> list[Finding]:
     ]
 
 
-def _is_statistic(row: np.ndarray, objects: np.ndarray) -> bool:
+def _is_statistic(row: np.ndarray, objects: np.ndarray, is_a_centre: bool) -> bool:
     given = np.isfinite(row) & np.isfinite(objects).all(0)
     row, objects, n = row[given], objects[:, given], len(objects)
     if n < 2 or not given.any():
         return False
     mean, spread = objects.mean(0), objects.std(0, ddof=1)
-    factors = (
-        1,
-        2,
-        n**-0.5,
-        2 * n**-0.5,
-        100 / np.where(mean == 0, np.inf, np.abs(mean)),
-    )  # 2 SE, %RSD and so on
-    statistics = [
-        mean,
-        np.median(objects, 0),
-        objects.min(0),
-        objects.max(0),
-        n * mean,
-        n + 0 * mean,
-        spread**2,
-    ]
-    statistics += [each * factor for each in (spread, objects.std(0)) for factor in factors]
+    if is_a_centre:
+        statistics = [mean, np.median(objects, 0)]
+    else:
+        factors = (1, 2, n**-0.5, 2 * n**-0.5, 100 / np.where(mean == 0, np.inf, np.abs(mean)))  # 2 SE, %RSD
+        statistics = [each * factor for each in (spread, objects.std(0)) for factor in factors]
+        statistics += [mean, objects.min(0), objects.max(0), n * mean, n + 0 * mean, spread**2]
     slack = np.minimum(_rounding(row, objects), np.abs(row) / 10) + _NEAR * spread
     return bool(((np.abs(row - statistics) <= slack).mean(1) >= _MOST).any())
 

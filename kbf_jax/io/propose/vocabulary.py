@@ -14,7 +14,7 @@ _MEMBERS = (
 )
 _NUMBER = "id|no|nr|num|number|name|code|index|#"
 GROUP = re.compile(rf"({_GROUPS}) ?({_NUMBER})?")
-ID = re.compile(r"(.* )?(id|uid|identifier)|id .*")
+ID = re.compile(r"(.* )?(id|uid|identifier|serial( \w+)?)|id .*")
 _ID_OR_REPLICATE = re.compile(
     rf"({_GROUPS}|{_MEMBERS}) ?({_NUMBER})?|no|nr|num(ber)?|#|unnamed \d+||{ID.pattern}"
 )
@@ -28,10 +28,13 @@ MAY_BE_ACQUISITION = re.compile(
 POSITION = re.compile(
     r"(t|(elapsed )?time|frame|temp(erature)?|depth|position|(stage |map |pos )?[xyz])( .*)?|nan|0|"
 )
-_FEATURES = "element|analyte|isotope|compound|metabolite|feature|variable|protein|gene|m ?z|mass"
+_FEATURES = "element|analyte|isotope|compound|metabolite|feature|variable|protein|gene|m ?z(med)?|mass"
 _NAMES_FEATURES = re.compile(rf"(row |average )?({_FEATURES})s?( name| id)?")
 ABOUT_A_FEATURE = re.compile(
     r"row .*|(.* )?((rt|m ?z)(min|max|med)?|retention|mass|charge|npeaks|score|id)( .*)?"
+)
+COMPARED = re.compile(
+    r"(gun|barrel|firearm|weapon|bullet|cartridge|shoe|finger|tool|spk|donor|person|user)s?( .*)?"
 )
 TRUTH = re.compile(
     r"(is )?(same( ?\w+)?|match(ed)?|mated?|target|genuine|label|(ground ?)?truth|key|class|y)"
@@ -45,8 +48,9 @@ OTHER_UNIT = re.compile(r"(?i)[(\[].*[)\]]|a\.?u\.?|cm\W*[1¹]|1/cm|k?ev|% ?[tr]
 NUMBER_OF_POINTS = "npoints|number of (data ?)?(points|pixels)( in spectrum)?"
 ERROR = re.compile(
     r"(?i)(?<![a-z0-9])(?:(int|prop)?\d? ?(s\.?d|(?-i:SE|se)|sem|sigma|σ)|\d(s|-sigma|-σ)|r?std?(\.? ?(dev|err))?|"
-    r"[er]sd|(standard|std\.?) deviation|stabw|standardabweichung|precision|cv|ci|err(or)?|fehler|unc(ert(ainty)?)?|"
-    r"(?-i:u|^[Us](?=\([A-Z][a-z]?\d*\)))|lo[dq]|lld|(?<!/)m?dl|(det(ection|\.) ?)?limit)(?![a-z])|±|\+/-|\+-"
+    r"[er]sd|(standard|std\.?) deviation|stabw|standardabweichung|precision|cv|ci|err(or)?(\ds)?|"
+    r"fehler|unc(ert(ainty)?)?|(?-i:u|^[Us](?=\([A-Z][a-z]?\d*\)))|lo[dq]|lld|(?<!/)m?dl|"
+    r"(det(ection|\.) ?)?limit)(?![a-z])|±|\+/-|\+-"
 )
 OF_NO_OBJECT = re.compile(r"(?i)\d ?s[de]|lo[dq]|lld|±|\+")  # while an sd or an error may describe the object
 BACKGROUND = re.compile(r"(?<![a-z])(dark|background|bk?g|baseline|blank|phase)(?![a-z])")
@@ -79,7 +83,7 @@ def names_features(name: str) -> bool:
 
 
 def is_mass_to_charge(name: str) -> bool:
-    return names_features(name) and re.search(r"\bm ?z$", words(name)) is not None
+    return names_features(name) and re.search(r"\bm ?z(med)?$", words(name)) is not None
 
 
 def is_corner(cell: str) -> bool:
