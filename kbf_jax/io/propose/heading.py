@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import product, takewhile
 
 import numpy as np
 
@@ -197,14 +197,14 @@ def _find_unnamed_columns(cells: Table, rows: range, proposal: Proposal) -> None
 
 def _loose_names(lines: list[str], width: int, least: int) -> tuple[str, ...] | None:
     """Names that are separated in another way than the numbers: after an axis's, or at `least` so many in a comment."""
-    for line in reversed(lines):
-        for names in (re.split(gap, _BEFORE_NAMES.sub("", line).rstrip()) for gap in _BETWEEN_NAMES):
-            is_header = (
-                is_axis_name(names[0]) or units.axis_unit(names[0]) or (line[0] in "#%" and width >= least)
-            )
-            is_setting = any(re.search(r"^[-+]?\d|[:=]|^$", name) for name in names)
-            if len(names) == width > 1 and is_header and not is_setting:
-                return tuple(names)
+    for gap, line in product(_BETWEEN_NAMES, reversed(lines)):
+        names = re.split(gap, _BEFORE_NAMES.sub("", line).rstrip())
+        is_header = (
+            is_axis_name(names[0]) or units.axis_unit(names[0]) or (line[0] in "#%" and width >= least)
+        )
+        is_setting = any(re.search(r"^[-+]?\d|[:=]|^$", name) for name in names)
+        if len(names) == width > 1 and is_header and not is_setting:
+            return tuple(names)
     return None
 
 

@@ -66,10 +66,15 @@ def find_objects(text: list[int], proposal: Proposal) -> None:
 def _find_axes(first: int, proposal: Proposal) -> None:
     """Many exports give each spectrum an axis of its own. A row of settings may be all numbers too."""
     table = proposal.table
-    proposal.decide(Finding(range(first), "as the numbers of the points", is_certain=True))
+    counting = [j for j in range(first) if runs_like_an_axis(table.text(j))]
+    proposal.decide(Finding(counting, "as the numbers of the points", is_certain=True))
     head, columns = [*zip(*map(table.row, range(len(table))[:HEAD]), strict=True)], proposal.undecided
     axes = [j for j in columns if head[j] == head[first] or is_axis_name(table.title(j))]
-    if len(columns) % 2 and all(runs_like_an_axis(head[j]) != (k % 2 == 0) for k, j in enumerate(columns)):
+    if (
+        len(columns) % 2
+        and first < columns[0]
+        and all(runs_like_an_axis(head[j]) != (k % 2 == 0) for k, j in enumerate(columns))
+    ):
         axes = columns[1::2]
     beside = [j for j in axes if j - 1 in (first, *axes)]
     proposal.decide(Finding(beside, f"is a second axis, side by side with {table.title(first)!r}"))

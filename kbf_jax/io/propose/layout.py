@@ -103,6 +103,8 @@ def _beside_an_axis(heads: Heads, proposal: Proposal) -> Orientation | None:
     is_named = not table.header or units.axis_unit(table.header[second])
     if others and is_named and is_count(numbers_among(heads[j])) and axes.runs_like_an_axis(heads[second]):
         j, second = second, others[0]  # after the number of each pixel
+    elif named := [k for k in heads if is_axis_name(table.title(k)) and axes.runs_like_an_axis(heads[k])]:
+        j = j if is_axis_name(table.title(j)) else named[0]
     name, down = with_its_unit(table, j) if table.header and table.header[j] else "", in_order(heads[j])
     sources = proposal.having("source") or table.find("source")
     if sources and (sources != [j] or len({*table.header}) == len(table.header)):
@@ -125,10 +127,10 @@ def _beside_an_axis(heads: Heads, proposal: Proposal) -> Orientation | None:
         return certain
     if is_count(down):  # row numbers, unless they stand under an instrument's settings
         return certain if len(table.about) > _MOST_TITLES and not table.header else None
-    has_gaps = np.ptp(np.abs(np.diff(down))) > 0
-    if (
-        not name and not (down % 1).any() and (table.header or has_gaps)
-    ):  # may be those of a selection of rows
+    steps = np.abs(np.diff(down))
+    has_gaps = steps.min() < steps.max()
+    # Whole numbers without a name may be those of a selection of rows.
+    if not name and not (down % 1).any() and (table.header or (has_gaps and steps.min() == 1)):
         if is_curve(numbers_among(table.text(max(heads)))):
             return doubtful if has_gaps else certain
         return None if has_gaps and table.header else Orientation(doubt=_NUMBERED_ROWS)

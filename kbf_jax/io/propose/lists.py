@@ -138,7 +138,9 @@ def _as_no_score(table: Table, j: int, same: np.ndarray) -> Iterator[Finding]:
     """A list is often sorted by its answers, so even a row's number would be a perfect score."""
     values, name = table.parse([j])[:, 0], table.title(j)
     of_each_kind, distinct = [len(np.unique(values[rows])) for rows in (same, ~same)], len(np.unique(values))
-    if is_the_truth(values, same):
+    if np.isnan(values).all():
+        yield Finding([0], "as it is empty", is_certain=True)
+    elif is_the_truth(values, same):
         yield Finding([0], "as it gives the truth away", is_certain=True)
     elif distinct == 2 < len(values):
         yield Finding([0], "has only two values, as the truth or a decision has")
