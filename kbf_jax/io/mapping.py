@@ -65,6 +65,7 @@ class Mapping:
     units_row: int | None = None
     first_row: int | None = None
     last_row: int | None = None
+    skip_other_tables: bool | None = None
     layout: Layout | None = None
     axis_ends: tuple[float, float] | None = None
     axis_unit: str | None = None

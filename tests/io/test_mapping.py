@@ -110,6 +110,22 @@ def test_the_rows_of_one_file_cut_no_other_short(write):
     assert read(second, mapping=stop(first).mapping).labels.tolist() == [*"aabbccdd"]
 
 
+def test_a_second_table_is_skipped_only_if_the_kind_says_so(write):
+    table = "source,K,Ti\na,1.5,2.5\nb,1.6,2.6\n"
+    plain, stacked = write(table), write(f"{table}\nMore\n{table}", "stacked.csv")
+    [_, mapping] = stop({"known": plain, "trace": stacked}).mapping
+    longer = write(f"{table}c,1.7,2.7\n\nMore\n{table}", "longer.csv")
+    assert read(longer, mapping=mapping).names == [*"abc"]
+    both = mapping | {"skip_other_tables": False, "rows": {"More": "ignore"}}
+    assert read(stacked, mapping=both).labels.tolist() == [*"abab"]
+
+
+def test_an_object_that_rises_throughout_is_no_axis(write):
+    curves = pd.DataFrame([np.linspace(0.1, 0.9, 30), A, B, A], columns=X).assign(source=[*"aabb"])
+    for frame in (curves, curves.rename(columns=lambda x: x if x == "source" else f"sieve {x}")):
+        assert len(read(write(frame.set_index("source").to_csv()))) == 4
+
+
 def test_a_written_mapping_reads_its_file_in_the_same_way(write):
     path = write('"a ""b""\nc",source,± #,x\n' + rows("pqr", "aab", A[:3], [1.5, 2.5, 3.5], by=","))
     data = load({"known": path}, ReadOptions(exclude="x"))

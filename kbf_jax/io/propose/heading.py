@@ -20,8 +20,9 @@ from kbf_jax.io.propose.stated_units import setting, settings
 from kbf_jax.io.table import Table
 
 _LOOK = 30  # rows above the data, in which their header may stand; and below it, that show their shape
+_LEAST_POINTS = 8  # in order, before a row is no object by chance
 _MOST_AXES = 3  # rows that give the axis in different units
-_MOST_SETTINGS = 8  # among the numbers that open a file of one column
+_OPENING_NUMBERS = range(3, 9)  # of an .asp file: the count, the ends of the axis, and a few settings
 _RULE_OR_MARKER = re.compile(r"(?i)\W*(\[[^]]*\]|((begin|start)[a-z _]*|spectral |xy)?(data|spectrum))?\W*")
 _BEFORE_NAMES = re.compile(r"(?i)^[#%\s]*((col|field)[\w ]*[:=])?\s*")
 _BETWEEN_NAMES = (r"\s*\t\s*|\s{2,}", r"\s*[,;|]\s*", r"(?<=[)\]])\s+", r"\s+")  # the first that fits is used
@@ -32,26 +33,18 @@ def find_table(cells: Table, proposal: Proposal, typed: Sequence[str]) -> Table:
     mapping = proposal.mapping
     if kind := proposal.find_kind(lambda kind: header_of(cells, kind.header_rows, mapping.delimiter)):
         proposal.settle("header_rows", kind.header_rows)
-    start = bisect_left(cells.lines, mapping.first_row or max(mapping.header_rows or [0]) + 1)
-    shape = Shape.of(cells, range(start, len(cells))[: _LOOK if start else None] or range(1))
-    if shape.numeric and (tables := shape.tables(start)):
-        rows = tables[0] if start else _choose_table(shape, tables, proposal)
-        first = _find_heading(shape, rows, proposal, typed)
-        first += _find_bare_spectrum(shape, range(first, rows.stop), proposal)
-        proposal.settle("last_row", cells.lines[rows[-1]])
-    else:
-        first = max(start, len(proposal.settle("header_rows", (cells.lines[0],))))
+    first = _find_rows(cells, proposal, typed)
     if first >= len(cells):
         raise InputError(f"{cells.name} has a header but no rows of data.")
     if kind and kind.header_rows and not kind.units_row and (kind.first_row or 0) > cells.lines[first]:
-        mapping.questions["first_row"] = (
-            f"the data of its kind begin in row {kind.first_row}. Where do these?"
-        )
+        mapping.questions["first_row"] = f"its kind's data begin in row {kind.first_row}. Where do these?"
     proposal.settle("first_row", cells.lines[first])
     table = cut(cells, mapping)
     if (kind := proposal.find_kind(lambda _: table.header, table.width)) and kind.names and not table.header:
         mapping.names = kind.names
         table = cut(cells, mapping)
+    if kind and kind.skip_other_tables and kind.header_rows == mapping.header_rows:
+        mapping.questions.pop("skip_other_tables", None)
     if outside := len(table.about) - len(cells.about):
         span = f"{table.lines[0]} to {table.lines[-1]}"
         proposal.note(f"the data stand in rows {span}. The lines around them ({outside:,}) are not data.")
@@ -68,25 +61,34 @@ def of_a_frame(table: Table, proposal: Proposal) -> Table:
     return cut(table, mapping) if mapping.first_row or mapping.last_row or mapping.names else table
 
 
-def _choose_table(shape: Shape, tables: list[range], proposal: Proposal) -> range:
-    """The first of the large ones."""
-    lines, longest = shape.cells.lines, max(map(len, tables))
-    chosen = next(rows for rows in tables if 2 * len(rows) > longest)
-    if (others := shape.other_tables(chosen)) and proposal.mapping.last_row is None:
-        spans = "; ".join(f"{lines[rows[0]]} to {lines[rows[-1]]}" for rows in [chosen, *others][:6])
-        question = f"it holds several tables, in rows {spans}. Which is to be read?"
-        proposal.mapping.questions["first_row"] = f"{question} Set header_rows, first_row and last_row."
-    return chosen
+def _find_rows(cells: Table, proposal: Proposal, typed: Sequence[str]) -> int:
+    """Of the table under a stated header, or else of the first large one. Returns its first row of data."""
+    mapping, lines = proposal.mapping, cells.lines
+    start = bisect_left(lines, mapping.first_row or max(mapping.header_rows or [0]) + 1)
+    shape = Shape.of(cells, range(start, len(cells))[: _LOOK if start else None] or range(1))
+    if not (shape.numeric and (tables := shape.tables(start))):
+        return max(start, len(proposal.settle("header_rows", (lines[0],))))
+    rows = next(rows for rows in tables if start or 2 * len(rows) > max(map(len, tables)))
+    is_stated = mapping.last_row or (proposal.own and start)
+    first = _find_heading(shape, rows, proposal, typed)
+    heading = [bisect_left(lines, line) for line in mapping.header_rows or ()]
+    if others := [each for each in shape.other_tables(rows) if each[-1] not in heading]:
+        spans = "; ".join(f"{lines[each[0]]} to {lines[each[-1]]}" for each in [rows, *others][:6])
+        question = f"it holds several tables, in rows {spans}. Are header_rows, first_row and last_row the right one's?"
+        proposal.settle("skip_other_tables", True, "" if is_stated else question)
+    if mapping.skip_other_tables is False:  # they are read as one
+        mapping.last_row = lines[tables[-1][-1]]
+    proposal.settle("last_row", lines[rows[-1]])
+    return first + _find_bare_spectrum(shape, range(first, rows.stop), proposal)
 
 
 def _find_heading(shape: Shape, rows: range, proposal: Proposal, typed: Sequence[str]) -> int:
     """Settle the header and the row of units. Returns the first row of data."""
     cells, mapping, first = shape.cells, proposal.mapping, rows.start
-    above = [
-        i
-        for i in range(first)[-_LOOK:]
-        if cells.extent(i) > 1 or not _RULE_OR_MARKER.fullmatch(cells.line(i))
-    ]
+    is_marker = {
+        i: cells.extent(i) == 1 and _RULE_OR_MARKER.fullmatch(cells.line(i)) for i in range(first)[-_LOOK:]
+    }
+    above = [i for i in is_marker if not is_marker[i]]
     if mapping.header_rows is None:
         header = _worded_header(shape, above, rows, proposal)
     else:
@@ -160,21 +162,29 @@ def _numbered_rows(shape: Shape, rows: range, has_header: bool, proposal: Propos
     cells, first = shape.cells, shape.cells.row(rows[0])
     leading = rows[: _MOST_AXES + 1]
     points = [np.trim_zeros(numbers_among(cells.cells(i)), "f") for i in leading]  # zeros may fill a corner
-    in_order = [*takewhile(lambda own: len(own) >= 8 and axes.is_monotone(own), points)]
+    in_order = [*takewhile(lambda own: len(own) >= _LEAST_POINTS and axes.is_monotone(own), points)]
     if len(in_order) < len(leading) and any(axes.is_grid(own) or axes.is_count(own) for own in in_order):
-        is_axis_over_axis = len(in_order[0]) >= axes.SHORTEST_SPECTRUM and any(map(axes.is_even, in_order))
-        return [*leading[: len(in_order)]] if is_axis_over_axis else [rows[0]] * (not has_header)
+        is_long = len(in_order[0]) >= axes.SHORTEST_SPECTRUM and any(map(axes.is_even, in_order))
+        # An object may rise throughout, as a cumulative curve does. Under a header, its name tells it from an axis.
+        further = leading[not has_header : len(in_order)] if is_long else []
+        return [rows[0]] * (not has_header) + [
+            *takewhile(lambda i: _may_be_an_axis(cells.cells(i)[0], has_header), further)
+        ]
     own, below = numbers_among(first), points[1] if len(points) > 1 else np.full(1, np.inf)
     is_a_count = axes.is_count(own) and all(map(str.isdigit, filter(is_numeral, first))) and len(rows) > 1
     signs = [
-        proposal.reading.options.header == "yes"
-        or vocabulary.is_corner(first[0])
-        or _names_a_label(first, proposal),
+        proposal.reading.options.header == "yes",
+        vocabulary.is_corner(first[0]) or _names_a_label(first, proposal),
         not first[0] and shape.is_spectrum(rows[1:]) and 0 in shape.numeric,
         is_a_count and (len(own) >= 5 or not first[0] or (own[0] == 0 and (below % 1).any())),
         axes.is_grid(own) and axes.is_monotone(own) and own.min() > 2 * below.max(initial=0),
     ]
     return [rows[0]] * (any(signs) and not has_header)
+
+
+def _may_be_an_axis(label: str, is_under_words: bool) -> bool:
+    is_named = re.search("(?i)pixel|channel|band|energy|^$", label) or units.axis_unit(label)
+    return bool(is_named or (is_numeral(label) and not is_under_words))
 
 
 def _unevenness(cells: Sequence[str]) -> float:
@@ -212,9 +222,8 @@ def _find_bare_spectrum(shape: Shape, rows: range, proposal: Proposal) -> int:
     """Values without an axis, whose ends stand above them. Returns how many of the numbers are no values."""
     cells, skipped, is_asp = shape.cells, 0, shape.cells.name.lower().endswith(".asp")
     about = [*map(cells.line, range(rows.start))]
-    is_bare = shape.numeric == [0] or settings(about, "datatype") == [
-        "y"
-    ]  # EMSA may put several values in a row
+    is_of_values = settings(about, "datatype") == ["y"]  # EMSA may put several in a row
+    is_bare = is_of_values or shape.numeric == [0]
     if not is_bare or proposal.mapping.layout or len(rows) * len(shape.numeric) < axes.SHORTEST_SPECTRUM:
         return 0
     first, step, last = (setting(about, key) for key in ("firstx|offset", "deltax|xperchan", "lastx"))
@@ -224,12 +233,8 @@ def _find_bare_spectrum(shape: Shape, rows: range, proposal: Proposal) -> int:
         if points != (stated := setting(about, vocabulary.NUMBER_OF_POINTS) or points):
             raise InputError(f"{cells.name} has {points:,} points, but says that it has {stated:,.0f}.")
         last = first + (step or 0) * (points - 1) if last is None else last
-    elif len(rows) - opening[:1].sum() in range(3, _MOST_SETTINGS + 1) and (is_asp or (opening % 1).any()):
-        first, last, skipped = (
-            opening[1],
-            opening[2],
-            len(rows) - int(opening[0]),
-        )  # a count, the ends, settings
+    elif (is_asp or (not about and (opening % 1).any())) and len(rows) - opening[0] in _OPENING_NUMBERS:
+        first, last, skipped = opening[1], opening[2], len(rows) - int(opening[0])
     elif is_asp:
         raise InputError(f"{cells.name} does not have the number of points that its first row states.")
     else:

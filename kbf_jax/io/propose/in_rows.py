@@ -8,17 +8,8 @@ from itertools import takewhile
 import numpy as np
 import pandas as pd
 
-from kbf_jax.io.axes import (
-    HEAD,
-    SHORTEST_SPECTRUM,
-    as_point,
-    as_points,
-    in_order,
-    is_curve,
-    is_grid,
-    is_monotone,
-    numbers_among,
-)
+from kbf_jax.io import axes
+from kbf_jax.io.axes import HEAD, as_point
 from kbf_jax.io.names import fold, listed
 from kbf_jax.io.propose import by_products, identifiers, labels, summaries, vocabulary
 from kbf_jax.io.propose.proposal import Finding, Proposal
@@ -26,6 +17,7 @@ from kbf_jax.objects import Objects
 
 _MOST_POSITIONS = 3  # columns beside the spectra of a series or a map: a time, or x, y and z
 _LEAP = 10  # times the largest other step along a curve
+_COORDINATE = re.compile(r"(?i)(.*[\W_])?[xyz]([\W_].*)?")
 _BY_POSITION = (
     "no names for its columns were found in the text around the numbers, so they would be matched by position. "
     "If they have names, give header_rows, or names = [...]."
@@ -43,10 +35,8 @@ def find_features(text: list[int], proposal: Proposal, needs_sources: bool) -> N
     if not (columns := sorted({*proposal.measured} - {*text, *ids})):
         return
     for j in proposal.having("source", "name") + ids:
-        names = proposal.table.text(j)
-        proposal.decide_rows(
-            summaries.named(names, proposal.table.parse(columns)), names * (j in proposal.columns)
-        )
+        found = summaries.named(names := proposal.table.text(j), proposal.table.parse(columns))
+        proposal.decide_rows(found, names if j in proposal.columns else ())
     labels.ask_for_alike_labels(proposal.having("source"), proposal)
     objects = _objects(columns, proposal)
     for j in ids:
@@ -55,12 +45,10 @@ def find_features(text: list[int], proposal: Proposal, needs_sources: bool) -> N
         proposal.decide_rows(summaries.unnamed_means(objects))
     names = proposal.titles(columns)
     findings = [*_beside_the_features(names, objects, bool(text), proposal)] if worded else []
-    axis = as_points(names) if header else None
-    if features is None and (axis is None or not is_grid(axis)):
-        findings += [
-            *_beside_a_curve(names, objects.values, proposal),
-            *identifiers.numberings(names, objects),
-        ]
+    axis = axes.as_points(names) if header else None
+    if features is None and (axis is None or not axes.is_grid(axis)):
+        findings += _beside_a_curve(names, objects.values, proposal)
+        findings += identifiers.numberings(names, objects)
     for finding in findings:
         proposal.decide(finding, columns)
     if lone := by_products.may_be_errors(proposal.titles(j for j in worded if j not in proposal.columns)):
@@ -96,7 +84,11 @@ def _beside_a_curve(names: list[str], values: np.ndarray, proposal: Proposal) ->
     forms = np.array([re.sub(r"\d+(\.\d+)?", "{axis}", name, count=1) for name in names])
     form, count = Counter(forms.tolist()).most_common(1)[0]
     curves = values[:HEAD, forms == form]
-    if count < max(SHORTEST_SPECTRUM, len(names) / 2) or ":" in form or not is_curve(curves[:, 1:-1]):
+    if (
+        count < max(axes.SHORTEST_SPECTRUM, len(names) / 2)
+        or ":" in form
+        or not axes.is_curve(curves[:, 1:-1])
+    ):
         return
     text = f"stands apart from a curve of about {count:,} points"
     if count < len(names) and form != "{axis}":
@@ -113,22 +105,16 @@ def _find_positions(text: list[int], proposal: Proposal) -> None:
     """The times or places beside the spectra of a series or a map. They run in order, or lie on a raster."""
     table, columns = proposal.table, [j for j in proposal.undecided if j not in text]
     names = [table.header[j] for j in columns[: HEAD + _MOST_POSITIONS] if table.header]
-    before = [
-        *takewhile(
-            lambda name: vocabulary.POSITION.fullmatch(vocabulary.words(name)), names[:_MOST_POSITIONS]
-        )
-    ]
-    if (axis := in_order(names[len(before) :])) is None:
+    before = [*takewhile(vocabulary.is_position, names[:_MOST_POSITIONS])]
+    if (axis := axes.in_order(names[len(before) :])) is None:
         return
     if before[-1:] == ["0"] and abs(axis[0]) <= 2 * abs(axis[1] - axis[0]):
         before.pop()  # the axis's own first point, and no filler of a corner
-    after = [
-        j for j in columns[-_MOST_POSITIONS:] if re.fullmatch(r"(?i)(.*\W)?[xyz](\W.*)?", table.header[j])
-    ]
+    after = [j for j in columns[-_MOST_POSITIONS:] if _COORDINATE.fullmatch(table.header[j])]
     places = columns[: len(before)] + after * (len(after) > 1)  # Y alone is yttrium
     for j in places:
-        values = numbers_among(table.text(j))
-        if is_monotone(values) or (len(places) > 1 and len({*values}) < len(values)):
+        values = axes.numbers_among(table.text(j))
+        if axes.is_monotone(values) or (len(places) > 1 and len({*values}) < len(values)):
             proposal.decide(Finding([j], "as the time or place of each spectrum", True, "name"))
         elif table.header[j]:
             proposal.decide(Finding([j], "may be the time or place of each spectrum"))

@@ -52,6 +52,7 @@ def leave_out_text(text: Sequence[int], proposal: Proposal, role: Role) -> None:
 
 
 def find_rows_without_numbers(numeric: list[int], proposal: Proposal) -> None:
+    proposal.decide_rows([])  # without those that the mapping ignores
     table = proposal.table
     gaps = np.flatnonzero(np.isnan(table.parse(numeric)).all(1)).tolist() if numeric else []
     headers = [i for i in gaps if table.row(i) == [*table.header]]

@@ -37,10 +37,13 @@ def named(names: Sequence[str], values: np.ndarray) -> list[Finding]:
     confirmed, likely, unlikely = list[int](), list[int](), list[int]()
     for above, run in zip([[], *runs], runs, strict=False):
         is_sure = not is_object[run[0]] and any(not matches[names[i]]["doubtful"] for i in run)
-        groups = (above, [i for i in above if names[i] == names[above[-1]]], is_object)
+        groups = [above, [i for i in above if names[i] == names[above[-1]]]]
+        groups += [np.flatnonzero(is_object).tolist()] if run in (runs[0], *runs[-2:]) else []
         for i in run if not is_object[run[0]] else ():
             match = matches[names[i]]
-            is_of_others = match["of"] in (None, *distinct) or len(run) > 1  # as "Golden Mean" is not
+            is_of_others = (
+                not match["of"] or match["of"] in distinct or len(run) > 1
+            )  # as "Golden Mean" is not
             checks = (_is_statistic(values[i], values[rows], bool(match["centre"])) for rows in groups)
             if (is_sure or len(values.T) > 1) and any(checks):
                 confirmed.append(i)

@@ -25,7 +25,7 @@ ACQUISITION = re.compile(rf"(.* )?(({_TIMES}) ?time|timestamp|latitude|longitude
 MAY_BE_ACQUISITION = re.compile(
     r"(.* )?(duration|time|exposure|voltage|current|temp(erature)?|pressure)( .*)?"
 )
-POSITION = re.compile(
+_POSITION = re.compile(
     r"(t|(elapsed )?time|frame|temp(erature)?|depth|position|(stage |map |pos )?[xyz])( .*)?|nan|0|"
 )
 _FEATURES = "element|analyte|isotope|compound|metabolite|feature|variable|protein|gene|m ?z(med)?|mass"
@@ -75,6 +75,11 @@ def words(name: str) -> str:
 def is_id(name: str) -> bool:
     """Whether a name is that of an id or a replicate number, or none at all."""
     return _ID_OR_REPLICATE.fullmatch(words(name)) is not None
+
+
+def is_position(name: str) -> bool:
+    """Whether a column that stands before spectra may be their time or their place in a map."""
+    return _POSITION.fullmatch(words(name)) is not None
 
 
 def names_features(name: str) -> bool:
