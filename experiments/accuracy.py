@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import kbf_jax
 from experiments import expert
-from kbf_jax.io.datasets import data_folder
+from kbf_jax.io.downloads.datasets import data_folder
 from kbf_jax.io.load import load
 from kbf_jax.methods import MODELS
 from kbf_jax.objects import Objects

@@ -23,14 +23,14 @@ if TYPE_CHECKING:
     from kbf_jax.api.validate import validate
     from kbf_jax.api.verify import verify
     from kbf_jax.device import use_device
-    from kbf_jax.errors import ConvergenceError, DeviceError, InputError, KbfError
+    from kbf_jax.errors import ConvergenceError, DeviceError, InputError, KbfError, MappingError
     from kbf_jax.inference.diagnostics import diagnose
     from kbf_jax.inference.distribution import ScoreNormal
     from kbf_jax.inference.priors import Priors
     from kbf_jax.inference.sampler import Sampler
-    from kbf_jax.io.datasets import fetch as data
+    from kbf_jax.io.downloads.datasets import fetch as data
     from kbf_jax.io.options import ReadOptions
-    from kbf_jax.io.store import read_results
+    from kbf_jax.io.results.store import read_results
     from kbf_jax.recipe import Recipe
     from kbf_jax.report.save import save
     from kbf_jax.runner.run import run
@@ -50,23 +50,23 @@ _MODULES = {
     "api.two_stage": "two_stage",
     "api.validate": "validate",
     "device": "use_device",
-    "errors": "ConvergenceError DeviceError InputError KbfError",
+    "errors": "ConvergenceError DeviceError InputError KbfError MappingError",
     "inference.diagnostics": "diagnose",
     "inference.distribution": "ScoreNormal",
     "inference.sampler": "Sampler",
     "inference.priors": "Priors",
-    "io.datasets": "data",
+    "io.downloads.datasets": "data",
     "io.options": "ReadOptions",
-    "io.store": "read_results",
+    "io.results.store": "read_results",
     "report.save": "save",
     "runner.run": "run",
     "api.demo": "demo",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = [
-    "ConvergenceError", "DeviceError", "InputError", "KbfError", "KernelBayesClassifier", "Priors", "ReadOptions",
-    "Recipe", "Sampler", "ScoreNormal", "System", "classify", "compare", "data", "demo", "diagnose", "fit",
-    "inspect", "load_system", "multivar_kernel_lr", "outliers", "read_results", "run", "save", "score_lr",
+    "ConvergenceError", "DeviceError", "InputError", "KbfError", "KernelBayesClassifier", "MappingError", "Priors",
+    "ReadOptions", "Recipe", "Sampler", "ScoreNormal", "System", "classify", "compare", "data", "demo", "diagnose",
+    "fit", "inspect", "load_system", "multivar_kernel_lr", "outliers", "read_results", "run", "save", "score_lr",
     "search", "two_stage", "use_device", "validate", "verify",
 ]  # fmt: skip
 

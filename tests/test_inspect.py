@@ -1,5 +1,7 @@
 """`kbf inspect`, and the units that a system remembers."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from kbf_jax.io.load import load
 from kbf_jax.io.subgroup import Subgroup
 from kbf_jax.recipe import METHOD_VERSION
 from kbf_jax.system import store
+from tests.synthetic import case, comparisons
 
 AXIS = np.arange(400, 440, 2)
 
@@ -83,3 +86,58 @@ def test_transmittance_is_not_converted_for_a_population_that_may_not_have_been(
     schema = schema_of(population, kbf_jax.ReadOptions(), (), Subgroup())
     with pytest.raises(kbf_jax.InputError, match="fit the system again with --transmittance"):
         load({"trace": export(tmp_path / "b.csv", "nm,%T")}, schema=schema)
+
+
+def test_a_laboratory_answers_the_questions_once(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    tables = case(cases=1)
+
+    def export(table, name, unit, factor):
+        values = (factor * table.iloc[:, 1:]).assign(
+            Item=table["source"], Latitude=np.linspace(50, 51, len(table))
+        )
+        header, body = values.to_csv(index=False).split("\n", 1)
+        Path(name).write_text(f"{header}\n{f'{unit},' * (table.shape[1] - 1)},\n{body}", encoding="utf-8")
+
+    for table, name, unit in zip(
+        tables, ("population", "known", "trace"), ("ppm", "ppm", "ppb"), strict=True
+    ):
+        export(table, f"{name}.csv", unit, 1000 if unit == "ppb" else 1)
+    fit = "fit --population population.csv --out lab"
+    assert main(fit.split()) == 1
+    assert "2 questions" in capsys.readouterr().err
+    Path("lab/mapping.toml").write_text(answers := Path("lab/mapping.toml").read_text() + "# checked\n")
+    assert main(fit.split()) == 1
+    assert "mapping-2.toml" in capsys.readouterr().err
+    assert main(f"{fit} --mapping lab/mapping.toml".split()) == 0
+    assert Path("lab/mapping.toml").read_text() == answers
+    for line in (
+        "compare --system lab/system.kbf --known known.csv --trace trace.csv --out case",
+        "verify case --system lab/system.kbf",
+    ):
+        assert main(line.split()) == 0
+    weighed = pd.read_csv("case/inputs/trace.csv")
+    np.testing.assert_allclose(weighed.iloc[:, 1:], tables[2].iloc[:, 1:])
+
+
+def test_an_inspection_writes_its_mapping_and_never_replaces_the_one_in_use(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.csv").write_text("source,Sr,Zr\na,1.5,2.5\n")
+    assert main(["inspect", "a.csv", "--out", "seen"]) == 0
+    corrected = Path("seen/mapping.toml").read_text().replace('Zr = "measurement"', 'Zr = "ignore"')
+    Path("seen/mapping.toml").write_text(corrected)
+    assert main(["inspect", "a.csv", "--out", "seen", "--overwrite", "--mapping", "seen/mapping.toml"]) == 0
+    assert (list(pd.read_csv("seen/results.csv")), Path("seen/mapping.toml").read_text()) == (
+        ["source", "Sr"],
+        corrected,
+    )
+
+
+def test_a_saved_system_knows_its_matchers_code_for_a_failure(tmp_path):
+    labelled = comparisons(30, seed=0)
+    labelled.loc[::9, "score"] = 0
+    with pytest.raises(kbf_jax.MappingError) as stop:
+        kbf_jax.fit(comparisons=labelled)
+    kbf_jax.fit(comparisons=labelled, read={"mapping": stop.value.mapping}).save(tmp_path / "a.kbf")
+    weighed = kbf_jax.load_system(tmp_path / "a.kbf").compare(pd.DataFrame({"score": [0, 0.1]}))
+    assert weighed.table["withheld"].tolist() == [True, False]

@@ -14,7 +14,7 @@ from kbf_jax.inference.sampler import Sampler
 from kbf_jax.io.case_info import CaseInfoLike
 from kbf_jax.io.comparisons import ComparisonsLike
 from kbf_jax.io.load import ScoresLike, TableLike
-from kbf_jax.io.store import PathLike
+from kbf_jax.io.results.store import PathLike
 from kbf_jax.io.subgroup import SubgroupLike
 from kbf_jax.kernels import KernelLike
 from kbf_jax.validation.interface import Method

@@ -10,8 +10,8 @@ import pandas as pd
 from kbf_jax import __version__
 from kbf_jax.api.result import Result
 from kbf_jax.errors import InputError
-from kbf_jax.io.output import whole_file
-from kbf_jax.io.store import PathLike
+from kbf_jax.io.results.output import whole_file
+from kbf_jax.io.results.store import PathLike
 from kbf_jax.recipe import METHOD_VERSION
 from kbf_jax.system import store
 from kbf_jax.system.fitted import Fitted

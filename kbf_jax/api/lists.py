@@ -47,10 +47,12 @@ class ListSystem(Frozen):
 
     Attributes:
         comparisons: the rows that it was fitted on; None if release 0.2.0 fitted it, which did not keep them.
+        mappings: by which they were read, as their TOML reads.
     """
 
     fitted: FittedList = field(repr=False)
     comparisons: Comparisons | None = field(repr=False)
+    mappings: tuple[dict[str, Any], ...] = field(default=(), repr=False)
 
     @classmethod
     def of(
@@ -76,6 +78,7 @@ class ListSystem(Frozen):
         carried = {} if self.comparisons else {"calibration": plain(replace(self.fitted, recipe=None))}  # type: ignore[arg-type]
         return {
             "comparisons": plain(self.comparisons),
+            "mappings": self.mappings,
             "recipe": self.settings["recipe"],
             **carried,
         }, self.fitted
@@ -84,25 +87,25 @@ class ListSystem(Frozen):
     def from_stored(cls, entries: Mapping[str, Any], fit: FittedList | None) -> "ListSystem":
         recipe, rows = recipe_of(entries), entries["comparisons"] and Comparisons(**entries["comparisons"])
         fit = fit or (fit_list(rows, recipe) if rows else carried_over(entries["calibration"], recipe))
-        return cls.of(fit, [], {"recipe": recipe.changes}, entries["inputs"], comparisons=rows)
+        kept = {"comparisons": rows, "mappings": entries.get("mappings", ())}
+        return cls.of(fit, [], {"recipe": recipe.changes}, entries["inputs"], **kept)
 
     def compare(
         self, comparisons: ComparisonsLike, *, case_info: CaseInfoLike = None, read: ReadLike = None
     ) -> "WeighedList":
         """Weigh each row of a table that has the system's columns of scores."""
         read, entries = settings_from(ReadOptions, read), read_case_info(case_info)
-        given = read_unlabelled(comparisons, read, self.fitted.columns)
+        given = read_unlabelled(comparisons, read, self.fitted.columns, self.mappings)
         weighed = self.fitted.weigh(given.comparisons.scores)
         columns = factor_columns(weighed)
         own = given.cells.rename(columns=lambda name: f"given_{name}" if name in _COLUMNS else name)
         settings = {"command": "compare", "system": self.citation, "recipe": self.settings["recipe"]}
+        inputs = {"population": self.data.inputs["comparisons"], "comparisons": given.origin}
         return WeighedList(
             table=own.assign(**{name: columns[name] for name in _COLUMNS}),  # type: ignore[arg-type]
             notes=[*given.notes, *self.notes],
             settings=settings | recorded(read=read, case_info=entries),
-            data=Dataset(
-                {}, given.notes, {"population": self.data.inputs["comparisons"], "comparisons": given.origin}
-            ),
+            data=Dataset({}, given.notes, inputs, mappings={"comparisons": [given.mapping]}),
             system=self,
             scores=given.comparisons.scores,
             weighed=weighed,
@@ -148,9 +151,8 @@ def fit_on_list(comparisons: ComparisonsLike, recipe: RecipeLike, read: ReadLike
         )
         usable = usable.take(~faulty)
     settings = recorded(command="fit", model=MODEL, recipe=recipe.changes, read=read)
-    return ListSystem.of(
-        fit_list(usable, recipe), notes, settings, {"comparisons": given.origin}, comparisons=usable
-    )
+    kept = {"comparisons": usable, "mappings": (given.mapping.plain(),)}
+    return ListSystem.of(fit_list(usable, recipe), notes, settings, {"comparisons": given.origin}, **kept)
 
 
 def validate_on_list(
@@ -193,7 +195,9 @@ def validate_on_list(
         table=table,
         notes=notes,
         settings=recorded(command="validate", log10_ratios=log10_ratios, recipe=recipe.changes, read=read),
-        data=Dataset({}, given.notes, {"comparisons": given.origin}),
+        data=Dataset(
+            {}, given.notes, {"comparisons": given.origin}, mappings={"comparisons": [given.mapping]}
+        ),
         outcomes={(OUTSIDE, log10_ratios): performance.tally},
     )
 

@@ -82,6 +82,8 @@ class FitSettings(NamedTuple):
         population, names = _on_its_own_scores(data)
         population = replace(population, kind=kind_of(population))
         schema = schema_of(population, replace(read, empty=data.empty), names, data.subgroup)
+        mappings = tuple(mapping.plain() for mapping in data.mappings.get("population", ()))
+        schema = replace(schema, mappings=mappings, feature_units=data.feature_units)
         if population.scores is not None:
             schema = replace(schema, sources=tuple(population.source.tolist()), mate_score=data.mate_score)
         kernel = substitute(choose_kernel(self.kernel, population), recipe)

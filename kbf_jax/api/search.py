@@ -6,7 +6,7 @@ from kbf_jax.api.system import System, system_and_data
 from kbf_jax.errors import InputError
 from kbf_jax.io.load import ScoresLike, TableLike
 from kbf_jax.io.options import ReadOptions
-from kbf_jax.io.store import PathLike
+from kbf_jax.io.results.store import PathLike
 from kbf_jax.io.subgroup import SubgroupLike
 from kbf_jax.kernels import KernelLike
 from kbf_jax.settings import settings_from

@@ -21,7 +21,7 @@ from kbf_jax.device import computing
 from kbf_jax.errors import InputError
 from kbf_jax.io.load import Dataset, ScoresLike, TableLike
 from kbf_jax.io.options import ReadOptions
-from kbf_jax.io.store import PathLike
+from kbf_jax.io.results.store import PathLike
 from kbf_jax.recipe import METHOD_VERSION, Recipe
 from kbf_jax.settings import settings_from
 from kbf_jax.system import store

@@ -14,10 +14,10 @@ from kbf_jax.api.frozen import Frozen
 from kbf_jax.api.lists import ListSystem, WeighedList
 from kbf_jax.api.system import System, load_system
 from kbf_jax.errors import InputError
-from kbf_jax.io.case_files import read_inputs, read_list
 from kbf_jax.io.load import Dataset
-from kbf_jax.io.output import MANIFEST
-from kbf_jax.io.store import RECORD, RESULTS, PathLike, read_results, read_table, sha256
+from kbf_jax.io.results.case_files import read_inputs, read_list
+from kbf_jax.io.results.output import MANIFEST
+from kbf_jax.io.results.store import RECORD, RESULTS, PathLike, read_results, read_table, sha256
 from kbf_jax.recipe import METHOD_VERSION
 
 FILES = "files"

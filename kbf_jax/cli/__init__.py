@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with keeping_compiled_code():
             from kbf_jax.cli import commands
 
-            return getattr(commands, arguments.command.replace("-", "_"))(arguments) or 0
+            return commands.execute(arguments)
     except (KbfError, OSError) as error:
         print(f"kbf: error: {error}", file=sys.stderr)
         return 1

@@ -9,11 +9,26 @@ from typing import Any
 
 import kbf_jax
 from kbf_jax.cli import terminal
-from kbf_jax.errors import InputError
+from kbf_jax.errors import InputError, MappingError
 from kbf_jax.io.options import ReadOptions
-from kbf_jax.io.output import DIAGNOSTICS, check_output, output_folder
-from kbf_jax.io.store import write_table
+from kbf_jax.io.results.output import DIAGNOSTICS, check_output, mapping_name, output_folder, whole_file
+from kbf_jax.io.results.store import RECORD, read_json, write_table
 from kbf_jax.report.wording import DEFAULT_SCALE, VerbalScale
+
+
+def execute(a: Namespace) -> int:
+    """Run the command. If it stops at questions, or if an inspection fails, it leaves the proposed mapping."""
+    try:
+        return globals()[a.command.replace("-", "_")](a) or 0
+    except MappingError as stop:
+        if not (stop.toml and "mapping" in a and (stop.questions or a.command == "inspect")):
+            raise
+        path = a.out / mapping_name(a.out, stop.toml, a.overwrite, a.mapping)
+        with whole_file(path) as partial:
+            partial.write_bytes(stop.toml.encode())
+        raise InputError(
+            f"{stop}\nThe proposed mapping is in {path}. Correct it, and add: --mapping {path}"
+        ) from None
 
 
 def inspect(a: Namespace) -> None:
@@ -24,6 +39,7 @@ def inspect(a: Namespace) -> None:
     for name, text in result.summary.items():
         terminal.say(f"{name}: {text}")
     terminal.say(f"Table: {a.out / 'results.csv'}")
+    terminal.say(f"Mapping: {a.out / read_json(a.out / RECORD)['mapping_file']}")
     terminal.closing(result, a.out)
 
 
@@ -124,7 +140,7 @@ def run(a: Namespace) -> None:
 
 
 def data(a: Namespace) -> None:
-    from kbf_jax.io.datasets import DATASETS
+    from kbf_jax.io.downloads.datasets import DATASETS
 
     with terminal.showing_progress():
         folder = kbf_jax.data(a.name, a.out)

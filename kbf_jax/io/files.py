@@ -20,7 +20,7 @@ from kbf_jax.io.propose import dialect, heading
 from kbf_jax.io.propose.objects import find_roles
 from kbf_jax.io.propose.proposal import Proposal, proposing
 from kbf_jax.io.reading import Reading
-from kbf_jax.io.store import sha256
+from kbf_jax.io.results.store import sha256
 from kbf_jax.io.table import FrameTable, Table
 
 _IN_MEMORY = {"scores": "the score table", "comparisons": "the table of comparisons"}

@@ -50,7 +50,7 @@ class Dataset:
         mate_score: with a score matrix, the mean of the first table's given scores within a source.
         empty: what an empty cell was taken to mean, if that was said or inherited.
         mappings: by role, those by which its files were read.
-        feature_units: by name, where they are stated.
+        feature_units: by name, where the first table states them.
     """
 
     tables: dict[str, Objects]
@@ -129,7 +129,15 @@ def load(
     notes, names = list(dict.fromkeys(reading.notes)), () if matrix is None else matrix.objects
     mates = np.nan if matrix is None else mate_score(next(iter(objects.values())), matrix.matrix)
     return Dataset(
-        objects, notes, inputs, names, subgroup, reading.options.empty, mates, reading.mappings, units.by_name
+        objects,
+        notes,
+        inputs,
+        names,
+        subgroup,
+        reading.options.empty,
+        mates,
+        reading.mappings,
+        units.of_the_first_table,
     )
 
 

@@ -35,20 +35,6 @@ _FIELDS_OF_PATTERNS: dict[str, set[str]] = {
 }
 
 
-class MappingError(InputError):
-    """Files could not be read by the mappings that were proposed for them, or those have open questions.
-
-    Attributes:
-        questions: all of them, in sentences.
-        mapping: the proposal, to correct and give as `ReadOptions(mapping=...)`.
-        toml: the same as the text of a mapping.toml, with the questions as comments.
-    """
-
-    questions: Sequence[str] = ()
-    mapping: Sequence[dict[str, Any]] = ()
-    toml: str = ""
-
-
 def read_mappings(given: object) -> list[Mapping]:
     """Of a TOML file, or of its content as a dict or a list of them."""
     if given is None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kbf_jax.errors import InputError
+from kbf_jax.errors import InputError, MappingError
 from kbf_jax.io.cells import limits_or_none
 from kbf_jax.io.mapping import Mapping
-from kbf_jax.io.mapping_file import MappingError, as_toml, read_mappings
+from kbf_jax.io.mapping_file import as_toml, read_mappings
 from kbf_jax.io.names import listed
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.io.subgroup import Subgroup

@@ -15,7 +15,7 @@ from scipy.stats import rankdata
 from kbf_jax import __version__
 from kbf_jax.errors import InputError
 from kbf_jax.inference.diagnostics import FORMAT_VERSION, KNOWN, MISFIT_RATIO, Diagnosis, diagnose, flatten
-from kbf_jax.io.store import POSTERIOR, PathLike
+from kbf_jax.io.results.store import POSTERIOR, PathLike
 from kbf_jax.methods.scored import CaseScores
 from kbf_jax.report.figures import BLUE, INK, ORANGE, PALETTE, embed, legend, panels, style, write_png
 from kbf_jax.report.plot_fit import fit_figure

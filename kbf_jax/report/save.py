@@ -6,13 +6,14 @@ from typing import Any
 
 from kbf_jax.api.comparison import Comparison
 from kbf_jax.api.frozen import SYSTEM, Frozen
+from kbf_jax.api.inspect import Inspection
 from kbf_jax.api.lists import WeighedList
 from kbf_jax.api.result import Result
 from kbf_jax.api.verify import FILES, checksums
 from kbf_jax.errors import InputError
-from kbf_jax.io.case_files import write_inputs, write_list
-from kbf_jax.io.output import output_folder
-from kbf_jax.io.store import (
+from kbf_jax.io.results.case_files import write_inputs, write_list
+from kbf_jax.io.results.output import mapping_name, output_folder
+from kbf_jax.io.results.store import (
     POSTERIOR,
     RECORD,
     RESULTS,
@@ -59,6 +60,7 @@ def save(
     record = {
         **result.settings,
         "inputs": result.data.inputs,
+        "mappings": {role: [each.plain() for each in own] for role, own in result.data.mappings.items()},
         "notes": result.notes,
         "verbal_scale": scale.record(),
     }
@@ -70,6 +72,10 @@ def save(
             record |= _save_case(result, folder)
         if isinstance(result, Frozen):
             record |= _save_system(result, folder)
+        if isinstance(result, Inspection) and result.mapping:
+            name = mapping_name(Path(out), result.toml, overwrite, result.settings["read"]["mapping"])
+            (folder / name).write_bytes(result.toml.encode())
+            record["mapping_file"] = name
         write_record(folder, record)
         if result.sampled is not None:
             result.sampled.to_netcdf(folder / POSTERIOR, engine="h5netcdf")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.datasets import data_folder
+from kbf_jax.io.downloads.datasets import data_folder
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.runner.config import require_known
 from kbf_jax.runner.grid import Point
@@ -55,6 +55,8 @@ def study_arguments(point: Point, folder: Path, signature: Signature) -> dict[st
     if not signature.takes_any:
         require_known(files, [*signature.accepted, *reader], "Unknown key {} in [data]")
     data: dict[str, Any] = {key: _locate(key, value, folder) for key, value in files.items()}
+    if isinstance(options.get("mapping"), str):
+        options["mapping"] = _locate("mapping", options["mapping"], folder)
     if options:
         data["read"] = _build(ReadOptions, options, "data")
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 import kbf_jax
 from kbf_jax.errors import InputError
-from kbf_jax.io.output import holds_anything, whole_file
-from kbf_jax.io.store import write_table
+from kbf_jax.io.results.output import holds_anything, whole_file
+from kbf_jax.io.results.store import write_table
 from kbf_jax.runner.config import Config, flatten
 from kbf_jax.runner.grid import canonical
 from kbf_jax.runner.outcome import Record

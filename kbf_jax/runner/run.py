@@ -8,8 +8,8 @@ import pandas as pd
 
 from kbf_jax import progress
 from kbf_jax.errors import InputError
-from kbf_jax.io.output import claimed, writing
-from kbf_jax.io.store import write_record
+from kbf_jax.io.results.output import claimed, writing
+from kbf_jax.io.results.store import write_record
 from kbf_jax.runner import builtin
 from kbf_jax.runner.arguments import Signature, study_arguments
 from kbf_jax.runner.config import Config, Summary, read_config

@@ -6,8 +6,8 @@ import tomllib
 import numpy as np
 import pytest
 
+from kbf_jax.errors import MappingError
 from kbf_jax.io.load import load
-from kbf_jax.io.mapping_file import MappingError
 from kbf_jax.io.options import ReadOptions
 
 X = np.arange(1000.0, 1060, 2)

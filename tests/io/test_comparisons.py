@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kbf_jax.errors import InputError
+from kbf_jax.errors import InputError, MappingError
 from kbf_jax.io.comparisons import read_labelled, read_unlabelled
-from kbf_jax.io.mapping_file import MappingError
 from kbf_jax.io.options import ReadOptions
 
 FIRST, SECOND = np.triu_indices(20)

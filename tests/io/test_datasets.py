@@ -10,7 +10,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.datasets import DATASETS, ROLES, data_folder, fetch
+from kbf_jax.io.downloads.datasets import DATASETS, ROLES, data_folder, fetch
 from kbf_jax.io.load import load
 
 

@@ -10,8 +10,8 @@ import pytest
 
 from kbf_jax import __version__
 from kbf_jax.errors import InputError
-from kbf_jax.io.output import MANIFEST, check_output, output_folder, whole_file
-from kbf_jax.io.store import read_results, write_record, write_table
+from kbf_jax.io.results.output import MANIFEST, check_output, output_folder, whole_file
+from kbf_jax.io.results.store import read_results, write_record, write_table
 
 ORDINARY = ["007", "NA", "Müller", "a, b", 'a "b"', "-1", "'t Hart", "two\rlines"]
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "'=1"]
@@ -111,7 +111,7 @@ def test_a_killed_run_is_cleared_away_and_loses_nothing(tmp_path, moves, kept):
     run(tmp_path, {"a": "1", "b": "1"})
     killed = f"""
 import os, pathlib, shutil
-from kbf_jax.io.output import output_folder
+from kbf_jax.io.results.output import output_folder
 left, replace = iter(range({moves}, -1, -1)), pathlib.Path.replace
 pathlib.Path.replace = lambda source, target: replace(source, target) if next(left) else os._exit(9)
 shutil.rmtree = lambda *_, **__: os._exit(9)

@@ -318,5 +318,5 @@ def test_limits(write, tmp_path, monkeypatch):
 def test_options_are_checked_and_quick_to_import():
     with pytest.raises(InputError, match="--layout must be one of"):
         ReadOptions(layout="wide")
-    code = "import sys, kbf_jax.io.options, kbf_jax.io.datasets; print('numpy' in sys.modules)"
+    code = "import sys, kbf_jax.io.options, kbf_jax.io.downloads.datasets; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.store import read_results
+from kbf_jax.io.results.store import read_results
 from kbf_jax.report.save import save
 
 

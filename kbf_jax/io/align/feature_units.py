@@ -17,10 +17,7 @@ class FeatureUnits:
     """`first` has the name and the unit under which each feature was first met, by its name without a unit."""
 
     first: dict[str, tuple[str, str]] = field(default_factory=dict)
-
-    @property
-    def by_name(self) -> dict[str, str]:
-        return dict(self.first.values())
+    of_the_first_table: dict[str, str] = field(default_factory=dict)
 
     def meet(self, names: Sequence[str], units: Mapping[str, str]) -> dict[int, tuple[str, str, str]]:
         """For each feature that has a unit: that, and its first name and unit."""
@@ -36,7 +33,9 @@ class FeatureUnits:
         known, changed = len(self.first), defaultdict(list)
         if part.axis is not None or not (met := self.meet(part.features, part.feature_units)):
             return part
-        if len(self.first) > known and not is_of_the_first_table:
+        if is_of_the_first_table:
+            self.of_the_first_table = dict(self.first.values())
+        elif len(self.first) > known:
             new = listed([f"{name} in {unit}" for name, unit in [*self.first.values()][known:]], most=3)
             notes.append(
                 f"{part.name} has {new}. The first table states no such unit, and was taken to agree."

@@ -41,7 +41,9 @@ class PublishedData:
 
 
 def _checksums(name: str) -> dict[str, str]:
-    lines = (resources.files("kbf_jax.io") / f"{name}.sha256").read_text(encoding="utf-8").splitlines()
+    lines = (
+        (resources.files("kbf_jax.io.downloads") / f"{name}.sha256").read_text(encoding="utf-8").splitlines()
+    )
     return {file: digest for digest, file in (line.split(maxsplit=1) for line in lines)}
 
 
@@ -120,7 +122,7 @@ def fetch(name: str, folder: str | os.PathLike[str] | None = None, base_url: str
             already there are not downloaded again.
         base_url: a mirror that serves BASE_URL/NAME/FILE; defaults to $KBF_DATA_URL, else the makers' own.
     """
-    from kbf_jax.io.output import whole_file  # it brings NumPy, and `kbf --help` imports this module
+    from kbf_jax.io.results.output import whole_file  # it brings NumPy, and `kbf --help` imports this module
 
     if name not in DATASETS:
         raise InputError(f"There is no data set {name!r}. Choose from {', '.join(DATASETS)}.")

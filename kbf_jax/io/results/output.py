@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from kbf_jax.errors import InputError
-from kbf_jax.io.store import POSTERIOR, RECORD, PathLike, read_json, sha256
+from kbf_jax.io.results.store import POSTERIOR, RECORD, PathLike, read_json, sha256
 
 MANIFEST = ".kbf-files.json"
 """The checksum of each file that a run wrote, so that the next can tell them from the user's."""
@@ -16,6 +18,7 @@ MANIFEST = ".kbf-files.json"
 DIAGNOSTICS = "diagnostics"
 """The folder beside a posterior in which its plots are drawn. They would mislead beside a later run's."""
 
+_MAPPINGS = re.compile(r"mapping(-\d+)?\.toml")
 _LOCK, _STAGING, _PARTIAL = ".kbf-lock", ".kbf-staging-", ".partial"
 
 
@@ -71,8 +74,22 @@ def claimed(out: Path) -> Iterator[None]:
 
 
 def holds_anything(out: Path) -> bool:
-    """Whether a folder has more in it than what a run needs while it works."""
-    return out.is_dir() and any(not _is_scratch(entry.name) for entry in out.iterdir())
+    """Whether a folder has more in it than what a run needs while it works, and the mappings of runs that stopped."""
+    return out.is_dir() and any(
+        not (_is_scratch(each.name) or _MAPPINGS.fullmatch(each.name)) for each in out.iterdir()
+    )
+
+
+def mapping_name(out: Path, text: str, overwrite: bool, given: object) -> str:
+    """For a mapping.toml in `out`. An earlier one may hold the user's answers, and the `given` one certainly does."""
+    in_use = Path(given).expanduser().resolve() if isinstance(given, str) else None
+    paths = (out / ("mapping" + f"-{n}" * (n > 1) + ".toml") for n in count(1))
+    free = (
+        p
+        for p in paths
+        if not p.exists() or p.read_bytes() == text.encode() or (overwrite and p.resolve() != in_use)
+    )
+    return next(free).name
 
 
 def _is_scratch(name: str) -> bool:
@@ -185,8 +202,10 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
 
 
 def _input_paths(folder: Path) -> set[Path]:
-    """The tables and the systems that a run read. A fit's own `system` is its result."""
+    """The tables, the mapping and the systems that a run read. A fit's own `system` is its result."""
     record = read_json(folder / RECORD)
     entries = [*record["inputs"].values()] if isinstance(record.get("inputs"), dict) else []
+    if isinstance(read := record.get("read"), dict) and isinstance(read.get("mapping"), str):
+        entries.append({"path": read["mapping"]})
     entries.append(record.get("previous" if record.get("command") == "fit" else "system"))
     return {Path(e["path"]).expanduser().resolve() for e in entries if isinstance(e, dict) and e.get("path")}

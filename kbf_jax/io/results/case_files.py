@@ -9,7 +9,7 @@ import pandas as pd
 
 from kbf_jax.io.cells import limits_or_none
 from kbf_jax.io.part import labels_of
-from kbf_jax.io.store import escape, unescape, write_table
+from kbf_jax.io.results.store import escape, unescape, write_table
 from kbf_jax.objects import Objects
 from kbf_jax.schema import SCORES, Schema
 
