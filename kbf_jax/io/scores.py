@@ -149,6 +149,8 @@ def differs(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def _pairs(table: Table, proposal: Proposal) -> Scores:
+    if not len(table):
+        raise InputError(f"{table.name} has a header but no rows of data.")
     proposal.take_stated_roles(table)
     columns = [j for j in range(table.width) if j not in proposal.having("ignore")]
     if table.width > 3 and fold(table.header[0]) in ("", "unnamed: 0"):

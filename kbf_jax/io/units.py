@@ -80,12 +80,12 @@ def canonical(unit: str) -> str:
 
 
 def is_unit(text: str) -> bool:
-    """Whether a text is a unit of features that is known here."""
+    """Whether a text is a unit of features that is known here. Mg, S and Cm are elements."""
     unit = canonical(text)
-    return (
-        any(unit in family for family in _FAMILIES)
-        or re.fullmatch(r"(at|mol|vol)?%|ppt|cps|counts", unit) is not None
+    is_known = any(unit in family for family in _FAMILIES) or re.fullmatch(
+        r"(at|mol|vol)?%|ppt|cps|counts", unit
     )
+    return bool(is_known) and text not in ("Mg", "S", "Cm")
 
 
 def factor(old: str, new: str) -> float | None:

@@ -31,9 +31,7 @@ def inspection(result: Inspection) -> dict[str, Any]:
         rows = [[*row[:_FIRST_COLUMNS], "…", *row[_FIRST_COLUMNS:]] for row in rows]
     sources = [] if objects is None else list(zip(objects.names, objects.sizes.tolist(), strict=True))
     return {
-        "mapping": "\n".join(
-            [line for line in result.toml.splitlines() if line and line[0] != "#"][:_MAPPING_LINES]
-        ),
+        "mapping": [line for line in result.toml.splitlines() if line and line[0] != "#"][:_MAPPING_LINES],
         "header": rows[0],
         "rows": rows[1:],
         "sources": sources[:_SOURCES],

@@ -70,7 +70,9 @@ def _data_paths(plan: Sequence[tuple[Point, Mapping[str, Any]]]) -> Iterator[tup
     for point, arguments in plan:
         for key, written in point.sections["data"].items():
             found = arguments.get(key)
-            if isinstance(found, Path):
+            if key == "mapping" and isinstance(written, str):
+                yield written, Path(arguments["read"].mapping)
+            elif isinstance(found, Path):
                 yield written, found
             elif isinstance(found, list) and key not in point.sections["settings"]:
                 yield from zip(written, found, strict=True)

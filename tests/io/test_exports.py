@@ -226,6 +226,9 @@ QUESTIONS = {
     "a setting of numbers": ("30\t1\n" + rows(X, A), "row 1 lies far from the rest", (1, 30)),
     "one column or two": ("RI\n" + commas(rows(1.5 + A / 100)), "may mark decimals or separate", (30, 1)),
     "another table above": ("K,Ti\n1.5,2\n2.5,3\n\nsource,K,Ti\n" + rows("a" * 30, A, B, by=","), "tables", (30, 2)),
+    "a stray line after the first point": (rows(X, A).replace("\n", "\nScans\tmany\n", 1), "tables", (1, 29)),
+    "errors below one feature": ("source,RI\na,1.52\nb,1.51\n\nErrors\nsource,RI\na,0.1\nb,0.2\n", "tables", (2, 1)),
+    "a file that is cut short": ("source,K,Ti\na,1.5,2.5\nb,1.6,2.6\nc,", "row 4 has no measurement", (2, 2)),
     "a small column without a name": (SETTINGS + rows(X, A, A / 50), "differs in size", (1, 30)),
     "text that may hold names": ("K and Ti, measured by A\n\n1.5\t2.5\n1.6\t2.4\n", "by position", (2, 2)),
 }  # fmt: skip
@@ -244,6 +247,8 @@ def test_what_is_in_doubt_stops_once(write, form):
         ("nm\t%T\n" + rows(X, T).replace("1000.0", "n/a"), "row 2, column 'nm': the value is missing"),
         ("NPOINTS\t40\nXYDATA\n" + rows(X, A), "has 30 points, but says that it has 40"),
         (LONG.drop(index=40).to_csv(index=False), "long table.*not all have the same points"),
+        (LONG.drop(index=0).to_csv(index=False), "(?s)long table.*not all have the same points"),
+        ("nm,a,b,c\n1000.0,0.5,0.6\n" + rows(X + 2, A, B, A, by=","), "row 2, column 'c': the row ends"),
         ("nm,%T\n" + rows(X, 300 * T, by=","), "raw counts"),
         (commas(rows(X, A, by=",")), "may mark decimals as well as separate cells"),
         ("source,Sr\na,55.1 ± 0.2\n", "without its unit or its error"),
@@ -252,7 +257,7 @@ def test_what_is_in_doubt_stops_once(write, form):
         ("source,m/z,height\n" + rows("a" * 15 + "b" * 15, np.cumsum(T), A, by=","), "'m/z'.*long table"),
         (bytes(range(256)), "binary file.*Export"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_refusals_name_the_cause(write, text, message):
     with pytest.raises(InputError, match=message):

@@ -89,7 +89,9 @@ def delimiter_of(lines: Sequence[str], proposal: Proposal) -> str:
         return proposal.settle("delimiter", name)
     above, starts = head[: head.index(rows[0])][-1:], [row.partition(",")[0] for row in rows]
     is_one_column, has_leading_zeros = len(rows[0].split()) == 1, any(map(_LEADING_ZERO.search, rows))
-    has_header = any(line.count(",") >= rows[0].count(",") and line[0] != "#" for line in above)
+    has_header = any(
+        line.count(",") >= rows[0].count(",") and re.match(r"[^#]*[^\W\d]", line) for line in above
+    )
     if decimal is None and (has_header or (is_one_column and in_order(starts) is not None)):
         return proposal.settle("delimiter", name)
     if decimal == "comma" or has_leading_zeros or not is_one_column:

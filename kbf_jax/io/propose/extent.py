@@ -15,6 +15,7 @@ from kbf_jax.io.table import Table
 _SAMPLE, _COLUMNS = 100, 40  # the rows, and the cells of each, that show the table's shape
 _MOST_UNNAMED = 3  # columns before the spectra of a map
 _MOST_OUTSIDE = 2000  # rows on each side of the table, in which others are looked for
+_PEAKS = re.compile(r"(?i)\bpeak (table|list)|\bpeaks\b")
 _FIRST_OF_A_NUMBER = frozenset("0123456789-+.")
 
 
@@ -70,17 +71,18 @@ class Shape:
         is_data = np.array([cell[:1] in _FIRST_OF_A_NUMBER and cell[-1].isdigit() for cell in probe])
         is_data[~is_data] = [*map(self.is_data, np.flatnonzero(~is_data).tolist())]
         is_data[:start] = False
-        tables: list[range] = []
-        for first, stop in (
-            np.flatnonzero(np.diff(is_data, prepend=False, append=False)).reshape(-1, 2).tolist()
-        ):
+        edges, tables = np.flatnonzero(np.diff(is_data, prepend=False, append=False)), list[range]()
+        for first, stop in edges.reshape(-1, 2).tolist():
             if tables and not self._are_parted(tables[-1], first):
                 tables.append(range(tables.pop().start, stop))
-            elif rows := range(
-                next((i for i in range(first, stop) if self.is_full(i) and self.is_data(i)), stop), stop
-            ):
-                tables.append(rows)  # without the settings that begin with a number
+            elif (first := next(filter(self._may_begin, range(first, stop)), stop)) < stop:
+                tables.append(range(first, stop))
         return [self._with_its_last_rows(rows) for rows in tables]
+
+    def _may_begin(self, i: int) -> bool:
+        """A setting may begin with a number too, but has few. A row of data that ends early must not be lost."""
+        values, words = self._values_and_words(i)
+        return values > words and (self.is_full(i) or 2 * values > max(len(self.numeric), 2))
 
     def _are_parted(self, above: range, below: int) -> bool:
         gap, header = range(above.stop, below), above.start - 1
@@ -89,29 +91,39 @@ class Shape:
         return any(map(self.is_names, gap))
 
     def _with_its_last_rows(self, rows: range) -> range:
-        """A full row directly below belongs to the table, whatever it holds, unless it is a comment or a header."""
-        stop = rows.stop
-        while self.follows(stop) and self.is_full(stop):
-            if self.cells.line(stop)[0] in "#>[" or (self.is_names(stop) and len(self.numeric) > 1):
+        """A row directly below belongs to it, unless it is a comment, a header, or a remark under a spectrum."""
+        stop, may_be_a_label = rows.stop, self.size > 2 or self.numeric[0] > 0
+        may_be_a_label = may_be_a_label and not self.is_spectrum(rows)
+        while self.follows(stop) and (self.is_full(stop) or may_be_a_label):
+            if self.cells.line(stop)[0] in "#>[`" or (
+                self.is_names(stop) and self.cells.extent(stop) > 1 < len(self.numeric)
+            ):
                 break
             stop += 1
         return range(rows.start, stop)
 
-    def other_tables(self, chosen: range) -> list[range]:
-        """Runs of numbers of any shape. A spectrum's settings are fewer, and its list of peaks is titled so."""
-        cells, least, found = self.cells, 3 if self.is_spectrum(chosen) else 2, []
+    def other_tables(self, chosen: range, alike: list[range]) -> list[range]:
+        """Runs of numbers of any shape, and those of the `alike` tables that have its header or stand next to it.
+
+        A spectrum's settings are fewer, and its list of peaks is titled so.
+        """
+        cells, least = self.cells, 3 if self.is_spectrum(chosen) else 2
 
         def width_of_data(i: int) -> int:
             row = cells.cells(i)[: min(cells.extent(i), _COLUMNS)]
             return len(row) if 2 * sum(map(is_numeral, row)) > max(len(row), 2) else 0
 
+        found = []
         for side in (range(chosen.start)[-_MOST_OUTSIDE:], range(chosen.stop, len(cells))[:_MOST_OUTSIDE]):
-            for width, group in groupby(side, width_of_data):
-                rows = [*group]
-                title = " ".join(map(cells.line, range(rows[0])[-2:]))
-                is_long = len(rows) >= least or (
-                    width > 2 and self.is_full(rows[0]) and self.is_names(rows[0] - 1)
-                )
-                if width and is_long and not re.search(r"(?i)\bpeak (table|list)|\bpeaks\b", title):
-                    found.append(range(rows[0], rows[-1] + 1))
-        return found
+            runs = ([*rows] for width, rows in groupby(side, width_of_data) if width)
+            found += [range(rows[0], rows[-1] + 1) for rows in runs if len(rows) >= least]
+        for rows in (
+            rows for rows in alike if rows != chosen and not any(rows[-1] in each for each in found)
+        ):
+            has_its_header = (
+                rows.start and chosen.start and cells.line(rows.start - 1) == cells.line(chosen.start - 1)
+            )
+            is_next = len(self.numeric) > 1 and 1 in (rows.start - chosen.stop, chosen.start - rows.stop)
+            found += [rows] if has_its_header or is_next else []
+        titles = (" ".join(map(cells.line, range(rows.start)[-2:])) for rows in found)
+        return [rows for rows, title in zip(found, titles, strict=True) if not _PEAKS.search(title)]

@@ -72,7 +72,7 @@ def _find_rows(cells: Table, proposal: Proposal, typed: Sequence[str]) -> int:
     is_stated = mapping.last_row or (proposal.own and start)
     first = _find_heading(shape, rows, proposal, typed)
     heading = [bisect_left(lines, line) for line in mapping.header_rows or ()]
-    if others := [each for each in shape.other_tables(rows) if each[-1] not in heading]:
+    if others := [each for each in shape.other_tables(rows, tables) if each[-1] not in heading]:
         spans = "; ".join(f"{lines[each[0]]} to {lines[each[-1]]}" for each in [rows, *others][:6])
         question = f"it holds several tables, in rows {spans}. Are header_rows, first_row and last_row the right one's?"
         proposal.settle("skip_other_tables", True, "" if is_stated else question)
@@ -127,7 +127,9 @@ def _worded_header(shape: Shape, above: list[int], rows: range, proposal: Propos
     worded = [*filter(shape.is_names, full[:2] if is_spectrum else full)]
     if not worded or (is_spectrum and worded[0] != full[0]):
         return []
-    names = header_of(cells, [cells.lines[worded[0]]], proposal.mapping.delimiter)
+    names = header_of(cells, [cells.lines[worded[0]]], proposal.mapping.delimiter) or [""]
+    if _names_a_label(cells.cells(rows[0]), proposal) and len(names) < shape.size:
+        return []  # a title, over a header of numbers
     is_under_its_name = len(worded) > 1 and (
         not is_axis_name(names[0]) or is_axis_name(cells.cells(worded[1])[0])
     )
@@ -135,7 +137,9 @@ def _worded_header(shape: Shape, above: list[int], rows: range, proposal: Propos
         return worded[1:2]
     if len(names) > shape.size and (is_spectrum or proposal.mapping.delimiter == "space"):
         return []
-    may_be_a_setting = is_spectrum and len(names) <= 2 and (len(above) > 2 or names[0].endswith((":", "=")))
+    may_be_a_setting = len(names) <= 2 and (
+        (is_spectrum and len(above) > 2) or (0 in shape.numeric and re.search(r"[:=]($|\s)", names[0]))
+    )
     if len(names) == 1 < len(shape.numeric) or may_be_a_setting:
         return worded[:1] if units.axis_unit(names[0]) or units.quantity(names[-1], abbreviated=False) else []
     both = [worded[0] - 1, worded[0]]  # such as a sample's name over its axis and its values
@@ -166,16 +170,18 @@ def _numbered_rows(shape: Shape, rows: range, has_header: bool, proposal: Propos
     if len(in_order) < len(leading) and any(axes.is_grid(own) or axes.is_count(own) for own in in_order):
         is_long = len(in_order[0]) >= axes.SHORTEST_SPECTRUM and any(map(axes.is_even, in_order))
         # An object may rise throughout, as a cumulative curve does. Under a header, its name tells it from an axis.
-        further = leading[not has_header : len(in_order)] if is_long else []
-        return [rows[0]] * (not has_header) + [
-            *takewhile(lambda i: _may_be_an_axis(cells.cells(i)[0], has_header), further)
-        ]
+        further, is_named = (
+            leading[not has_header : len(in_order)],
+            has_header or _names_a_label(first, proposal),
+        )
+        axis_rows = takewhile(lambda i: is_long and _may_be_an_axis(cells.cells(i)[0], is_named), further)
+        return [rows[0]] * (not has_header) + [*axis_rows]
     own, below = numbers_among(first), points[1] if len(points) > 1 else np.full(1, np.inf)
     is_a_count = axes.is_count(own) and all(map(str.isdigit, filter(is_numeral, first))) and len(rows) > 1
     signs = [
         proposal.reading.options.header == "yes",
         vocabulary.is_corner(first[0]) or _names_a_label(first, proposal),
-        not first[0] and shape.is_spectrum(rows[1:]) and 0 in shape.numeric,
+        fold(first[0]) in ("", "x") and shape.is_spectrum(rows[1:]) and 0 in shape.numeric,
         is_a_count and (len(own) >= 5 or not first[0] or (own[0] == 0 and (below % 1).any())),
         axes.is_grid(own) and axes.is_monotone(own) and own.min() > 2 * below.max(initial=0),
     ]

@@ -54,7 +54,9 @@ def find_features(text: list[int], proposal: Proposal, needs_sources: bool) -> N
     if lone := by_products.may_be_errors(proposal.titles(j for j in worded if j not in proposal.columns)):
         proposal.note(f"read {listed(lone)} as measured. If one is an error, give --exclude.")
     is_answered = proposal.own or proposal.kind or proposal.reading.options.header == "no"
-    if proposal.table.about and len(columns) > 1 and not (header or is_answered):
+    words = max((len(re.findall(r"[^\W\d]\w*", line)) for line in proposal.table.about), default=0)
+    may_be_names = 2 * words > len(columns) > 1
+    if may_be_names and not (header or is_answered):
         proposal.mapping.questions["header_rows"] = _BY_POSITION
 
 

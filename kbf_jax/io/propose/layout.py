@@ -1,5 +1,6 @@
 """Whether each object is a row, a column, or the rows of a long table that share their labels."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ _UNLIKE_ROWS, _TINY = (
     0.5,
     1e-9,
 )  # decades: the spread in size of rows that are features, and what stands for 0
+_REPEATED = 1.9  # times, on average, the points of a long table occur at least: one may be lacking
 _LEAST_CYCLING = 12  # rows, before a column's cycle is no chance
 _SO_COLUMNS = "so each further column may be an object"
 _SO_LONG = "so it may be a long table, with a row for each value"
@@ -63,7 +65,12 @@ def find_layout(table: Table, proposal: Proposal) -> Layout:
         found = (
             _long(table, heads) or _beside_an_axis(heads, proposal) or _beside_names(heads, proposal) or found
         )
-    elif table.width == 1 and len(table.about) > _MOST_TITLES and len(table) >= SHORTEST_SPECTRUM:
+    elif (
+        len(heads) == 1
+        and not table.header
+        and len(table.about) > _MOST_TITLES
+        and len(table) >= SHORTEST_SPECTRUM
+    ):
         found = Orientation(doubt=_NO_AXIS)
     if kind and (found.doubt or found.layout == "rows") and _may_be_of(kind, table):
         found = Orientation(kind.layout or "rows")
@@ -199,18 +206,20 @@ def _as_a_long_axis(table: Table, j: int, heads: Heads) -> Orientation | None:
     if not (is_named or may_repeat) or is_word(cells[0]) or (table.header and vocabulary.is_id(name)):
         return None
     column = table.text(j)
-    distinct = [*dict.fromkeys(filter(None, column))]
-    period, points = len(distinct), numbers_among(distinct[: axes.IRREGULAR_GRID])
-    if len(points) < 3 or (table.header and not is_named and is_count(np.sort(points))):
+    counts = Counter(filter(None, column))
+    period, points = len(counts), np.unique(numbers_among([*counts][: axes.IRREGULAR_GRID]))
+    if len(points) < 3 or (table.header and not is_named and is_count(points)):
         return None  # a replicate's number
-    repeats = len(column) >= 2 * period - 1 and axes.is_monotone(points)
-    cycles = _cycles(column)
-    is_spectrum = len(points) >= SHORTEST_SPECTRUM and axes.is_monotone(points) and is_even(points)
+    repeats = counts.total() >= _REPEATED * period and 2 * min(counts.values()) >= max(counts.values())
+    cycles, is_spectrum = _cycles(column), len(points) >= SHORTEST_SPECTRUM and is_even(points)
+    is_in_order = axes.is_monotone(numbers_among([*counts][:SHORTEST_SPECTRUM]))
     # The times or places before it stand still during a spectrum. They start at 0, or are fewer than its points.
     still = [k for k in heads if k < j and len({*heads[k][:SHORTEST_SPECTRUM]}) == 1]
     has_times = any(not numbers_among(heads[k][:1]).any() or len({*table.text(k)}) <= period for k in still)
-    is_series = is_spectrum and j < max(heads) and (has_times or (is_named and cycles))
-    if is_series or (is_axis_name(name) and repeats):
+    is_series = is_spectrum and is_in_order and j < max(heads) and (has_times or (is_named and cycles))
+    if is_series or (is_axis_name(name) and repeats and is_in_order):
         return Orientation("long", j)
-    is_likely = (repeats and is_spectrum and (is_named or not table.header)) or (cycles and table.header)
+    is_likely = (repeats and is_spectrum and (is_named or (is_in_order and not table.header))) or (
+        cycles and table.header
+    )
     return Orientation("long", j, f"column {name!r} repeats its values, {_SO_LONG}") if is_likely else None

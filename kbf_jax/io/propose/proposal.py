@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from kbf_jax.errors import InputError
 from kbf_jax.io.cut import without_ignored_rows
 from kbf_jax.io.mapping import NAMING, Column, Mapping, Role
@@ -42,7 +44,8 @@ def proposing(name: str, role: str, reading: Reading, sha256: str) -> Iterator[P
     proposal, earlier = Proposal(mapping, role, reading, own), reading.mappings.setdefault(role, [])
     earlier.append(mapping)
     try:
-        yield proposal
+        with np.errstate(invalid="ignore", over="ignore"):  # an infinite cell is for the reader to refuse
+            yield proposal
     except InputError as error:
         if not mapping.questions:
             raise
