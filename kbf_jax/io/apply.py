@@ -90,7 +90,8 @@ class Mapped:
 
     def _part(self, table: Table, columns: Sequence[int]) -> Part:
         values, limits = self.reading.cells(table, columns)
-        if np.isnan(known := self.without_codes(values, columns)).any() and not self.reading.gaps:
+        known = self.without_codes(values, columns)
+        if known is not values and not self.reading.gaps and np.isnan(known).any():
             i, k = np.argwhere(np.isnan(known))[0]
             raise InputError(f"{table.where(i, columns[k])}: the value is missing, by the mapping's code.")
         return Part(table.name, known, limits)

@@ -160,7 +160,7 @@ class TextTable(Table):
         return replace(self, rows=_picked(self.rows, rows), lines=_picked(self.lines, rows), _texts=texts)
 
     def containing(self, text: str) -> Iterator[tuple[int, str]]:
-        for i in (i for i, row in enumerate(self.rows) if text != self.joiner and text in row):
+        for i in (i for i, row in enumerate(self.rows) if text in row) if text != self.joiner else ():
             yield from ((j, cell) for j, cell in enumerate(self.cells(i)) if text in cell)
 
     def _parse(self, columns: Sequence[int]) -> np.ndarray:

@@ -4,6 +4,8 @@ import csv
 import gzip
 import re
 from collections.abc import Iterator, Sequence
+from itertools import compress, count, repeat
+from operator import contains
 from pathlib import Path
 
 from kbf_jax.errors import InputError
@@ -47,17 +49,17 @@ def split(name: str, lines: Sequence[str], delimiter: str) -> TextTable:
         raise InputError(
             f"A delimiter is one character or one of {', '.join(DELIMITERS)}, not {delimiter!r}."
         )
-    width = max([line.count(joiner) for line in lines]) + 1
+    width = max(map(str.count, lines, repeat(joiner))) + 1
     limits.check_shape(name, 1, width)
-    if joiner == " " or any('"' in line for line in lines):
+    if joiner == " " or any(map(contains, lines, repeat('"'))):
         joiner, lines = SEPARATOR, [*_unquoted(name, lines, joiner)]
-        width = max([line.count(joiner) for line in lines]) + 1
-    blank = joiner + " \t\u00a0"
-    numbers = [number for number, line in enumerate(lines, 1) if line.strip(blank)]
+        width = max(map(str.count, lines, repeat(joiner))) + 1
+    is_filled = [*map(bool, map(str.strip, lines, repeat(joiner + " \t\u00a0")))]
+    numbers = [*compress(count(1), is_filled)]
     if not numbers:
         raise InputError(f"{name} is empty.")
     limits.check_shape(name, len(numbers), width, limits.MAX_PAIRS)
-    return TextTable(name, [], numbers, width, [lines[number - 1] for number in numbers], joiner)
+    return TextTable(name, [], numbers, width, [*compress(lines, is_filled)], joiner)
 
 
 def _unquoted(name: str, lines: Sequence[str], delimiter: str) -> Iterator[str]:

@@ -165,7 +165,7 @@ def _numbered_rows(shape: Shape, rows: range, has_header: bool, proposal: Propos
     """The first rows of numbers, where they name the columns: they run in order as the objects below them do not."""
     cells, first = shape.cells, shape.cells.row(rows[0])
     leading = rows[: _MOST_AXES + 1]
-    points = [np.trim_zeros(numbers_among(cells.cells(i)), "f") for i in leading]  # zeros may fill a corner
+    points = (np.trim_zeros(numbers_among(cells.cells(i)), "f") for i in leading)  # zeros may fill a corner
     in_order = [*takewhile(lambda own: len(own) >= _LEAST_POINTS and axes.is_monotone(own), points)]
     if len(in_order) < len(leading) and any(axes.is_grid(own) or axes.is_count(own) for own in in_order):
         is_long = len(in_order[0]) >= axes.SHORTEST_SPECTRUM and any(map(axes.is_even, in_order))
@@ -176,7 +176,7 @@ def _numbered_rows(shape: Shape, rows: range, has_header: bool, proposal: Propos
         )
         axis_rows = takewhile(lambda i: is_long and _may_be_an_axis(cells.cells(i)[0], is_named), further)
         return [rows[0]] * (not has_header) + [*axis_rows]
-    own, below = numbers_among(first), points[1] if len(points) > 1 else np.full(1, np.inf)
+    own, below = numbers_among(first), numbers_among(cells.cells(rows[1])) if rows[1:] else np.full(1, np.inf)
     is_a_count = axes.is_count(own) and all(map(str.isdigit, filter(is_numeral, first))) and len(rows) > 1
     signs = [
         proposal.reading.options.header == "yes",

@@ -115,7 +115,8 @@ def ask_for_sources_in(names: Sequence[str], key: str, proposal: Proposal) -> bo
 def ask_for_alike_labels(columns: Sequence[int], proposal: Proposal) -> None:
     spellings: dict[str, str] = {}
     for label in (label for j in columns for label in dict.fromkeys(proposal.table.text(j))):
-        if normalize("NFC", other := spellings.setdefault(fold(label), label)) != normalize("NFC", label):
+        other = spellings.setdefault(fold(label), label)
+        if other != label and normalize("NFC", other) != normalize("NFC", label):
             question = (
                 f"the labels {other!r} and {label!r} differ only in case or in spaces. Are they one source?"
             )

@@ -91,9 +91,10 @@ def unnamed_means(objects: Objects) -> Iterator[Finding]:
 
 def _is_mean(row: np.ndarray, above: np.ndarray) -> bool:
     """Whether a row is the mean to within rounding, and the digits are too many for that to be chance."""
-    with np.errstate(invalid="ignore"):
-        varies = (spread := above[:_SAMPLE].std(0)) > 0
-        distance = np.abs(row - above.mean(0))[varies]
+    varies = (spread := above[:_SAMPLE].std(0)) > 0
+    distance = np.abs(row - np.ones(len(above)) @ above / len(above))[
+        varies
+    ]  # faster than the mean of columns
     chances = np.sort(np.maximum(distance, _last_digit(row[varies]) / 2) / spread[varies]).clip(max=1)
     if len(chances) < _LEAST or not chances[:_TELLING].prod() < _CHANCE:
         return False
