@@ -36,7 +36,7 @@ ONE = {
     "spaces": ("Wavelength (nm)   Transmittance (%)\n" + rows(X, T, by="   "), "nm"),
     "spaces and decimal commas": ("# Laser wavelength: 532 nm\n" + commas(rows(X, A, by=" ")), None),
     "numpy's header": ("# wavenumber absorbance\n" + rows(X, A, by=" "), "1/cm"),
-    "the axis last": ("%T,cm-1\n" + rows(T, X, by=","), "1/cm"),
+    "the axis last": ("By A,Run 2\n%T,cm-1\n" + rows(T, X, by=","), "1/cm"),
     "a title": ("Chip 4 (%T)\n" + rows(X, T), None),
     "a mode that is no unit": ("Measuring mode: Transmission\nYUNITS: Abs\nScans: 4\n" + rows(X, A), None),
     "a count above": ("30\n" + rows(X, A), None),

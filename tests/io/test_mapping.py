@@ -177,6 +177,13 @@ def test_features_are_converted_to_the_first_tables_units(write, trace):
     assert data.feature_units == {"Sr": "ppm", "Zr": "ppm"}
 
 
+def test_nanometres_under_the_names_are_no_axis(write):
+    assert load({"known": write("length,width\nnm,nm\n1.5,2.5\n")}).feature_units == {
+        "length": "nm",
+        "width": "nm",
+    }
+
+
 def test_units_that_do_not_convert_are_refused(write):
     tables = {
         "known": write("source,Sr\n,ppm\na,1.5\n"),

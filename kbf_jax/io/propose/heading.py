@@ -130,10 +130,10 @@ def _worded_header(shape: Shape, above: list[int], rows: range, proposal: Propos
     names = header_of(cells, [cells.lines[worded[0]]], proposal.mapping.delimiter) or [""]
     if _names_a_label(cells.cells(rows[0]), proposal) and len(names) < shape.size:
         return []  # a title, over a header of numbers
-    is_under_its_name = len(worded) > 1 and (
-        not is_axis_name(names[0]) or is_axis_name(cells.cells(worded[1])[0])
-    )
-    if is_under_its_name and _gives_units(shape, worded[0]):
+    has_an_axis = [any(map(is_axis_name, cells.cells(i))) for i in worded[:2]]
+    # "cm-1,%T" names its columns even under a title, while "nm,nm" gives the units of two lengths.
+    is_under_a_title = has_an_axis == [True, False] and not all(map(units.is_unit, filter(None, names)))
+    if len(worded) > 1 and not is_under_a_title and _gives_units(shape, worded[0]):
         return worded[1:2]
     if len(names) > shape.size and (is_spectrum or proposal.mapping.delimiter == "space"):
         return []
