@@ -8,8 +8,8 @@ import pandas as pd
 
 from kbf_jax import progress
 from kbf_jax.errors import InputError
-from kbf_jax.io.output import claimed, writing
-from kbf_jax.io.store import write_record
+from kbf_jax.io.results.output import claimed, writing
+from kbf_jax.io.results.store import write_record
 from kbf_jax.runner import builtin
 from kbf_jax.runner.arguments import Signature, study_arguments
 from kbf_jax.runner.config import Config, Summary, read_config
@@ -70,7 +70,9 @@ def _data_paths(plan: Sequence[tuple[Point, Mapping[str, Any]]]) -> Iterator[tup
     for point, arguments in plan:
         for key, written in point.sections["data"].items():
             found = arguments.get(key)
-            if isinstance(found, Path):
+            if key == "mapping" and isinstance(written, str):
+                yield written, Path(arguments["read"].mapping)
+            elif isinstance(found, Path):
                 yield written, found
             elif isinstance(found, list) and key not in point.sections["settings"]:
                 yield from zip(written, found, strict=True)
