@@ -196,13 +196,14 @@ def test_sets_that_may_share_a_session_get_the_weaker_value_and_1_if_the_two_dis
 
 def test_blocks_give_no_more_than_their_product_nor_than_their_look_alikes_allow():
     means = np.random.default_rng(1).normal(size=(100, 8))
-    means[:5] = means[0]
+    means[:3] = means[0]
     names = {f"f{j}x": f"{'ab'[j // 4]}:f{j}" for j in range(8)}
     population, known, trace = (
         measured(own, n, seed, 0.05).rename(columns=names)
         for seed, (own, n) in enumerate(((means, 2), (means[:8], 1), (means[:8], 1)))
     )
-    result = kbf_jax.compare(population, known, trace, model="score-lr", recipe=RECIPE)
+    steep = {"folds": 4, "smoothing": 1e-6}  # so that the joint value lies far beyond its bound
+    result = kbf_jax.compare(population, known, trace, model="score-lr", recipe=steep)
     own = result.blocks["log10_bf"].fillna(0).to_numpy().reshape(-1, 2)
     expected = list(map(dense.after_independence, after(result, "sessions"), own))
     np.testing.assert_allclose(after(result, "independence"), expected)
