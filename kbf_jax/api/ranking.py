@@ -10,13 +10,12 @@ from kbf_jax.api.case import WeighedCase
 from kbf_jax.api.frozen import OfObjects
 from kbf_jax.api.result import Result, recorded
 from kbf_jax.api.tables import factor_columns
-from kbf_jax.device import computing
 from kbf_jax.errors import InputError
 from kbf_jax.io.load import Dataset
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.system.fitted import Basis, Fitted
 from kbf_jax.system.over_groups import Outcome
-from kbf_jax.system.ranking import Ranking, levelled
+from kbf_jax.system.ranking import Ranking
 
 _ONE_SOURCE = (
     "The probabilities take at most one of the database's sources to be in a trace. Where a trace's groups match "
@@ -51,12 +50,9 @@ def rank(system: OfObjects, data: Dataset, prior: float, device: str, read: Read
     case = WeighedCase.of(
         system, replace(data, tables=data.tables | {"database": sources}), "database", device
     )
-    with computing(device, needs_jax=system.fitted.needs_jax):
-        outcome = levelled(system.fitted, case.outcome)
-        table = _ranked(system.fitted, outcome, sources.names, data.tables["trace"].names, prior)
     return Search(
-        table=table,
-        notes=case.notes + [_ONE_SOURCE] * bool((outcome.trace.counts > 1).any()),
+        table=_ranked(system.fitted, case.outcome, sources.names, data.tables["trace"].names, prior),
+        notes=case.notes + [_ONE_SOURCE] * bool((case.outcome.trace.counts > 1).any()),
         settings=recorded(command="search", **case.settings, prior_present=prior, read=read),
         data=case.data,
         system=case.system,

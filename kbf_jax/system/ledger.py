@@ -47,12 +47,9 @@ class Ledger(NamedTuple):
 
     raw: np.ndarray  # the method's own factor, a diagnostic
     raw_error: np.ndarray
-    contributions: (
-        np.ndarray
-    )  # (P, members + 1) what each member, and a constant, add to the calibrated factor
+    contributions: np.ndarray  # (P, members + 1) what each member and a constant add to the calibrated value
     calibrated: np.ndarray  # their sum, but for what gaps or groups take off it
     basis: np.ndarray  # the number of the calibration that was used, or -1
-    in_population: np.ndarray  # whether a set stands in it, so that a fit without its source was used
     lower: np.ndarray  # the bounds
     upper: np.ndarray
     bound: np.ndarray  # LOWER or UPPER where that bound holds the reported value back; otherwise 0
@@ -75,10 +72,10 @@ class Ledger(NamedTuple):
             **{name: np.full(pairs, np.nan) for name in cls._fields}
             | {name: np.full(by_step, np.nan, np.float32) for name in ("measures", "limits")}
             | {name: np.full(pairs, "", object) for name in ("differs_at", "notes")}
-            | {name: np.zeros(pairs, bool) for name in ("in_population", "distinguishable")}
             | {
                 "values": np.full(by_step, np.nan),
                 "reasons": reasons,
+                "distinguishable": np.zeros(pairs, bool),
                 "contributions": np.full((pairs, members + 1), np.nan),
                 "basis": np.full(pairs, -1),
                 "bound": np.zeros(pairs, int),

@@ -120,7 +120,6 @@ def _with_findings(ledger: Ledger, system: Fitted, by_block: Sequence[Ledger]) -
         notes += f"Not weighed, since too little was measured in both sets: {', '.join(lacking)}. "
     return ledger._replace(
         notes=notes,
-        in_population=np.any([own.in_population for own in by_block], axis=0),
         distinguishable=places != "",
         difference=np.fmax.reduce([own.difference for _, own in named]),
         differs_at=places,

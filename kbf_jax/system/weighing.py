@@ -128,7 +128,6 @@ def _weigh_batch(block: _Block, part: Imputed) -> Ledger:
         return block.nothing(len(batch.place), reason)
     raw = None if block.seed is None else fits[held].fit.raw(fits[held].narrowed(batch.given), block.seed)
     ledger, *in_one_session = (_weigh_as(*each, block, held, part, raw) for each in found)
-    ledger.in_population[:] = bool(batch.left_out)
     ledger.notes[:] = batch.notes + UNSAID_SESSIONS * len(in_one_session)
     for other in in_one_session:
         _allow_for_one_session(ledger, other.reported, batch.shared_sessions)

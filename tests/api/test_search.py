@@ -61,12 +61,10 @@ def test_a_source_of_the_population_does_not_outrank_a_nearer_one_from_outside(s
     means = pd.DataFrame(values).groupby(POPULATION["source"].to_numpy()).transform("mean").to_numpy()
     trace, database = changed(nearer, means + 0.12).drop_duplicates("source"), pd.concat([POPULATION, nearer])
     first = system.search(database, trace).table.query("rank == 1")
-    compared = system.compare(database, trace).table
-    best = compared.loc[compared.groupby("trace")["log10_bf_calibrated"].idxmax()]
-    assert (first["source"] == first["trace"]).mean() > 0.25 + (best["known"] == best["trace"]).mean()
+    assert (first["source"] == first["trace"]).mean() > 0.9
 
 
-def test_without_outside_sources_the_populations_factors_are_those_of_compare(system):
+def test_the_populations_factors_are_those_of_compare(system):
     trace = changed(POPULATION, features(POPULATION) + 0.05).drop_duplicates("source")[:3]
     found = system.search(POPULATION, trace).table.set_index(["source", "trace"])["log10_bf"]
     compared = system.compare(POPULATION, trace).table.set_index(["known", "trace"])["log10_bf"]
