@@ -55,7 +55,7 @@ def outliers(
             is a population, and may have 1,000.
         population: other sources' replicates, which give the prior and a validated threshold.
         alpha: the rate at which a sound object may be flagged. It applies to each object, not to each set.
-        kernel, scores, priors, device, read: as for `two_stage`.
+        kernel, scores, priors, device, read: as for the `single-source` statistic of `two_stage`.
     """
     priors, read = settings_from(Priors, priors).checked(), settings_from(ReadOptions, read)
     alpha, given = check_alpha(alpha), {} if population is None else {"population": population}

@@ -49,7 +49,8 @@ def tiny(tmp_path, paint_folder):
         ]
         (tmp_path / f"{name}.toml").write_text("\n".join(lines))
         results = run(tmp_path / f"{name}.toml", tmp_path / name, repetitions=1, jobs=1)
-        assert list((tmp_path / name / "figures").glob("*.png"))
+        only_decisions = "decision" in results and "log10_bf" not in results
+        assert only_decisions or list((tmp_path / name / "figures").glob("*.png"))
         return results
 
     return run_tiny
@@ -183,7 +184,7 @@ def test_the_nearest_can_is_another_and_part_of_the_spectrum_is_ignored(tiny):
         ("tables-10.1-10.12", PSEUDO | {"sources": 4}, 2),
         ("tables-10.13-10.18", PSEUDO | {"sources": 4, "putative": [1]}, 2),
         ("paint-larger-populations", PSEUDO | {"sources": [8]}, 1),
-        ("paint-held-out", CANS | {"sources": 4, "random_cans": 2}, 2),
+        ("paint-held-out", CANS | {"sources": 4, "random_cans": 2}, 1),
     ],
 )
 def test_the_same_can_gets_more_support(tiny, name, changes, methods):
@@ -192,6 +193,23 @@ def test_the_same_can_gets_more_support(tiny, name, changes, methods):
     raw = results.pivot_table("log10_bf_raw", "method", "same")
     assert len(raw) == methods
     assert (raw[True] > raw[False]).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("paint-library", CANS | {"sources": 4, "splits": [2]}),
+        (
+            "paint-near-twins",
+            {"named": [1], "pairs": 2, "sources": 4, "library": [True], "methods": ["two-stage"]},
+        ),
+    ],
+)
+def test_the_two_stage_test_matches_the_same_can_more_often(tiny, name, changes):
+    results = tiny(name, **changes)
+    assert (results["known_set"] == results["trace_set"]).all()
+    matched = results.groupby("same")["decision"].mean()
+    assert matched[True] > matched[False]
 
 
 def test_ties_are_errors_and_the_propositions_count_equally():

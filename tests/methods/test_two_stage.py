@@ -9,7 +9,11 @@ from kbf_jax.api.two_stage import two_stage
 from kbf_jax.device import use_device
 from kbf_jax.errors import InputError
 from kbf_jax.methods.two_stage.model import SourcePrior, log_h
-from kbf_jax.methods.two_stage.procedure import threshold
+from kbf_jax.methods.two_stage.procedure import TwoStageTest, threshold
+from kbf_jax.methods.two_stage.statistics import VarianceRatio
+from kbf_jax.objects import Objects
+from kbf_jax.validation.case_types import CaseType, Standing
+from kbf_jax.validation.interface import Pairs
 from models import dense
 
 
@@ -56,9 +60,10 @@ def test_threshold_counts_sources_and_not_their_splits():
     assert threshold(h[:5], np.arange(5), 0.05) == h[:5].min()
 
 
+@pytest.mark.parametrize("statistic", ["variance-ratio", "single-source"])
 @pytest.mark.parametrize(("size", "known", "trace"), [(7, 4, 3), (4, 1, 1), (3, 3, 2)])
-def test_level_holds_and_match_probability_is_the_false_match_rate(size, known, trace):
-    result = two_stage(*sources(0, 120, size), *sources(1, 150, known, trace), alpha=0.1)
+def test_level_holds_and_match_probability_is_the_false_match_rate(size, known, trace, statistic):
+    result = two_stage(*sources(0, 120, size), *sources(1, 150, known, trace), alpha=0.1, statistic=statistic)
     table, whole = result.table, known + trace <= size
     same = table["known"] == table["trace"]
     assert 0.03 * whole <= 1 - table["indistinguishable"][same].mean() <= 0.15
@@ -67,7 +72,42 @@ def test_level_holds_and_match_probability_is_the_false_match_rate(size, known, 
     )
     assert table["indistinguishable"][~same].mean() < 0.4
     assert (table["indistinguishable"] == (table["h"] >= table["threshold"])).all()
-    assert any("in parts of 2 and 1" in note for note in result.notes) != whole
+    assert any("count as sets of 2 and 1" in note for note in result.notes) != whole
+
+
+def test_five_sources_keep_the_level_though_they_cannot_show_it():
+    """Their smallest h alone would reject one true trace in six."""
+    rejected = []
+    for seed in range(30):
+        ((values, labels),), (known, trace) = sources(seed, 5, 6), sources(100 + seed, 40, 3, 3)
+        test = TwoStageTest(Objects(values, labels, kind="features"), VarianceRatio.of, 0.05)
+        reference, each = test.reference(CaseType(Standing(), (3, 3))), np.arange(40)
+        pairs = Pairs.of(known[0].reshape(40, 3, 4), trace[0].reshape(40, 3, 4), each, each)
+        rejected.append(test.h(pairs, reference) < reference.threshold)
+    assert 0.005 < np.mean(rejected) < 0.08
+
+
+def test_every_source_sets_the_threshold_and_only_the_relevant_ones_are_counted():
+    ((values, labels),), (known, trace) = sources(0, 40, 5), sources(1, 1, 3, 2)
+    values[:50] += 30  # the ten relevant sources lie far from the case, and some of the others near it
+    population = pd.DataFrame(values, columns=list("abcd")).assign(source=labels)
+    sets = [pd.DataFrame(rows, columns=list("abcd")) for rows, _ in (known, trace)]
+    typed = population.assign(type=np.repeat(["rare", "common"], [50, 150]))
+    whole, part = two_stage(population, *sets), two_stage(typed, *sets, relevant="type=rare")
+    pd.testing.assert_frame_equal(part.table[["h", "threshold"]], whole.table[["h", "threshold"]])
+    assert part.table["match_probability"][0] == pytest.approx(1 / 11)
+    assert any("rests on the 10 sources" in note for note in part.notes)
+    assert not any("at least 19 sources" in note for note in part.notes)
+
+
+def test_a_kernel_chooses_the_dissertations_statistic():
+    tables = *sources(0, 12, 7), *sources(1, 1, 4, 3)
+    assert two_stage(*tables).settings["statistic"] == "variance-ratio"
+    assert two_stage(*tables, kernel="distance").settings["statistic"] == "single-source"
+    with pytest.raises(InputError, match="takes no kernel"):
+        two_stage(*tables, kernel="distance", statistic="variance-ratio")
+    with pytest.raises(InputError, match="Unknown statistic"):
+        two_stage(*tables, statistic="best")
 
 
 def test_a_trace_that_matches_nothing_keeps_a_positive_match_probability():
