@@ -30,7 +30,6 @@ from kbf_jax.validation.interface import Pairs
 # From the nearest class. It is less than makes two sets distinguishable: a miss names a wrong class with confidence,
 # while a false flag only names none.
 _MOST_STEPS = 1.15
-_LEAST_DISTINCT = 3  # controls of some class, so that it still varies when one is held out
 
 
 class Measures(NamedTuple):
@@ -44,14 +43,11 @@ Metric = Callable[[Objects], Measures]
 
 
 class Novelty(NamedTuple):
-    """The largest of a set's measures over its limit.
-
-    Attributes:
-        limits: (1 + peak measures,) in logarithms, that of the distance from the nearest class first.
-    """
+    """The largest of a set's measures, each in steps beyond the true matches' median and over its limit."""
 
     metric: Metric
-    limits: np.ndarray
+    usual: ReferenceRange  # of the distance from the nearest class, and then of the peaks
+    limits: np.ndarray  # in steps
 
     @classmethod
     def of(cls, controls: Objects, kernel: Kernel, recipe: Recipe) -> "Novelty":
@@ -63,20 +59,18 @@ class Novelty(NamedTuple):
             distance, peaks = fit(others)(alone)
             true_matches.append(np.column_stack([distance[alone.source, controls.source[held]], peaks]))
         measures = np.vstack(true_matches)
-        usual = ReferenceRange.of(measures, len(measures), recipe)
-        steps = np.array([_MOST_STEPS] + [recipe.mismatch_limit] * peaks.shape[1])
-        return cls(fit(controls), usual.median + steps * usual.step)
+        limits = np.array([_MOST_STEPS] + [recipe.mismatch_limit] * peaks.shape[1])
+        return cls(fit(controls), ReferenceRange.of(measures, len(measures), recipe), limits)
 
     def __call__(self, sets: Objects) -> np.ndarray:
         """(S,) above 1 for a set that is unlike every class."""
         distance, peaks = self.metric(sets)
-        return np.exp(np.column_stack([distance.min(1), peaks]) - self.limits).max(1)
+        return (self.usual.steps(np.column_stack([distance.min(1), peaks])) / self.limits).max(1, initial=0)
 
 
 def _kind_of_metric(controls: Objects, kernel: Kernel, recipe: Recipe) -> Callable[[Objects], Metric]:
-    """The kernel's scores serve where the features do not show how the controls of one class vary."""
-    vary = any(len(np.unique(controls.values[rows], axis=0)) >= _LEAST_DISTINCT for rows in controls.rows)
-    if controls.scores is not None or kernel.opaque or isinstance(kernel, Sliding) or not vary:
+    """The kernel's scores serve for objects that may be alike without being close in their features."""
+    if controls.scores is not None or kernel.opaque or isinstance(kernel, Sliding):
         return lambda part: partial(_by_scores, ScoreMetric.of(kernel, part, recipe), part)
     kind, k = SPECTRUM if are_curves(controls) else FEATURES, dimension(controls, recipe)
     return lambda part: partial(

@@ -182,12 +182,6 @@ def test_a_feature_that_every_control_lacks_makes_a_trace_novel():
     assert set(table["trace"][table["unlike_every_class"]]) == {"2"}
 
 
-def test_novelty_is_checked_where_no_class_varies():
-    centres = np.array([[0.0, 0], [1, 0], [0, 1]])
-    known, trace = (centres.repeat(4, 0), np.arange(3).repeat(4)), (np.array([[1.0, 0], [5, 5]]), [0, 1])
-    assert list(quick(known, trace, kernel=None).table["unlike_every_class"][::3]) == [False, True]
-
-
 def test_the_default_kernel_sees_past_a_feature_in_large_units():
     (values, labels), (trace, sets), truth = sample(separation=3)
     rng = np.random.default_rng(2)

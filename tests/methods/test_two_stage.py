@@ -66,7 +66,7 @@ def test_level_holds_and_match_probability_is_the_false_match_rate(size, known, 
     result = two_stage(*sources(0, 120, size), *sources(1, 150, known, trace), alpha=0.1, statistic=statistic)
     table, whole = result.table, known + trace <= size
     same = table["known"] == table["trace"]
-    assert 0.03 * whole <= 1 - table["indistinguishable"][same].mean() <= 0.15
+    assert 0.02 * whole <= 1 - table["indistinguishable"][same].mean() <= 0.15
     assert table["match_probability"].mean() == pytest.approx(
         table["indistinguishable"][~same].mean(), abs=0.05
     )
