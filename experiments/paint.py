@@ -148,7 +148,7 @@ def _most_alike(cans: Cans, without: tuple[int, ...], pairs: int) -> dict[int, i
     chips = cans.table((can, cans.measured(can)) for can in numbers)
     scores = chips.means(chips.means(Spectral().fit(chips)(chips.values)).T)
     np.fill_diagonal(scores, np.inf)
-    twins = {}
+    twins: dict[int, int] = {}
     for _ in range(pairs):
         pair = list(np.unravel_index(scores.argmin(), scores.shape))
         scores[pair] = scores[:, pair] = np.inf
