@@ -130,7 +130,7 @@ def _pairs(result: Comparison, scale: VerbalScale) -> None:
             r.trace,
             format_reported(r.log10_bf, r.bound_reached),
             "not weighed" if r.withheld else support(r.log10_bf, r.model, scale, brief=True),
-            "yes" * r.distinguishable,
+            "yes" if r.distinguishable else "" if math.isnan(r.difference) else "no",
         )
         for r in top.itertuples()
     ]

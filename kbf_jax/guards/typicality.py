@@ -9,6 +9,7 @@ The measures of a set's remoteness:
     distance   to the nearest sources, in the damped main space
     offset     of its median feature from the population's
     level      the mean of all its features' offsets. A gain or a background moves all one way, each a little
+    roughness  of curves that slide. All are far from each other, so only this shows a pattern added to both sets
     range      how far its median feature lies outside the population's range. Other units do that
 """
 
@@ -17,12 +18,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kbf_jax.guards.geometry import Located
+from kbf_jax.guards.geometry import Geometry, Located
 from kbf_jax.guards.reference_range import Limit, ReferenceRange, fading
 from kbf_jax.kernels.pairwise import distances, nearest_distances
 from kbf_jax.methods.profile.members import variance_ratio
 from kbf_jax.recipe import Recipe
-from kbf_jax.schema import FEATURES, SCORES
+from kbf_jax.schema import FEATURES, SCORES, SPECTRUM
 from kbf_jax.validation.logistic import LinearMap, fit_logistic
 from kbf_jax.validation.metrics import LN10, weighted_quantile
 from kbf_jax.validation.trials import Trials
@@ -41,34 +42,44 @@ FOREIGN = (
 )
 
 _LEAST_OFFSET = 0.01  # below which a measure's logarithm would follow rounding
+_TINY = 1e-300
 _LEVEL_DEVIATIONS = 3  # within which a level is ordinary
 
 
 class Remoteness(NamedTuple):
     """Of P pairs, in logarithms."""
 
-    known: np.ndarray  # (P, 3) distance, offset and level
+    known: np.ndarray  # (P, measures) distance, offset, level and any roughness
     trace: np.ndarray
     closeness: np.ndarray  # (P, 2) minus the plain distance: whitened, and over the sets' own scatter
 
     @classmethod
     def of(cls, located: Located, recipe: Recipe) -> "Remoteness":
-        geometry, pairs, plain = located.geometry, located.pairs, located.geometry.plain
-        sides = []
-        for place, values in zip(pairs.means(located.damped), pairs.means(located.plain), strict=True):
-            distance = nearest_distances(place, geometry.sources, recipe.nearest_sources).mean(1)
-            offset = np.median(np.abs(values - geometry.centre), axis=1)
-            level = np.hypot(values.mean(1), _LEVEL_DEVIATIONS * geometry.level_spread)
-            sides.append(
-                np.log(
-                    np.column_stack([distance / geometry.main.damping.scatter, offset, level]) + _LEAST_OFFSET
-                )
-            )
+        pairs, plain = located.pairs, located.geometry.plain
+        known, trace = (
+            _remoteness(located.geometry, *means, recipe)
+            for means in zip(*map(pairs.means, (located.main, located.damped, located.plain)), strict=True)
+        )
         damped = plain.damping(located.plain)
         apart = distances(*map(plain.whitening, pairs.means(damped)))[pairs.first, pairs.second]
         over_scatter = np.sqrt(variance_ratio(damped, pairs, plain.damping.scatter))
         closeness = -np.log(np.hypot(np.column_stack([apart, over_scatter]), recipe.closest_floor))
-        return cls(sides[0][pairs.first], sides[1][pairs.second], closeness)
+        return cls(known[pairs.first], trace[pairs.second], closeness)
+
+
+def _remoteness(
+    geometry: Geometry, main: np.ndarray, damped: np.ndarray, plain: np.ndarray, recipe: Recipe
+) -> np.ndarray:
+    """(S, measures) from the sets' means in each space."""
+    distance = nearest_distances(damped, geometry.sources, recipe.nearest_sources).mean(1)
+    measures = [
+        distance / geometry.main.damping.scatter,
+        np.median(np.abs(plain - geometry.centre), axis=1),
+        np.hypot(plain.mean(1), _LEVEL_DEVIATIONS * geometry.level_spread),
+    ]
+    if geometry.kind == SPECTRUM and geometry.direct is not None:
+        measures.append(np.diff(main).std(1) / (main.std(1) + _TINY))
+    return np.log(np.column_stack(measures) + _LEAST_OFFSET)
 
 
 @dataclass(frozen=True, eq=False)

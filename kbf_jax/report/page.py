@@ -67,7 +67,7 @@ def _environment() -> Environment:
         "count": lambda n: f"{int(n):,}",
         # A metric of perfectly separated pairs is 0 but for rounding.
         "bits": lambda cost, figures=2: _number(round(cost, 9), figures),
-        "percent": lambda share: f"{_number(round(100 * share, 7), 2)}%",
+        "percent": _percent,
     }
     return environment
 
@@ -75,6 +75,12 @@ def _environment() -> Environment:
 def _printable(value: Any) -> Any:
     is_text = isinstance(value, str) and not isinstance(value, Markup)
     return wording.printable(value) if is_text else value
+
+
+def _percent(share: float) -> str:
+    """Nearly all is never rounded up to all."""
+    rounded = _number(round(100 * share, 7), 2)
+    return "over 99%" if rounded == "100" and share < 1 - 1e-9 else f"{rounded}%"
 
 
 def _number(value: float, figures: int = 3) -> str:
