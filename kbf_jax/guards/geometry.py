@@ -25,6 +25,7 @@ from kbf_jax.preprocess.transforms import (
 )
 from kbf_jax.preprocess.whitening import (
     Damping,
+    Projection,
     coarse,
     dimension,
     principal_components,
@@ -48,12 +49,14 @@ class Space:
     """Standardised features, in which the main directions of within-source variation are then damped.
 
     Attributes:
-        whitening: from there to principal components in which an object lies about 1 from its source's mean.
+        components: the principal ones of the damped features.
+        scaling: of those, so that an object lies about 1 from its source's mean.
     """
 
     standardised: Transform
     damping: Damping
-    whitening: Transform
+    components: Projection
+    scaling: Transform
 
     @classmethod
     def of(cls, standardised: Transform, population: Objects, k: int, recipe: Recipe) -> "Space":
@@ -62,8 +65,16 @@ class Space:
         components = principal_components(damped := damping(rows), k)
         level = two_level(components(damped), population, recipe)
         return cls(
-            standardised, damping, Chain((components, level.damped(), Scale(np.zeros(1), level.scatter)))
+            standardised, damping, components, Chain((level.damped(), Scale(np.zeros(1), level.scatter)))
         )
+
+    def whitening(self, damped: np.ndarray) -> np.ndarray:
+        return self.scaling(self.components(damped))
+
+    def residual(self, damped: np.ndarray) -> np.ndarray:
+        """(n,) the length of what the components leave, in a source's scatter."""
+        left = self.components.remainder(damped - self.components.centre)
+        return np.linalg.norm(left, axis=1) / self.damping.scatter
 
     def whitened(self, values: np.ndarray) -> np.ndarray:
         return self.whitening(self.damping(self.standardised(values)))

@@ -9,6 +9,7 @@ The measures of a set's remoteness:
     distance   to the nearest sources, in the damped main space
     offset     of its median feature from the population's
     level      the mean of all its features' offsets. A gain or a background moves all one way, each a little
+    residual   of a spectrum: what the population's principal components leave. Another instrument raises it
     roughness  of curves that slide. All are far from each other, so only this shows a pattern added to both sets
     range      how far its median feature lies outside the population's range. Other units do that
 """
@@ -49,7 +50,7 @@ _LEVEL_DEVIATIONS = 3  # within which a level is ordinary
 class Remoteness(NamedTuple):
     """Of P pairs, in logarithms."""
 
-    known: np.ndarray  # (P, measures) distance, offset, level and any roughness
+    known: np.ndarray  # (P, measures)
     trace: np.ndarray
     closeness: np.ndarray  # (P, 2) minus the plain distance: whitened, and over the sets' own scatter
 
@@ -77,8 +78,10 @@ def _remoteness(
         np.median(np.abs(plain - geometry.centre), axis=1),
         np.hypot(plain.mean(1), _LEVEL_DEVIATIONS * geometry.level_spread),
     ]
-    if geometry.kind == SPECTRUM and geometry.direct is not None:
-        measures.append(np.diff(main).std(1) / (main.std(1) + _TINY))
+    if geometry.kind == SPECTRUM:
+        measures.append(geometry.main.residual(damped))
+        if geometry.direct is not None:
+            measures.append(np.diff(main).std(1) / (main.std(1) + _TINY))
     return np.log(np.column_stack(measures) + _LEAST_OFFSET)
 
 

@@ -93,6 +93,21 @@ def test_one_feature_in_other_units_gets_no_factor_and_is_named():
     assert set(true_matches(result, "differs_at")) == {"f3x"}
 
 
+def test_spectra_from_an_instrument_that_the_population_never_saw_are_not_excluded():
+    rng = np.random.default_rng(0)
+    bands = gaussian_filter1d(rng.normal(size=(7, 150)), 5, axis=1)
+
+    def spectra(amounts, n, response=0):
+        own = (amounts.repeat(n, 0) + rng.normal(0, 0.05, (len(amounts) * n, 6))) @ bands[:6]
+        return own + response * bands[6] + rng.normal(0, 0.001, own.shape), np.arange(len(amounts)).repeat(n)
+
+    amounts = rng.normal(3, 1, (50, 6))
+    case = spectra(amounts[:35], 3), spectra(amounts[35:], 2), spectra(amounts[35:], 1, response=0.5)
+    result = kbf_jax.compare(*case, read={"kind": "spectrum"}, **QUICK)
+    assert np.isnan(true_matches(result)).all()
+    assert all("its instrument" in note for note in true_matches(result, "notes"))
+
+
 def test_curves_that_are_shifted_beyond_the_models_lags_get_no_factor():
     rng = np.random.default_rng(0)
     curves = gaussian_filter1d(rng.normal(size=(44, 400)), 2, axis=1)
@@ -112,6 +127,11 @@ def test_curves_that_are_shifted_beyond_the_models_lags_get_no_factor():
         assert np.isnan(true_matches(beyond)).all()
         assert all("calibration of the axis" in note for note in true_matches(beyond, "notes"))
         assert beyond.table["log10_bf"][~truth(beyond)].median() < -1
+
+    # An instrument's pattern in both sets would make any two curves match.
+    pattern, (values, labels) = rng.choice([-0.4, 0.4], 240), marks(curves[30:], 1)
+    patterned = within.system.compare((known[0] + pattern, labels), (values + pattern, labels))
+    assert not (patterned.table["log10_bf"] >= 1).any()
 
     # In a mixed trace, the exclusion of the other group must not stand for the case.
     mixed = np.vstack([marks(curves[30:31], 1, 90)[0], marks(curves[31:32], 1)[0]])
