@@ -278,7 +278,8 @@ def difference(distinguishable: bool, times: float, where: str, mixed: bool = Fa
 def disagreement(distinguishable: bool, log10_bf: float, bound: str = "") -> str:
     """How that finding stands to the factor; empty where nothing needs saying."""
     if math.isnan(log10_bf):
-        return "Without a factor, that difference is no exclusion: see the reason below." * distinguishable
+        no_exclusion = "Without a factor, that difference is no exclusion: see the reason below."
+        return no_exclusion if distinguishable else ""
     if is_neutral(log10_bf):
         return ""
     if distinguishable and log10_bf > 0:
@@ -294,7 +295,7 @@ def disagreement(distinguishable: bool, log10_bf: float, bound: str = "") -> str
     limited = (
         "The factor below is limited by the population's size, and not by any doubt about this difference."
     )
-    return limited * bool(distinguishable and bound)
+    return limited if distinguishable and bound else ""
 
 
 def interval_test(verdict: str, disagrees: bool) -> str:

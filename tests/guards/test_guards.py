@@ -200,7 +200,7 @@ def test_ordinary_pairs_keep_their_support_for_different_sources(system):
 def test_an_element_that_only_one_set_has_takes_away_support_and_no_more(side, system):
     sets = {"known": KNOWN.assign(lead=0.0), "trace": TRACE.assign(lead=0.0)}
     result = compare(POPULATION.assign(lead=0.0), **sets | {side: sets[side].assign(lead=850.0)})
-    assert_no_factor(result.table[truth(result)], "constant in the population")
+    assert_no_factor(result.table[truth(result)], "share or lack, at lead")
     expected = system.compare(KNOWN, TRACE).table
     np.testing.assert_allclose(result.table["log10_bf"][~truth(result)], expected["log10_bf"][~truth(result)])
 

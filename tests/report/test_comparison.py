@@ -7,7 +7,7 @@ import xarray as xr
 
 from kbf_jax.api.compare import compare
 from kbf_jax.api.demo import simulate_paint
-from kbf_jax.guards.typicality import FOREIGN, REMOTE
+from kbf_jax.guards.typicality import REMOTE
 from kbf_jax.objects import Objects
 from kbf_jax.report.wording import finding, format_reported
 
@@ -37,7 +37,7 @@ def test_withheld_support_comes_first(tables, report):
     result = compare(population, *(t.assign(Na=t["Na"] + 30) for t in sets), model="mvkd")
     assert result.table["withheld"][0]
     page = report(result)
-    assert page.text.index(f"No factor is given. {FOREIGN}") < page.text.index("Proposition 1")
+    assert page.text.index("set lies far outside all that was validated, most of all at Na") < page.text.index("Proposition 1")
     assert not any(words in page.text for words in ("as probable", "90% interval", "bound was reached"))
     assert "This case" not in page.plots[VALIDATION]
 

@@ -52,6 +52,7 @@ def test_earlier_results_survive_a_refusal_and_a_failure(case, altered, tmp_path
         "report.html",
         "results.csv",
         "members.csv",
+        "steps.csv",
         "run.json",
         "known.csv",
         "trace.csv",
