@@ -58,8 +58,10 @@ class Remoteness(NamedTuple):
     def of(cls, located: Located, recipe: Recipe) -> "Remoteness":
         pairs, plain = located.pairs, located.geometry.plain
         known, trace = (
-            _remoteness(located.geometry, *means, recipe)
-            for means in zip(*map(pairs.means, (located.main, located.damped, located.plain)), strict=True)
+            _remoteness(located.geometry, main, damped, values, recipe)
+            for main, damped, values in zip(
+                *map(pairs.means, (located.main, located.damped, located.plain)), strict=True
+            )
         )
         damped = plain.damping(located.plain)
         apart = distances(*map(plain.whitening, pairs.means(damped)))[pairs.first, pairs.second]

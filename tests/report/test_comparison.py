@@ -37,7 +37,9 @@ def test_withheld_support_comes_first(tables, report):
     result = compare(population, *(t.assign(Na=t["Na"] + 30) for t in sets), model="mvkd")
     assert result.table["withheld"][0]
     page = report(result)
-    assert page.text.index("set lies far outside all that was validated, most of all at Na") < page.text.index("Proposition 1")
+    assert page.text.index(
+        "set lies far outside all that was validated, most of all at Na"
+    ) < page.text.index("Proposition 1")
     assert not any(words in page.text for words in ("as probable", "90% interval", "bound was reached"))
     assert "This case" not in page.plots[VALIDATION]
 
