@@ -8,7 +8,7 @@ takes what its set's other objects lead one to expect, as far as the bound allow
 set has is open for the set, and the pair of sets decides what it takes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -144,7 +144,7 @@ class Gaps:
         centre, scale, sources: of each feature, and the (r, p) means of the sources.
         nearest: how many sources stand in for an open feature.
         information: (p,) the nats that agreement in each feature gives a two-level normal model.
-        normal: None where the features are so many that one of them matters little.
+        marginal: the two-level normal model of the `informative` features, which are all of them if they are few.
     """
 
     floors: Floors
@@ -153,7 +153,8 @@ class Gaps:
     sources: np.ndarray
     nearest: int
     information: np.ndarray
-    normal: NormalModel | None = None
+    informative: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    marginal: NormalModel | None = None
 
     @classmethod
     def of(cls, population: Objects, recipe: Recipe) -> "Gaps":
@@ -170,9 +171,18 @@ class Gaps:
         complete = gaps.completed(population).objects
         complete = replace(complete, values=np.where(np.isnan(complete.values), centre, complete.values))
         information = _information(complete, recipe) * np.mean(~np.isnan(means), axis=0)
-        few = len(centre) <= recipe.most_features and population.kind != SPECTRUM
-        normal = NormalModel.of(complete, recipe) if few else None
-        return replace(gaps, information=information, normal=normal)
+        if population.kind == SPECTRUM:
+            return replace(gaps, information=information)
+        informative = np.sort(np.argsort(-information, kind="stable")[: recipe.most_features])
+        marginal = NormalModel.of(
+            replace(complete, values=complete.values[:, informative], features=None), recipe
+        )
+        return replace(gaps, information=information, informative=informative, marginal=marginal)
+
+    @property
+    def normal(self) -> NormalModel | None:
+        """That of all the features. None where they are so many that one of them matters little."""
+        return self.marginal if len(self.informative) == len(self.centre) else None
 
     def completed(self, sets: Objects) -> Completed:
         """Each set is completed alone."""

@@ -45,7 +45,11 @@ class Imputed(NamedTuple):
     ) -> np.ndarray:
         """What is left of the factors of the batch's pairs, which are given as they were credited."""
         limited = np.minimum(calibrated, calibrated * self.kept_share(gaps))
-        if gaps.normal is None or (self.precision is None and non_detects is None) or not (limited > 0).any():
+        if (
+            gaps.marginal is None
+            or (self.precision is None and non_detects is None)
+            or not (limited > 0).any()
+        ):
             return limited
         supported = np.flatnonzero(limited > 0)
         own, rarity = pairs.take(supported), np.zeros(len(supported))
@@ -57,9 +61,11 @@ class Imputed(NamedTuple):
         if non_detects is not None:
             shared, rarity = non_detects.shared(own)
             precision[shared] = 0
-        (known, trace), lacking = own.means(gaps.normal.standardised(own.values)), (precision < 1).any(1)
+        known, trace = own.means(gaps.marginal.standardised(own.values[:, gaps.informative]))
+        lacking = (precision < 1).any(1)
         first, second, chosen = own.first[lacking], own.second[lacking], supported[lacking]
-        marginal = gaps.normal.log_factors(known[first], trace[second], own.credited, precision[lacking])
+        precision = precision[np.ix_(lacking, gaps.informative)]
+        marginal = gaps.marginal.log_factors(known[first], trace[second], own.credited, precision)
         limited[chosen] = np.clip((marginal + rarity[lacking]) / LN10, 0, limited[chosen])
         return limited
 

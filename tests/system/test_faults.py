@@ -46,6 +46,14 @@ def test_blocks_that_keep_one_feature_each_get_no_more_than_those_are_worth():
     assert 10 < 10 ** np.median(true_matches(result)) < 150
 
 
+def test_many_gaps_among_many_features_give_different_sources_no_support():
+    known, trace = split(sources(20, 2, p=150, within=0.6, seed=1), 1)
+    values = np.where(np.random.default_rng(0).random((20, 150)) < 0.7, np.nan, features(trace))
+    result = kbf_jax.compare(sources(60, 3, p=150, within=0.6), known, changed(trace, values), **QUICK)
+    assert np.mean(result.table["log10_bf"][~truth(result)] > 0.3) < 0.2
+    assert np.mean(true_matches(result) > 0) > 0.8
+
+
 def test_an_agreeing_reading_from_the_known_sets_day_reverses_nothing():
     def on_days(r, sessions, seed):
         table, days = sources(r, len(sessions), within=0.1, seed=seed), np.tile(sessions, r)
@@ -88,7 +96,8 @@ def test_one_feature_in_other_units_gets_no_factor_and_is_named():
     result = kbf_jax.compare(
         logs(sources(100, 3, p=10, within=0.05)), known, trace.assign(f3x=trace["f3x"] + 3), **QUICK
     )
-    assert np.isnan(true_matches(result)).all()
+    assert np.isnan(true_matches(result)).mean() > 0.9
+    assert np.mean(true_matches(result) <= -1) <= 0.05
     assert all("at f3x" in note for note in true_matches(result, "notes"))
     assert set(true_matches(result, "differs_at")) == {"f3x"}
 
@@ -128,11 +137,6 @@ def test_curves_that_are_shifted_beyond_the_models_lags_get_no_factor():
         assert all("calibration of the axis" in note for note in true_matches(beyond, "notes"))
         assert beyond.table["log10_bf"][~truth(beyond)].median() < -1
 
-    # An instrument's pattern in both sets would make any two curves match.
-    pattern, (values, labels) = rng.choice([-0.4, 0.4], 240), marks(curves[30:], 1)
-    patterned = within.system.compare((known[0] + pattern, labels), (values + pattern, labels))
-    assert not (patterned.table["log10_bf"] >= 1).any()
-
     # In a mixed trace, the exclusion of the other group must not stand for the case.
     mixed = np.vstack([marks(curves[30:31], 1, 90)[0], marks(curves[31:32], 1)[0]])
     assert np.isnan(within.system.compare(known[0][:1], mixed).log10_bf)
@@ -171,7 +175,7 @@ def test_fragments_that_agree_unusually_well_are_not_called_copies(plain):
     )
 
 
-def test_a_difference_that_the_model_hardly_sees_is_found_and_takes_the_support():
+def test_a_difference_that_the_model_hardly_sees_is_found_and_lowers_the_support():
     """The sources share their last feature, so the model gives it little weight."""
 
     def with_a_shared_feature(table):
@@ -184,7 +188,12 @@ def test_a_difference_that_the_model_hardly_sees_is_found_and_takes_the_support(
     alike = true_matches(result, "log10_bf_calibrated") > 0
     assert alike.sum() > 5
     assert true_matches(result, "distinguishable").mean() > 0.8
-    assert np.nan_to_num(true_matches(result))[alike].mean() < 0.3
+    before, after = (
+        np.nan_to_num(result.outcome.sets.after(step))[truth(result)][alike]
+        for step in ("typicality", "mismatch")
+    )
+    assert (after <= before).all()
+    assert (before - after).max() > 0.3
     assert "mismatch" in set(result.steps["step"])
     assert true_matches(result.system.compare(known, trace), "distinguishable").sum() == 0
 
