@@ -132,3 +132,16 @@ def log_sum_exp(terms: Any) -> Any:
     largest = xp.max(terms, axis=0)
     # Below the floor a term changes no digit of the sum, and exp would be slow to underflow.
     return largest + xp.log(xp.sum(xp.exp(xp.maximum(terms - largest, -50.0)), axis=0))
+
+
+def namespace(*arrays: Any) -> Any:
+    """The module that computes with these: `jax.numpy` if any is JAX's, and otherwise NumPy."""
+    modules = (x.__array_namespace__() for x in arrays if hasattr(x, "__array_namespace__"))
+    return next((module for module in modules if module is not np), np)
+
+
+def root(values: Any) -> Any:
+    """The square root, on the array API. At 0 its slope is taken as 0, so that a gradient stays finite."""
+    if (xp := namespace(values)) is np:
+        return np.sqrt(values)
+    return xp.where(values == 0, 0, xp.sqrt(xp.where(values == 0, 1, values)))

@@ -5,7 +5,9 @@ Objects u and v come from sources i and h. Their score is θ + σ z, with θ and
     h ≠ i:  z = a_u + a_v + b_i + b_h + g_ih + d_{i:u} + d_{i:v} + d_{h:u} + d_{h:v} + e_uv
     h = i:  z = a_u + a_v + κ b_i + w_i + κ (d_{i:u} + d_{i:v}) + e_uv
 
-A group is a set of sources that have the same role in the model and the same number of objects.
+The scores of two sources form a block, which splits into three strata: its mean, its objects' row effects and a
+residual. The last two may be stretched by a factor. A group is a set of sources that have the same role in the
+model and the same number of objects.
 """
 
 from __future__ import annotations
@@ -18,7 +20,12 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from kbf_jax.batching import pad
+from kbf_jax.errors import InputError
+
 Indices: TypeAlias = Any  # integer arrays: NumPy's outside jit, and JAX's inside
+
+_NUMBERS = ("var_a", "var_d", "var_e", "kappa")  # the parameters that all groups share
 
 
 class Design(NamedTuple):
@@ -37,6 +44,11 @@ class Design(NamedTuple):
         role = np.zeros_like(sizes) if role is None else role
         keys, group = np.unique(np.column_stack([role, sizes]), axis=0, return_inverse=True)
         return cls(np.asarray(source), sizes, group, keys[:, 1], keys[:, 0])
+
+    def padded(self, objects: int, sources: int) -> Design:
+        """With more objects and sources, which count for nothing, so that compiled code can be reused."""
+        source = pad(self.source, objects, fill=sources - 1)
+        return Design(source, pad(self.source_size, sources), pad(self.group, sources), self.size, self.role)
 
     @property
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -59,6 +71,26 @@ class Parameters(NamedTuple):
     var_b: Array  # (J,)
     var_w: Array  # (J,)
     var_g: Array  # (J, J)
+    stretch_residual_within: Any = 1.0  # (J,)
+    stretch_residual_between: Any = 1.0  # (J, J)
+    stretch_objects_between: Any = 1.0  # (J, J)
+
+    def checked(self, groups: int) -> Parameters:
+        """Each at its full shape. A number may stand for an array, but any other shape is an error."""
+        full = []
+        for name, value in self._asdict().items():
+            axes = 0 if name in _NUMBERS else 2 if name.endswith(("between", "var_g")) else 1
+            if jnp.ndim(value):
+                require_shape(name, value, (groups,) * axes)
+            full.append(jnp.broadcast_to(value, (groups,) * axes))
+        return Parameters(*full)
+
+
+def require_shape(name: str, value: Any, shape: tuple[int, ...]) -> None:
+    """Broadcasting, and JAX's indexing beyond an array's end, would turn a wrong shape into a wrong density."""
+    if (given := jnp.asarray(value).shape) != shape:
+        wanted = f"have the shape {shape}" if shape else "be a single number"
+        raise InputError(f"The score model's {name} must {wanted}, but its shape is {given}.")
 
 
 def design_matrices(design: Design, kappa: float) -> dict[str, Array]:
@@ -85,7 +117,7 @@ def design_matrices(design: Design, kappa: float) -> dict[str, Array]:
 @jax.jit
 def simulate(key: Array, design: Design, p: Parameters) -> Array:
     """One vector of scores, drawn effect by effect."""
-    n, r = len(design.source), len(design.group)
+    n, r, p = len(design.source), len(design.group), p.checked(len(design.size))
     u, v = design.pairs
     i, h = design.source[u], design.source[v]
     j, k = design.group[i], design.group[h]
@@ -99,8 +131,24 @@ def simulate(key: Array, design: Design, p: Parameters) -> Array:
     within = common + p.kappa * side(i, j) + jnp.sqrt(p.var_w[j]) * w[i]
     interaction = jnp.sqrt(p.var_g[j, k]) * g[jnp.minimum(i, h), jnp.maximum(i, h)]
     between = common + side(i, j) + side(h, k) + interaction
+    mean, objects, residual = _strata(jnp.where(i == h, within, between), design)
+    within = mean + objects + p.stretch_residual_within[j] * residual
+    between = mean + p.stretch_objects_between[j, k] * objects + p.stretch_residual_between[j, k] * residual
     return jnp.where(
         i == h,
         p.theta_within[j] + p.sigma_within[j] * within,
         p.theta_between[j, k] + p.sigma_between[j, k] * between,
     )
+
+
+def _strata(z: Array, design: Design) -> tuple[Array, Array, Array]:
+    """Each score's parts: its block's mean, its two objects' row effects in that block, and the residual."""
+    n, r, (u, v) = len(design.source), len(design.group), design.pairs
+    i, h = design.source[u], design.source[v]
+    size, same = design.source_size, i == h
+    block_sums = jnp.zeros((r, r)).at[i, h].add(z).at[h, i].add(z)
+    mean = block_sums[i, h] / (size[i] * (size[h] - same))
+    row_sums = jnp.zeros((n, r)).at[u, h].add(z - mean).at[v, i].add(z - mean)
+    objects = row_sums[u, h] / jnp.maximum(size[h] - 2 * same, 1)
+    objects += row_sums[v, i] / jnp.maximum(size[i] - 2 * same, 1)
+    return mean, objects, z - mean - objects

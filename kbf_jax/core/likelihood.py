@@ -17,6 +17,7 @@ _FEW = 4  # up to this many groups, a call to BLAS or LAPACK costs more than the
 @jax.jit
 def log_likelihood(s: Statistics, p: Parameters) -> Array:
     """log N(scores; θ, Σ), without forming Σ."""
+    p = p.checked(len(s.count))
     per_within, per_between = s.size * (s.size - 1) / 2, jnp.outer(s.size, s.size)
     # Each score is scaled by its σ, and √N times a block's mean is the orthonormal coordinate.
     within = per_within * jnp.log(2 * jnp.pi * p.sigma_within**2) + jnp.log(jnp.maximum(per_within, 1))
@@ -29,12 +30,12 @@ def log_likelihood(s: Statistics, p: Parameters) -> Array:
 
 
 def _residuals(s: Statistics, p: Parameters) -> Array:
-    """Independent N(0, E)."""
+    """Independent N(0, E), and then stretched."""
     df_within, df_between = s.residual_df
-    square = (s.residual_within / p.sigma_within**2).sum() + (
-        s.residual_between / p.sigma_between**2
-    ).sum() / 2
-    return (df_within.sum() + df_between.sum() / 2) * jnp.log(p.var_e) + square / p.var_e
+    var_within, var_between = p.var_e * p.stretch_residual_within**2, p.var_e * p.stretch_residual_between**2
+    within = df_within * jnp.log(var_within) + s.residual_within / (var_within * p.sigma_within**2)
+    between = df_between * jnp.log(var_between) + s.residual_between / (var_between * p.sigma_between**2)
+    return within.sum() + between.sum() / 2
 
 
 def _row_effects(s: Statistics, p: Parameters) -> Array:
@@ -49,10 +50,12 @@ def _row_effects(s: Statistics, p: Parameters) -> Array:
     own, other = own_size / e, (s.partners * (s.size / diagonal)).sum(1)
     gap = a * d * (kappa - 1) ** 2
     determinant = 1 + (a + d * kappa**2) * own + (a + d) * other + gap * own * other
-    log_det = jnp.log(determinant) + (own_size > 0) * jnp.log(e) + (s.partners * jnp.log(diagonal)).sum(1)
+    log_det = jnp.log(determinant) + (own_size > 0) * jnp.log(e)
+    log_det += (s.partners * jnp.log(diagonal * p.stretch_objects_between**2)).sum(1)
 
+    sigma_between = p.sigma_between * p.stretch_objects_between
     to_own = jnp.sqrt(own_size) / (e * p.sigma_within)
-    to_other = jnp.sqrt(s.size) / (diagonal * p.sigma_between)
+    to_other = jnp.sqrt(s.size) / (diagonal * sigma_between)
     own_own = to_own**2 * s.y_scatter[:, 0, 0]
     own_other = to_own * (to_other * s.y_scatter[:, 0, 1:]).sum(1)
     other_other = _quadratic(to_other, s.y_scatter[:, 1:, 1:])
@@ -61,9 +64,8 @@ def _row_effects(s: Statistics, p: Parameters) -> Array:
         + 2 * (a + d * kappa) * own_other
         + (a + d + gap * own) * other_other
     )
-    square = s.y_scatter[:, 0, 0] / (e * p.sigma_within**2) + (
-        s.y_square / (diagonal * p.sigma_between**2)
-    ).sum(1)
+    square = s.y_scatter[:, 0, 0] / (e * p.sigma_within**2)
+    square += (s.y_square / (diagonal * sigma_between**2)).sum(1)
     return (s.count * (s.size - 1) * log_det + square - explained / determinant).sum()
 
 

@@ -1,10 +1,12 @@
 """The named score models, each as a case of the general one."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from kbf_jax.core.design import Parameters
+from kbf_jax.core.design import Parameters, require_shape
 
 
 def population(putative: Array, theta: Array, sigma: Array, variance: Array) -> Parameters:
@@ -15,6 +17,7 @@ def population(putative: Array, theta: Array, sigma: Array, variance: Array) -> 
         theta, sigma: (4,) for the comparisons kk, kP, PP and PP'.
         variance: (4,) of the effects a, b, d and e.
     """
+    _require_lengths(theta=(theta, 4), sigma=(sigma, 4), variance=(variance, 4))
     a, b, d, e = variance
     with_putative = putative[:, None] | putative
     return Parameters(
@@ -33,18 +36,28 @@ def population(putative: Array, theta: Array, sigma: Array, variance: Array) -> 
 
 
 def specific_source(
-    putative: Array, theta: Array, spread: Array, variance: Array, kappa: ArrayLike, within_share: ArrayLike
+    putative: Array,
+    theta: Array,
+    spread: Array,
+    variance: Array,
+    kappa: ArrayLike,
+    within_share: ArrayLike,
+    stretch: Any = (1.0, 1.0, 1.0),
 ) -> Parameters:
-    """(9.8) with κ, W and G set free. The putative source's own b and w are part of θ_kP and θ_kk.
+    """(9.8) with κ, W and G set free, and with a scale for each stratum of the putative source's scores.
+
+    That source's own b and w are part of θ_kP and θ_kk.
 
     Args:
         putative: (J,) true for the group of the putative source k.
         theta, spread: (4,) the mean and the standard deviation of the scores kk, kP, PP and PP'.
         variance: (5,) of the effects a, b, d, g and e.
         within_share: the share of W in the variance of a score within a random source.
+        stretch: (3,) of the residual of kk, the residual of kP, and the row effects of kP.
     """
+    _require_lengths(theta=(theta, 4), spread=(spread, 4), variance=(variance, 5), stretch=(stretch, 3))
     a, b, d, g, e = variance
-    var_z, w = specific_source_variances(variance, kappa, within_share)
+    var_z, w = specific_source_variances(variance, kappa, within_share, stretch)
     sigma, with_putative = spread / jnp.sqrt(var_z), putative[:, None] | putative
     return Parameters(
         theta_within=jnp.where(putative, theta[0], theta[2]),
@@ -58,17 +71,25 @@ def specific_source(
         var_b=b * ~putative,
         var_w=w * ~putative,
         var_g=jnp.full(with_putative.shape, g),
+        stretch_residual_within=jnp.where(putative, stretch[0], 1),
+        stretch_residual_between=jnp.where(with_putative, stretch[1], 1),
+        stretch_objects_between=jnp.where(with_putative, stretch[2], 1),
     )
 
 
 def specific_source_variances(
-    variance: Array, kappa: ArrayLike, within_share: ArrayLike
+    variance: Array, kappa: ArrayLike, within_share: ArrayLike, stretch: Any
 ) -> tuple[Array, Array]:
-    """The variance of z in the comparisons kk, kP, PP and PP'; and W."""
+    """The variance of z in the comparisons kk, kP, PP and PP'; and W.
+
+    A stretch is counted as if it fell on e, or on a and d, alone. That is exact in the limit of large sources.
+    """
     a, b, d, g, e = variance
-    within_k, with_k = 2 * a + 2 * kappa**2 * d + e, 2 * a + b + 4 * d + g + e
-    within = (within_k + kappa**2 * b) / (1 - within_share)
-    return jnp.array([within_k, with_k, within, with_k + b]), within * within_share
+    objects_within, objects_between = 2 * a + 2 * kappa**2 * d, 2 * a + 4 * d
+    within_k = objects_within + stretch[0] ** 2 * e
+    with_k = b + g + stretch[2] ** 2 * objects_between + stretch[1] ** 2 * e
+    within = (kappa**2 * b + objects_within + e) / (1 - within_share)
+    return jnp.array([within_k, with_k, within, 2 * b + g + objects_between + e]), within * within_share
 
 
 def common_source(groups: int, theta: Array, sigma: Array, variance: Array) -> Parameters:
@@ -78,6 +99,7 @@ def common_source(groups: int, theta: Array, sigma: Array, variance: Array) -> P
         theta, sigma: (2,) within and between sources.
         variance: (5,) of the effects a, b, d, g and e.
     """
+    _require_lengths(theta=(theta, 2), sigma=(sigma, 2), variance=(variance, 5))
     a, b, d, g, e = variance
     each, pairs = jnp.ones(groups), jnp.ones((groups, groups))
     return Parameters(
@@ -116,3 +138,8 @@ def multiclass(theta: Array, sigma: Array, var_e: ArrayLike) -> Parameters:
         none,
         0 * theta,
     )
+
+
+def _require_lengths(**vectors: tuple[Any, int]) -> None:
+    for name, (vector, length) in vectors.items():
+        require_shape(name, vector, (length,))

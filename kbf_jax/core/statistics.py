@@ -14,6 +14,8 @@ from jax.ops import segment_sum
 
 from kbf_jax.core.design import Design
 
+LEAST_VARIANCE = 1e-10  # of standardised scores
+
 
 class Summary(NamedTuple):
     """A row for each object. Of J + 1 columns, the first is its own source, the rest sums over groups."""
@@ -61,14 +63,8 @@ def ratio(numerator: Array, denominator: Array) -> Array:
     return jnp.where(denominator > 0, numerator / jnp.where(denominator > 0, denominator, 1), 0)
 
 
-@jax.jit
-def summarise(strip: Array, objects: Array, design: Design) -> Summary:
-    """Summarise some whole sources from their scores against every object.
-
-    Args:
-        strip: (N, m) scores. Those of an object with itself or with padding are ignored.
-        objects: (m,) the object of each column.
-    """
+def by_source(strip: Array, objects: Array, design: Design) -> tuple[Array, Array, Array]:
+    """(r, m) in each object's block with each source: the mean, its row effect, and its squares about the mean."""
     source, r = design.source, len(design.group)
     size = design.source_size[:, None]
     own_source = source[objects]
@@ -82,6 +78,20 @@ def summarise(strip: Array, objects: Array, design: Design) -> Summary:
     mean = ratio(block_sums, size[own_source].T * (size - own))
     y = (sums - (size - own) * mean) * jnp.sqrt(ratio(1.0, size - 2 * own))  # type: ignore[arg-type]
     square = segment_sum(jnp.where(scored, strip - mean[source], 0) ** 2, source, r)
+    return mean, y, square
+
+
+@jax.jit
+def summarise(strip: Array, objects: Array, design: Design) -> Summary:
+    """Summarise some whole sources from their scores against every object.
+
+    Args:
+        strip: (N, m) scores. Those of an object with itself or with padding are ignored.
+        objects: (m,) the object of each column.
+    """
+    mean, y, square = by_source(strip, objects, design)
+    own_source = design.source[objects]
+    own = jnp.arange(len(design.group))[:, None] == own_source
     member = jax.nn.one_hot(design.group, len(design.size))
 
     def others(x: Array) -> Array:
@@ -169,3 +179,12 @@ def moments(s: Statistics) -> tuple[Array, Array]:
         + between * (s.mean_between - mean) ** 2
     ).sum()
     return mean, jnp.sqrt(square / total)
+
+
+def with_a_residual(s: Statistics) -> Statistics:
+    """Standardised scores that are exactly additive, as on a line, would leave the likelihood no maximum."""
+    within, between = s.residual_df
+    return s._replace(
+        residual_within=s.residual_within + LEAST_VARIANCE * within,
+        residual_between=s.residual_between + LEAST_VARIANCE * between,
+    )

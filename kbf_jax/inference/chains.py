@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 from numpyro.infer.hmc import hmc
 
-from kbf_jax.inference.target import Target
+from kbf_jax.inference.target import Target, log_prior_in
 
 HMC, NUTS = "HMC", "NUTS"
 
@@ -48,27 +48,27 @@ class Plan(NamedTuple):
 @partial(jax.jit, static_argnums=(0, 1))
 def run_chains(
     target: Target, plan: Plan, attempt: int, target_accept: float, batch: Batch
-) -> tuple[dict[str, Array], dict[str, Array]]:
-    """The kept sites and the sampler's statistics, each (B, chain, draw, ...)."""
+) -> tuple[dict[str, Array], ...]:
+    """The kept sites, the log prior by site and the sampler's statistics, each (B, chain, draw, ...)."""
 
     def each(function: Callable[[Any], Any], items: Any) -> Any:
         return jax.vmap(function)(items) if plan.vectorise else jax.lax.map(function, items)
 
-    def posterior(own: Batch) -> tuple[dict[str, Array], dict[str, Array]]:
+    def posterior(own: Batch) -> tuple[dict[str, Array], ...]:
         def position(white: Array) -> Array:
             return own.centre + ((own.root * white).sum(1) if own.root.ndim == 2 else own.root * white)
 
         def potential(white: Array) -> Array:
             return target.potential(position(white), own.data)
 
-        def sites(white: Array) -> dict[str, Array]:
-            every = target.constrain(position(white), own.data)
-            return {name: every[name] for name in plan.kept}
+        def sites(white: Array) -> tuple[dict[str, Array], dict[str, Array]]:
+            trace = target.trace(position(white), own.data)
+            return {name: trace[name]["value"] for name in plan.kept}, log_prior_in(trace)
 
         key = jax.random.fold_in(jax.random.fold_in(jax.random.key(own.seed), own.stream), attempt)
         chain = partial(_chain, potential, len(own.centre), plan, target_accept)
         white, stats = each(chain, jax.random.split(key, plan.chains))
-        return jax.vmap(jax.vmap(sites))(white), stats
+        return *jax.vmap(jax.vmap(sites))(white), stats
 
     return each(posterior, batch)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from kbf_jax.inference.arviz_form import Posterior, as_tree
 from kbf_jax.inference.convergence import Limits, Mixing
 
 FORMAT_VERSION = 1
@@ -39,14 +40,12 @@ def flatten(tree: xr.DataTree) -> tuple[list[str], np.ndarray]:
     return names, np.concatenate(rows)
 
 
-def diagnose(tree: xr.DataTree) -> Diagnosis:
+def diagnose(tree: Posterior) -> Diagnosis:
     """Check R-hat, the bulk and tail effective sample sizes, divergences, and the model's fit.
 
     For a posterior of up to 20 parameters the limits are 1.01 and 400. Beyond that they widen a little.
     """
-    tree = (
-        tree.to_datatree() if hasattr(tree, "to_datatree") else tree
-    )  # ArviZ before 1.0 has a class of its own
+    tree = as_tree(tree)
     names, draws = flatten(tree)
     mixing = Mixing.of(draws)
     summary = pd.DataFrame(

@@ -26,7 +26,7 @@ class ScoreNormal(Distribution):
 
     def __init__(self, design: Design, parameters: Parameters, *, validate_args: bool | None = None) -> None:
         _require_float64(parameters)
-        self.design, self.parameters = design, parameters
+        self.design, self.parameters = design, parameters.checked(len(design.size))
         n = len(design.source)
         super().__init__(event_shape=(n * (n - 1) // 2,), validate_args=validate_args)
 
@@ -54,6 +54,7 @@ class ScoreNormal(Distribution):
 
 
 def _require_float64(arrays: Any) -> None:
+    """Of a pytree of arrays, and of JAX's own setting."""
     dtypes = {jnp.result_type(leaf) for leaf in [0.0, *jax.tree.leaves(arrays)]}
     if any(jnp.issubdtype(dtype, jnp.floating) and dtype != jnp.float64 for dtype in dtypes):
         raise InputError(

@@ -11,7 +11,7 @@ from scipy.special import gammaln, logsumexp
 
 from kbf_jax.batching import in_chunks, select
 from kbf_jax.errors import ConvergenceError
-from kbf_jax.inference.target import Target
+from kbf_jax.inference.target import Conditional, Target
 
 _MAX_ITERATIONS = 300
 _TOLERANCE = 1e-5  # nats still to be gained, by the quadratic model
@@ -28,7 +28,7 @@ class Mode(NamedTuple):
     log_marginal: np.ndarray  # (B,) Laplace's approximation
 
 
-def find_modes(target: Target, data: Any, start: np.ndarray) -> Mode:
+def find_modes(target: Target | Conditional, data: Any, start: np.ndarray) -> Mode:
     """Maximise each posterior by Newton's method in a trust region.
 
     A point counts as a maximum only if its Hessian is definite and Newton's step would gain nothing.
@@ -37,6 +37,10 @@ def find_modes(target: Target, data: Any, start: np.ndarray) -> Mode:
         data: a pytree of NumPy arrays whose first axis is the batch.
         start: (B, d) unconstrained starting points.
     """
+    if not start.size:  # with nothing to integrate over, the marginal likelihood is the density
+        root, nowhere = np.zeros((len(start), 0, 0)), np.zeros((1, 0))
+        potential = in_chunks(partial(_potentials, target, nowhere), (start, root, data), _chunk(data))
+        return Mode(start, root, -potential[:, 0])
     mode, found = _climb(target, data, start)
     if not found.all():
         raise _no_maximum(f"{(~found).sum()} of {len(found)} posteriors")
@@ -58,7 +62,7 @@ def _no_maximum(what: str) -> ConvergenceError:
     )
 
 
-def _climb(target: Target, data: Any, start: np.ndarray) -> tuple[Mode, np.ndarray]:
+def _climb(target: Target | Conditional, data: Any, start: np.ndarray) -> tuple[Mode, np.ndarray]:
     """Where each search ended, and whether that is a maximum."""
     batch, d = start.shape
     position, proposal = start.copy(), start.copy()
@@ -125,7 +129,7 @@ def _chunk(data: Any) -> int:
 
 
 @partial(jax.jit, static_argnums=0)
-def _derivatives(target: Target, batch: tuple[Array, Array, Any]) -> tuple[Array, Array, Array]:
+def _derivatives(target: Target | Conditional, batch: tuple[Array, Array, Any]) -> tuple[Array, Array, Array]:
     """The potential, and its gradient and Hessian in the coordinates that the last Hessian whitened.
 
     There, differences of gradients are accurate although the curvatures span ten orders of magnitude, and
@@ -142,7 +146,7 @@ def _derivatives(target: Target, batch: tuple[Array, Array, Any]) -> tuple[Array
 
 
 @partial(jax.jit, static_argnums=0)
-def _potentials(target: Target, draws: Array, batch: tuple[Array, Array, Any]) -> Array:
+def _potentials(target: Target | Conditional, draws: Array, batch: tuple[Array, Array, Any]) -> Array:
     position, root, data = batch
     points = position[:, None] + draws @ root.swapaxes(1, 2)
     return jax.vmap(jax.vmap(target.potential, (0, None)))(points, data)

@@ -12,6 +12,7 @@ from kbf_jax.core.design import Parameters
 from kbf_jax.core.statistics import Statistics
 
 STRATA = ("residual", "objects", "block means")
+WITH_A_KNOWN_SOURCE = ("kk", "kP", "PP", "PP'")
 
 
 class Squares(NamedTuple):
@@ -36,6 +37,11 @@ class Types(NamedTuple):
     @classmethod
     def within_and_between(cls, groups: int) -> "Types":
         return cls(("within", "between"), np.zeros(groups, int), np.ones((groups, groups), int))
+
+    @classmethod
+    def with_a_known_source(cls, putative: np.ndarray) -> "Types":
+        """`putative` (J,) is true for that source's group."""
+        return cls(WITH_A_KNOWN_SOURCE, np.where(putative, 0, 2), np.where(putative[:, None] | putative, 1, 3))
 
 
 class Layout(NamedTuple):
@@ -88,7 +94,7 @@ def observed_squares(s: Statistics) -> Squares:
 
 
 def replicated_squares(layout: Layout, p: Parameters, rng: np.random.Generator) -> Squares:
-    """New sums of squares, one set for each of D draws of the parameters, whose arrays have that first axis."""
+    """New sums of squares, one set for each of D draws of the parameters, which are at their full shapes."""
     n, df, draws = layout.size, layout.degrees_of_freedom, len(p.theta_within)
     a, d, e, kappa = (np.reshape(x, (-1, 1)) for x in (p.var_a, p.var_d, p.var_e, p.kappa))
     var_b, var_w, var_g = map(np.asarray, (p.var_b, p.var_w, p.var_g))
@@ -119,6 +125,9 @@ def replicated_squares(layout: Layout, p: Parameters, rng: np.random.Generator) 
     means += var_epsilon * chi_square(layout.interactions)
 
     between = np.stack([e[:, :, None] * chi_square(df.between[0]), objects, means], 1)
+    within[:, 0] *= np.square(p.stretch_residual_within)
+    between[:, 0] *= np.square(p.stretch_residual_between)
+    between[:, 1] *= np.square(p.stretch_objects_between)
     return Squares(within * np.square(p.sigma_within)[:, None], between * np.square(p.sigma_between)[:, None])
 
 

@@ -12,16 +12,17 @@ class Priors:
 
     Attributes:
         theta_mean, theta_sd: θ is normal.
-        sigma_shape, sigma_scale: σ² is inverse-gamma. The default is nearly flat in log σ above σ = 1e-5.
+        sigma_shape, sigma_scale: σ², over the observed variance of its type of score, is inverse-gamma.
         share_concentration: the variance shares are symmetric Dirichlet, or beta where there are two.
         putative_theta_sd: θ_kk is normal about θ_PP with this many σ_PP as its deviation; so θ_kP about θ_PP'.
         putative_sigma_shape: σ_kk² / σ_PP² is inverse-gamma with this shape and scale; so σ_kP² / σ_PP'².
+            The specific-source model learns that prior from the population, and this is only its first guess.
     """
 
     theta_mean: float = 0.0
-    theta_sd: float = 30.0
-    sigma_shape: float = 0.05
-    sigma_scale: float = 1e-10
+    theta_sd: float = 5.0
+    sigma_shape: float = 1.0
+    sigma_scale: float = 0.5
     share_concentration: float = 1.5
     putative_theta_sd: float = 1.0
     putative_sigma_shape: float = 3.0

@@ -32,6 +32,7 @@ class Draws(NamedTuple):
     """Of one posterior. The arrays are (chain, draw, ...)."""
 
     sites: dict[str, np.ndarray]
+    log_prior: dict[str, np.ndarray]
     stats: dict[str, np.ndarray]
     algorithm: str
     attempts: int
@@ -111,7 +112,7 @@ def _run(
 ) -> tuple[np.ndarray, list[Draws]]:
     """The distinct rows of a chunk, and their checked draws."""
     distinct = np.unique(rows)
-    sites, stats = select(
+    sites, log_prior, stats = select(
         jax.device_get(run_chains(target, plan, attempt, accept, select(batch, rows))), slice(len(distinct))
     )
     names = [name for name, values in sites.items() for _ in range(values[0, 0, 0].size)]
@@ -121,5 +122,5 @@ def _run(
     for i in range(len(distinct)):
         own = select(mixing, slice(i * len(names), (i + 1) * len(names)))
         problems = own.problems(limits, names, int(stats["diverging"][i].sum()))
-        draws.append(Draws(select(sites, i), select(stats, i), plan.algorithm, attempt + 1, accept, problems))
+        draws.append(Draws(*select((sites, log_prior, stats), i), plan.algorithm, attempt + 1, accept, problems))
     return distinct, draws

@@ -10,6 +10,7 @@ from kbf_jax.kernels.base import Kernel, Scorer
 from kbf_jax.kernels.external import Function, Precomputed
 from kbf_jax.kernels.sliding import Sliding
 from kbf_jax.kernels.spectral import Spectral
+from kbf_jax.kernels.spectral_original import SpectralOriginal
 from kbf_jax.kernels.vector import (
     Cauchy,
     Cosine,
@@ -50,6 +51,7 @@ KERNELS: dict[str, type[Kernel]] = {
     "distance": Distance,
     "log-distance": LogDistance,
     "spectral": Spectral,
+    "spectral-original": SpectralOriginal,
     "sliding": Sliding,
     "precomputed": Precomputed,
 }

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kbf_jax.batching import namespace
 from kbf_jax.errors import InputError
 from kbf_jax.objects import Objects
 
@@ -18,7 +19,8 @@ Matrix = Callable[[np.ndarray, np.ndarray], np.ndarray]
 class Scorer(NamedTuple):
     """A kernel with its settings fixed. Objects are prepared once, each on its own, and then scored.
 
-    The package's own kernels give two records here, so that a system can store them.
+    The package's own kernels give two records here, so that a system can store them. Both are pure functions on the
+    array API: NumPy's arrays give NumPy's, and with JAX's as values or as settings, `jax.grad` and `vmap` pass through.
     """
 
     prepare: Callable[[np.ndarray], np.ndarray]  # (n, p) values to (n, q) rows
@@ -82,7 +84,7 @@ class Combination(Kernel):
     def fit(self, reference: Objects) -> Scorer:
         left = self.left.fitted(reference)
         if not isinstance(self.right, Kernel):
-            return Scorer(left.prepare, CombinedScores(self.sign, left.matrix, float(self.right), None))
+            return Scorer(left.prepare, CombinedScores(self.sign, left.matrix, self.right, None))
         right, cut = self.right.fitted(reference), left.prepare(reference.values[:1]).shape[1]
         return Scorer(
             SideBySide(left.prepare, right.prepare), CombinedScores(self.sign, left.matrix, right.matrix, cut)
@@ -108,7 +110,8 @@ class SideBySide:
     right: Callable[[np.ndarray], np.ndarray]
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return np.hstack([self.left(values), self.right(values)])
+        left, right = self.left(values), self.right(values)
+        return namespace(left, right).hstack([left, right])
 
 
 @dataclass(frozen=True)

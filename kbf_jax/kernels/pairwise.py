@@ -5,23 +5,26 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kbf_jax.batching import bucket, compiled, pad
+from kbf_jax.batching import GPU_FACTOR, bucket, compiled, namespace, pad, root
 from kbf_jax.device import on_gpu
 
 Array: TypeAlias = Any  # NumPy's or JAX's
 
-_TILE, _GPU_TILE = 256, 4096
+_TILE = 256
 _ROUNDING = 1e-14  # of a squared distance, relative to the squared lengths
 
 
 def tiled(
-    function: Callable[..., Array], setting: object, a: np.ndarray, b: np.ndarray, *constants: float
+    function: Callable[..., Array], setting: object, a: np.ndarray, b: np.ndarray, *constants: float, tile: int = _TILE
 ) -> np.ndarray:
     """(n, m) values of a symmetric `function(setting, a, b, *constants)`. If `a is b`, half is mirrored.
 
-    On a GPU it is compiled once for each `setting`, and the tiles are padded to a few shapes.
+    On a GPU it is compiled once for each `setting`, and the tiles are padded to a few shapes. Given any array of
+    JAX's it is the plain function, through which `jax.grad`, `vmap` and `jit` pass.
     """
-    tile = _GPU_TILE if on_gpu() else _TILE
+    if (xp := namespace(a, b, *constants)) is not np:
+        return function(setting, xp.asarray(a), xp.asarray(b), *constants)
+    tile *= GPU_FACTOR if on_gpu() else 1
 
     def block(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if not on_gpu():
@@ -49,7 +52,7 @@ def of_products(formula: Callable[..., Array], a: Array, b: Array, *constants: f
 def distance(product: Array, first: Array, second: Array) -> Array:
     """|x - y|. What is left of identical objects is rounding error, and becomes exactly 0."""
     xp, square = product.__array_namespace__(), first + second - 2 * product
-    return xp.sqrt(xp.where(square > _ROUNDING * (first + second), square, 0.0))
+    return root(xp.where(square > _ROUNDING * (first + second), square, 0.0))
 
 
 def smallest(values: np.ndarray, count: int) -> np.ndarray:

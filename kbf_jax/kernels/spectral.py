@@ -4,14 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kbf_jax.batching import namespace, root
 from kbf_jax.errors import InputError
 from kbf_jax.kernels.base import Kernel, Scorer
+from kbf_jax.kernels.lagged_products import lagged_products
 from kbf_jax.kernels.pairwise import Array, tiled
 from kbf_jax.objects import Objects
 
-_WINDOWS = 50  # the mask's moving average is this many times narrower than the spectrum
+_AT_A_TIME = 32  # spectra, whose baselines then stay in the processor's cache
+WINDOWS = 50  # the mask's moving average is this many times narrower than the spectrum
 _BASELINE_ROUNDS = 30
-_FLOOR = 1e-8  # identical spectra would score minus infinity; this lies far below any two real measurements
+FLOOR = 1e-8  # identical spectra would score minus infinity; this lies far below any two real measurements
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,13 @@ class Spectral(Kernel):
             raise InputError("The spectral kernel's percentile must be at least 0 and below 100.")
 
     def fit(self, reference: Objects) -> Scorer:
+        self.require_long_spectra(reference)
+        return Scorer(Masked(self.baseline_degree, self.percentile), LaggedScores(self.lags))
+
+    def require_long_spectra(self, reference: Objects) -> None:
         least = 2 * (self.lags + self.baseline_degree + 2)
         if (points := reference.values.shape[1]) < least:
             raise InputError(f"The spectral kernel needs spectra of at least {least} points, not {points}.")
-        return Scorer(Masked(self.baseline_degree, self.percentile), LaggedScores(self.lags))
 
 
 @dataclass(frozen=True)
@@ -53,14 +59,13 @@ class Masked:
     percentile: float
 
     def __call__(self, spectra: np.ndarray) -> np.ndarray:
-        from scipy.ndimage import uniform_filter1d
-
-        corrected = spectra - baseline(spectra, self.baseline_degree)
-        dropped = np.ones(spectra.shape, bool)
-        for feature in (corrected, np.gradient(corrected, axis=1)):
-            size = np.abs(uniform_filter1d(feature, max(spectra.shape[1] // _WINDOWS, 1), axis=1))
-            dropped &= size <= np.percentile(size, self.percentile, axis=1, keepdims=True)
-        return np.hstack([corrected, dropped])
+        xp, corrected = namespace(spectra), spectra - baseline(spectra, self.baseline_degree)
+        width, dropped = max(spectra.shape[1] // WINDOWS, 1), True
+        for feature in (corrected, xp.gradient(corrected, axis=1)):
+            mirrored = xp.pad(feature, ((0, 0), (width // 2, (width - 1) // 2)), mode="symmetric")
+            size = xp.abs(moving_average(mirrored, width))
+            dropped &= size <= xp.percentile(size, self.percentile, axis=1, keepdims=True)
+        return xp.hstack([corrected, dropped])
 
 
 @dataclass(frozen=True)
@@ -71,32 +76,39 @@ class LaggedScores:
         return tiled(_scores, self.lags, a, b)
 
 
-def baseline(spectra: np.ndarray, degree: int) -> np.ndarray:
+def moving_average(rows: Array, width: int) -> Array:
+    """(n, p - width + 1) the mean of every run of that many points."""
+    xp = namespace(rows)
+    sums = xp.cumulative_sum(rows, axis=1, include_initial=True)
+    return (sums[:, width:] - sums[:, :-width]) / width
+
+
+def baseline(spectra: Array, degree: int) -> Array:
     """A polynomial under each spectrum: fit, cut the peaks down to the fit, and repeat."""
+    xp = namespace(spectra)
     basis = np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, spectra.shape[1]), degree))[0]
-    cut = spectra.copy()
-    for _ in range(_BASELINE_ROUNDS):
-        fit = cut @ basis @ basis.T
-        np.minimum(cut, fit, out=cut)
-    return fit
+
+    def under(cut: Array) -> Array:
+        for _ in range(_BASELINE_ROUNDS):
+            fit = cut @ basis @ basis.T
+            cut = xp.minimum(cut, fit)
+        return fit
+
+    step = _AT_A_TIME if xp is np else len(spectra)
+    return xp.concat([under(spectra[start : start + step]) for start in range(0, len(spectra), step)])
 
 
 def _scores(lags: int, a: Array, b: Array) -> Array:
     """With f and g the indicators of dropped points, ω = 1 - f g, so every masked sum is a matrix product."""
-    xp, points = a.__array_namespace__(), a.shape[1] // 2
+    xp, points = namespace(a, b), a.shape[1] // 2
     x, f, y, g = a[:, :points], a[:, points:], b[:, :points], b[:, points:]
     sum_x, sum_y = x.sum(1)[:, None] - (x * f) @ g.T, y.sum(1) - f @ (y * g).T
     square_x, square_y = (x**2).sum(1)[:, None] - (x**2 * f) @ g.T, (y**2).sum(1) - f @ (y**2 * g).T
+    products = lagged_products(x, f, y, g, lags)
 
-    def product(lag: int) -> Array:
-        # Σ_t x_t y_{t+τ} (1 - f_t g_t) (1 - f_{t+τ} g_{t+τ}), multiplied out.
-        later_y, later_f, later_g = (xp.roll(v, -lag, axis=1) for v in (y, f, g))
-        left = xp.concat([x, -x * f, -x * later_f, x * f * later_f], axis=1)
-        return left @ xp.concat([later_y, later_y * g, later_y * later_g, later_y * g * later_g], axis=1).T
-
-    products = xp.stack([product(lag) for lag in range(-lags, lags + 1)])
     variances = (square_x - sum_x**2 / points) * (square_y - sum_y**2 / points)
-    correlation = (products - sum_x * sum_y / points) / xp.sqrt(xp.where(variances > 0, variances, xp.inf))
-    displacement = (2 * lags + 1) ** 0.5 - xp.sqrt((correlation**2).sum(0))
-    square = xp.maximum(square_x + square_y - 2 * products[lags], _FLOOR * (square_x + square_y) + 1e-300)
-    return xp.log(square) / 2 + xp.log(xp.maximum(displacement, _FLOOR))
+    covariances = products - sum_x * sum_y / points
+    squared_correlations = xp.einsum("lnm,lnm->nm", covariances, covariances) / xp.where(variances > 0, variances, xp.inf)
+    displacement = (2 * lags + 1) ** 0.5 - root(squared_correlations)
+    square = xp.maximum(square_x + square_y - 2 * products[lags], FLOOR * (square_x + square_y) + 1e-300)
+    return xp.log(square) / 2 + xp.log(xp.maximum(displacement, FLOOR))

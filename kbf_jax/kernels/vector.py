@@ -8,8 +8,10 @@ from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
+from kbf_jax.batching import namespace, root
 from kbf_jax.errors import InputError
 from kbf_jax.kernels.base import Kernel, Scorer
+from kbf_jax.kernels.metrics import named_metric
 from kbf_jax.kernels.pairwise import Array, distance, distances, of_products, tiled
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.transforms import Chain, Scale, Transform, named_step, standardise
@@ -22,16 +24,23 @@ _SHRINKAGE_PER_CROWDING, _MOST_SHRINKAGE = 0.1, 0.5  # of the Mahalanobis kernel
 
 @dataclass(frozen=True)
 class VectorKernel(Kernel):
-    """A formula of two feature vectors, after the named step of `kbf_jax.preprocess.transforms`."""
+    """A formula of two feature vectors, after the named step of `kbf_jax.preprocess.transforms`.
+
+    Attributes:
+        metric: one of `kbf_jax.kernels.metrics`, which follows that step.
+    """
 
     preprocess: str = field(default="none", kw_only=True)
+    metric: str = field(default="euclidean", kw_only=True)
     recipe: Recipe = field(default=DEFAULT_RECIPE, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         named_step(self.preprocess)
+        named_metric(self.metric)
         for name in {f.name for f in fields(self)} & {"bandwidth", "degree", "floor", "frequency"}:
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, int | float) and 0 < value < np.inf):
+            is_set = value is not None and namespace(value) is np  # JAX's may be traced, and so have no value yet
+            if is_set and not (isinstance(value, int | float) and 0 < value < np.inf):
                 raise InputError(f"The kernel's {name} must be a positive number, not {value!r}.")
 
     @staticmethod
@@ -44,7 +53,9 @@ class VectorKernel(Kernel):
         return cls.formula(product, first, second, *constants)
 
     def transform(self, reference: Objects) -> Transform:
-        return named_step(self.preprocess)(reference, self.recipe)
+        step = named_step(self.preprocess)(reference, self.recipe)
+        metric = named_metric(self.metric)(step(reference.values), reference, self.recipe)
+        return Chain((step, metric))
 
     def constants(self, rows: np.ndarray, reference: Objects) -> tuple[float, ...]:
         """The formula's constants, given the preprocessed reference objects."""
@@ -53,7 +64,8 @@ class VectorKernel(Kernel):
     def fit(self, reference: Objects) -> Scorer:
         transform = self.transform(reference)
         constants = self.constants(transform(reference.values), reference)
-        return Scorer(transform, Formula(self, tuple(map(float, constants))))
+        plain = (float(x) if namespace(x) is np else x for x in constants)
+        return Scorer(transform, Formula(self, tuple(plain)))
 
 
 @dataclass(frozen=True)
@@ -99,7 +111,7 @@ class Cosine(VectorKernel):
 
     @staticmethod
     def formula(product: Array, first: Array, second: Array) -> Array:  # type: ignore[override]
-        lengths = (first * second) ** 0.5
+        lengths = root(first * second)
         return product / (lengths + (lengths == 0))
 
 
@@ -211,7 +223,7 @@ class Scaled(Radial):
     bandwidth: float | None = None
 
     def constants(self, rows: np.ndarray, reference: Objects) -> tuple[float, ...]:
-        return (self.bandwidth or median_distance(rows),)
+        return (median_distance(rows) if self.bandwidth is None else self.bandwidth,)
 
 
 @dataclass(frozen=True)
@@ -280,7 +292,7 @@ class GaussianSpectral(Scaled):
 
     def constants(self, rows: np.ndarray, reference: Objects) -> tuple[float, ...]:
         (bandwidth,) = super().constants(rows, reference)
-        return bandwidth, self.frequency or 1 / (8 * bandwidth)
+        return bandwidth, 1 / (8 * bandwidth) if self.frequency is None else self.frequency
 
 
 def median_distance(rows: np.ndarray) -> float:

@@ -9,20 +9,19 @@ from jax import Array
 
 from kbf_jax.core import published
 from kbf_jax.core.design import Parameters
-from kbf_jax.core.likelihood import log_likelihood
-from kbf_jax.core.statistics import Statistics
 from kbf_jax.inference.predictive import Types
+from kbf_jax.inference.score_data import ScoreData, observe
 from kbf_jax.inference.target import Target
-from kbf_jax.methods.score_model import ScoreData, ScoreModel, sample_shares_and_scales
+from kbf_jax.methods.score_model import ScoreModel, sample_shares_and_scales
 
 
 def common_source_model(data: ScoreData) -> None:
     """Every source is random. It records `theta` and `sigma` within and between sources."""
-    share, theta, sigma = sample_shares_and_scales(data.priors, 5)
+    share, theta, sigma = sample_shares_and_scales(data, 5)
     sites = {"theta": theta, "sigma": sigma, "share": share}
     for name, value in sites.items():
         numpyro.deterministic(name, value)
-    numpyro.factor("scores", log_likelihood(data.statistics, CommonSource.parameters(data.putative, sites)))  # type: ignore[arg-type]
+    observe(data, CommonSource.parameters(data.putative, sites))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -43,9 +42,3 @@ class CommonSource(ScoreModel):
 
     def types(self, putative: np.ndarray) -> Types:
         return Types.within_and_between(len(putative))
-
-    def start(self, statistics: Statistics, base: np.ndarray) -> np.ndarray:
-        return np.tile(base, (len(statistics.count), 1))
-
-    def posterior_labels(self, known: int, trace: int) -> list[int]:
-        return [0] * known + [1] * trace  # two sources, as in (2.9)

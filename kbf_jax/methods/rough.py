@@ -5,27 +5,23 @@ from itertools import product
 
 import numpy as np
 
-from kbf_jax.core.statistics import Statistics
-from kbf_jax.inference.predictive import Layout, Types, mean_squares, observed_squares
+from kbf_jax.core.statistics import LEAST_VARIANCE, Statistics
+from kbf_jax.inference.prior_scales import variances_by_stratum
 
-_LEAST_VARIANCE = 1e-10  # of standardised scores
 _LEAST_SHARE = 1e-8
 _SPLITS = (0.1, 0.9)  # of a stratum's variance between its two effects
 
 
-def means_and_variances(s: Statistics) -> tuple[np.ndarray, np.ndarray]:
+def rough_means(s: Statistics) -> np.ndarray:
     """Of the scores within sources, and of those between."""
-    means = [
-        np.average(s.mean_within, weights=s.count * (s.size > 1)),
-        np.average(s.mean_between, weights=s.blocks),
-    ]
-    return np.array(means), _variances_by_stratum(s).sum(0)
+    within = np.average(s.mean_within, weights=s.count * (s.size > 1))
+    return np.array([within, np.average(s.mean_between, weights=s.blocks)])
 
 
 def rough_shares(s: Statistics, effects: Sequence[str]) -> Iterator[np.ndarray]:
     """Equal shares of those effects; and then shares that give each stratum between sources its own variance."""
     yield np.full(len(effects), 1 / len(effects))
-    residual, objects, means = _variances_by_stratum(s)[:, 1]
+    residual, objects, means = variances_by_stratum(s)[:, 1]
     for to_a, to_b in product(_SPLITS, repeat=2):
         variance = {
             "a": objects * to_a,
@@ -38,10 +34,49 @@ def rough_shares(s: Statistics, effects: Sequence[str]) -> Iterator[np.ndarray]:
         yield shares / shares.sum()
 
 
-def _variances_by_stratum(s: Statistics) -> np.ndarray:
-    """(stratum, 2) about what each stratum adds to the variance of a score, within sources and between them."""
-    layout = Layout(np.asarray(s.count), np.asarray(s.size))
-    squares = mean_squares(observed_squares(s), layout, Types.within_and_between(len(s.count)))
-    size = np.average(layout.size, weights=layout.count)
-    squares[1] *= 2 / size  # a row effect is a sum over a source's objects, and a score has two
-    return np.fmax(squares, _LEAST_VARIANCE)
+def putative_offsets(s: Statistics) -> np.ndarray:
+    """(B, 2) how far the putative source's mean scores, kk and kP, lie from the random sources'.
+
+    In this batch of statistics, and in the next function's, the last group but one is that source.
+    """
+    count, n = s.count[:, :-2], s.size[:, :-2]
+    within, between = count * (n > 1), count[:, :, None] * (count[:, None] - np.eye(count.shape[1]))
+    own_within = s.mean_within[:, -2] - _mean(within * s.mean_within[:, :-2], within)
+    own_between = _mean(count * s.mean_between[:, -2, :-2], count)
+    own_between -= _mean(between * s.mean_between[:, :-2, :-2], between)
+    return np.column_stack([(s.size[:, -2] > 1) * own_within, s.count[:, -2] * own_between])
+
+
+def putative_ratios(s: Statistics) -> np.ndarray:
+    """(2, B, 5) its mean squares over the random sources', and their degrees of freedom, by `prior_scales.PARTS`."""
+    count, n = s.count, s.size
+    partners = np.maximum(count[:, None] - np.eye(count.shape[1]), 0)
+    contrasts, objects = n - 1, s.y_square + s.y_square.mT
+    rows = (count * contrasts)[:, :, None] * partners
+    source_effects = np.diagonal(s.mean_scatter, axis1=2, axis2=3)[:, :, 1:] / np.maximum(partners, 1)
+
+    def with_random_sources(x: np.ndarray) -> np.ndarray:
+        return x[:, :, :-2].sum(2)
+
+    strata = [
+        (s.residual_within, count * np.maximum(n * (n - 3) / 2, 0)),
+        (s.y_scatter[:, :, 0, 0], count * contrasts * (n > 2)),
+        map(with_random_sources, (s.residual_between, rows * contrasts[:, None])),
+        map(with_random_sources, (objects, rows + rows.mT)),
+        map(with_random_sources, (s.mean_square - source_effects, count[:, :, None] * np.maximum(partners - 1, 0))),
+    ]
+    ratios, dfs = [], []
+    for square, df in strata:
+        typical = _mean(square[:, :-2], df[:, :-2]) + LEAST_VARIANCE
+        ratios.append(np.maximum(square[:, -2], 0) / np.maximum(df[:, -2], 1) / typical)
+        dfs.append(df[:, -2])
+    # A known object's effect is the same in all its blocks, so that share has only n - 1 degrees (Satterthwaite).
+    shared = s.y_scatter[:, -2, 1:-2, 1:-2].sum((1, 2)) / count[:, :-2].sum(1)
+    share = shared.sum() / (with_random_sources(objects)[:, -2].sum() + LEAST_VARIANCE)
+    dfs[3] = np.minimum(dfs[3], np.maximum(contrasts[:, -2], 1) / (share**2 + LEAST_VARIANCE))
+    return np.array([ratios, dfs]).mT
+
+
+def _mean(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(B,) the sum of the totals over the sum of the weights, for each of a batch."""
+    return totals.reshape(len(totals), -1).sum(1) / np.maximum(weights.reshape(len(totals), -1).sum(1), 1)

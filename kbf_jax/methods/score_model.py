@@ -1,61 +1,67 @@
-"""What the specific-source and common-source score models share: factors and posteriors from statistics."""
+"""What the three score models share: their priors, and their factors from statistics."""
+
+from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import ClassVar, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, ClassVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-import xarray as xr
 from jax import Array
+from jax.typing import ArrayLike
 
-from kbf_jax import progress
-from kbf_jax.batching import select, stacked
+from kbf_jax.batching import select
 from kbf_jax.core.design import Parameters
 from kbf_jax.core.statistics import Statistics
-from kbf_jax.inference.chains import Batch
 from kbf_jax.inference.laplace import Mode, find_modes, highest_mode, importance_sample
-from kbf_jax.inference.predictive import Layout, Types, observed_squares
+from kbf_jax.inference.predictive import Types
+from kbf_jax.inference.prior_scales import NewSource, PriorScales
 from kbf_jax.inference.priors import Priors
 from kbf_jax.inference.sampler import Sampler
-from kbf_jax.inference.sampling import Draws, sample_together
-from kbf_jax.inference.target import Target
-from kbf_jax.inference.trees import Labels, Sampled, score_model_tree
-from kbf_jax.methods.rough import means_and_variances, rough_shares
-from kbf_jax.methods.scored import default_kernel
+from kbf_jax.inference.score_data import ScoreData
+from kbf_jax.inference.target import Conditional, Target
+from kbf_jax.methods.kernel_choice import choose_on_the_population
+from kbf_jax.methods.rough import rough_means, rough_shares
+from kbf_jax.methods.score_members import MEMBERS, from_the_scores
 from kbf_jax.methods.streaming import ScoredPopulation
 from kbf_jax.objects import Objects
 from kbf_jax.validation.interface import Fit, Member, Method, Pairs, Raw, soften
 
-
-class ScoreData(NamedTuple):
-    """The argument of the NumPyro score models."""
-
-    statistics: Statistics
-    putative: Array | np.ndarray  # (J,) true for the putative source's group
-    priors: Priors = Priors()
-
-    def without_the_trace(self) -> "ScoreData":
-        """A batch without its last group. An empty group changes no density, but costs time."""
-        statistics = jax.tree.map(lambda x: x[:, *[slice(-1)] * (x.ndim - 1)], self.statistics)
-        return self._replace(statistics=statistics, putative=self.putative[:, :-1])
+if TYPE_CHECKING:
+    import xarray as xr
 
 
-def sample_shares_and_scales(priors: Priors, effects: int) -> tuple[Array, Array, Array]:
-    """Sample the variance shares, the error's last, and θ and σ within and between random sources."""
-    share = numpyro.sample("shares", dist.Dirichlet(priors.share_concentration * np.ones(effects)))
-    theta = numpyro.sample("location", dist.Normal(priors.theta_mean, priors.theta_sd), sample_shape=(2,))
-    # The data pin down σ² E far better than σ² or E, so that is what is sampled. σ² keeps its own prior.
-    error = numpyro.sample(
-        "error_variance",
-        dist.InverseGamma(priors.sigma_shape, priors.sigma_scale * share[-1]),
-        sample_shape=(2,),
-    )
-    return share, theta, (error / share[-1]) ** 0.5
+def sample_shares(priors: Priors, effects: int) -> Array:
+    """Each effect's share of the variance between random sources, the error's last."""
+    return jnp.asarray(numpyro.sample("shares", dist.Dirichlet(priors.share_concentration * np.ones(effects))))
+
+
+def sample_location(data: ScoreData) -> Array:
+    """θ within random sources, and between them."""
+    priors, scales = data.priors, data.scales
+    prior = dist.Normal(scales.mean + scales.deviation * priors.theta_mean, scales.deviation * priors.theta_sd)
+    return jnp.asarray(numpyro.sample("location", prior, sample_shape=(2,)))
+
+
+def sample_error_variance(data: ScoreData, error_share: ArrayLike) -> Array:
+    """Sample σ² E within random sources and between them, and return σ.
+
+    The data pin down that product far better than σ² or E. σ² keeps its own inverse-gamma prior.
+    """
+    scale = data.priors.sigma_scale * data.scales.variance * error_share
+    error = numpyro.sample("error_variance", dist.InverseGamma(data.priors.sigma_shape, scale))
+    return jnp.sqrt(error / error_share)
+
+
+def sample_shares_and_scales(data: ScoreData, effects: int) -> tuple[Array, Array, Array]:
+    """The variance shares, and θ and σ within and between random sources."""
+    share = sample_shares(data.priors, effects)
+    return share, sample_location(data), sample_error_variance(data, share[-1])
 
 
 @dataclass(frozen=True)
@@ -64,50 +70,71 @@ class ScoreModel(Method):
 
     The factor that is calibrated is that of a typical panel of sources; see `kbf_jax.core.panel`. The raw factor
     and the posterior are always those of the whole population.
+
+    Attributes:
+        kernel_choice: if the kernel was chosen on the population, a sentence that says what it is.
+        new_source: the prior of the known source, for a model that learns one.
     """
+
+    kernel_choice: str = field(default="", repr=False)
+    new_source: NewSource | None = field(default=None, repr=False, compare=False)
 
     costly = True
     target: ClassVar[Target]
     comparisons: ClassVar[tuple[str, ...]]
     effects: ClassVar[tuple[str, ...]]
     recorded: ClassVar[tuple[str, ...]] = ("theta", "sigma", "share")  # the sites that a posterior holds
+    putative_sites: ClassVar[tuple[str, ...]] = ()  # those that describe the known source alone
+    drawn_anew: ClassVar[tuple[str, ...]] = ()  # those that the check of fit takes from their prior
     samples_the_error: ClassVar[tuple[bool, bool]] = (True, True)
     """Within and between sources, whether the site `error_variance` is σ² E, and not σ²."""
 
-    def fit(self, population: Objects, whole: Objects) -> "ScoreModelFit":
-        recipe = self.recipe
-        scorer = (self.kernel or default_kernel(recipe)).fitted(population)
-        sizes, few = (
-            _at_most(whole.sizes, recipe.most_source_sizes),
-            _at_most(whole.sizes, recipe.panel_source_sizes),
-        )
+    def settled_on(self, whole: Objects) -> ScoreModel:
+        if self.kernel is not None:
+            return self
+        kernel, sentence = choose_on_the_population(whole, self.recipe)
+        return replace(self, kernel=kernel, kernel_choice=sentence)
+
+    def fit(self, population: Objects, whole: Objects) -> ScoreModelFit:
+        method = self.settled_on(whole)
+        assert method.kernel is not None
+        scorer, few = method.kernel.fitted(population), self.panel_sizes(whole)
+        sizes = _at_most(whole.sizes, self.recipe.most_source_sizes)
         scored = ScoredPopulation.of(population, scorer, sizes)
         for_panel = scored if len(few) == len(sizes) else ScoredPopulation.of(population, scorer, few)
-        base = self.mode_alone(for_panel, for_panel.panel(recipe.panel))
-        return ScoreModelFit(self, scored, for_panel, base, len(sizes) < len(np.unique(whole.sizes)))
+        cut_down = len(sizes) < len(np.unique(whole.sizes))
+        return ScoreModelFit(method, scored, for_panel, method._mode_alone(for_panel), cut_down)
 
-    def mode_alone(self, scored: ScoredPopulation, panel: np.ndarray) -> np.ndarray:
+    def panel_sizes(self, whole: Objects) -> np.ndarray:
+        """The few sizes to which sources are cut down for the panel."""
+        return _at_most(whole.sizes, self.recipe.panel_source_sizes)
+
+    def _mode_alone(self, scored: ScoredPopulation) -> np.ndarray:
         """The mode given the population alone. There can be several, so the search has several starts."""
-        statistics = scored.alone(panel)
+        statistics = scored.alone()
         s = select(statistics, 0)
-        starts = [self.start(statistics, self._rough(s, shares)) for shares in rough_shares(s, self.effects)]
-        return highest_mode(self.target, self.data(statistics), np.concatenate(starts))
+        rough = [self._rough(scored, s, shares) for shares in rough_shares(s, self.effects)]
+        starts = np.concatenate([self.start(statistics, point) for point in rough])
+        return highest_mode(self.target, self.data(scored, statistics), starts)
 
-    def _rough(self, s: Statistics, shares: np.ndarray) -> np.ndarray:
+    def _rough(self, scored: ScoredPopulation, s: Statistics, shares: np.ndarray) -> np.ndarray:
         """(d,) a point with those shares, and the scores' own means and spreads."""
         rough = {name: np.zeros(shape) for name, shape in self.target.sites}
-        rough["shares"] = np.asarray(dist.biject_to(dist.constraints.simplex).inv(shares))
-        rough["location"], variance = means_and_variances(s)
-        rough["error_variance"] = np.log(variance * np.where(self.samples_the_error, shares[-1], 1))
+        rough["shares"], rough["location"] = _stick_breaking(shares), rough_means(s)
+        error_share = np.where(self.samples_the_error, shares[-1], 1)
+        rough["error_variance"] = np.log(scored.variance * error_share)
         return np.concatenate(list(rough.values()), axis=None)
 
-    def data(self, statistics: Statistics) -> ScoreData:
+    def data(self, scored: ScoredPopulation, statistics: Statistics) -> ScoreData:
         """The model's argument for a batch of statistics, whose last group but one is the putative source."""
         batch, groups = statistics.count.shape
-        shared = np.arange(groups) == groups - 2, self.priors
-        return ScoreData(
-            statistics, *jax.tree.map(lambda x: np.broadcast_to(x, (batch, *np.shape(x))), shared)
-        )
+        scales = PriorScales(variance=scored.variance, new_source=self.new_source or NewSource())
+        shared = np.arange(groups) == groups - 2, self.priors, scales
+        return ScoreData(statistics, *jax.tree.map(lambda x: np.broadcast_to(x, (batch, *np.shape(x))), shared))
+
+    def start(self, statistics: Statistics, base: np.ndarray) -> np.ndarray:
+        """(B, d) starting points for a batch of cases, given the mode `base` of the population alone."""
+        return np.tile(base, (len(statistics.count), 1))
 
     @staticmethod
     @abstractmethod
@@ -118,52 +145,44 @@ class ScoreModel(Method):
     def types(self, putative: np.ndarray) -> Types:
         """The type of comparison within each group, and between each two."""
 
-    @abstractmethod
-    def start(self, statistics: Statistics, base: np.ndarray) -> np.ndarray:
-        """(B, d) starting points for a batch of cases, given the mode `base` of the population alone."""
-
-    @abstractmethod
-    def posterior_labels(self, known: int, trace: int) -> list[int]:
-        """The arrangement of a case's objects that the posterior is conditioned on."""
-
 
 @dataclass(frozen=True, eq=False)
 class ScoreModelFit(Fit):
     method: ScoreModel
     scored: ScoredPopulation
     for_panel: ScoredPopulation  # the same, with fewer sizes of source
-    panel_mode: np.ndarray  # where the search for a case's mode starts
+    mode_alone: np.ndarray  # given the population alone
     cut_down: bool  # whether `scored` too has fewer sizes of source than the population
 
     @property
     def notes(self) -> list[str]:
-        most = self.method.recipe.most_source_sizes
-        return self.cut_down * [
+        choice, most = self.method.kernel_choice, self.method.recipe.most_source_sizes
+        return bool(choice) * [choice] + self.cut_down * [
             f"The population's sources have more than {most} different sizes. For the raw factor and the "
             f"posterior, each was cut down to one of {most}."
         ]
 
     @property
     def members(self) -> list[Member]:
-        return [
-            Member("panel", "The score model's factor for a typical panel of the population's sources."),
-            Member("score_mean", "The mean score of the known objects with the trace objects."),
-        ]
+        panel = Member("panel", "The score model's factor for a typical panel of the population's sources.")
+        return [panel, *MEMBERS]
 
     def evidence(self, pairs: Pairs) -> np.ndarray:
-        """The panel's factor, and the mean score of the known objects with the trace objects.
+        """The panel's factor, and the summaries of `kbf_jax.methods.score_members`."""
+        scored, recipe, parts = self.for_panel, self.method.recipe, []
+        for meeting in scored.meetings(pairs):
+            statistics = scored.added(meeting.contact, propositions(*pairs.sizes), scored.panel(recipe.panel))
+            log_marginal = self._given_the_population(statistics)
+            panel = soften(log_marginal[::2] - log_marginal[1::2], recipe.soften_knee)
+            parts.append(np.column_stack([panel, from_the_scores(meeting, pairs.sizes, scored.mate_score)]))
+        return np.concatenate(parts)
 
-        The model can put any such score down to an object's effect, the more easily the fewer the known objects.
-        The score itself keeps a distant trace from gaining support that way.
-        """
-        recipe, scored = self.method.recipe, self.for_panel
-        statistics = scored.with_cases(pairs, propositions(*pairs.sizes), scored.panel(recipe.panel))
-        data, mode = self._modes(statistics, self.panel_mode)
-        s = data.statistics
-        # Scores are standardised, so those within sources are positive if they rise with likeness.
-        likeness = np.sign(s.count[0, :-2] @ s.mean_within[0, :-2]) * s.mean_between[1::2, -2, -1]
-        log_factor = mode.log_marginal[::2] - mode.log_marginal[1::2]
-        return np.column_stack([soften(log_factor, recipe.soften_knee), likeness])
+    def _given_the_population(self, statistics: Statistics) -> np.ndarray:
+        """(B,) log marginal likelihoods over the known source's parameters. The others stay at their mode."""
+        method = self.method
+        target, start = Conditional(method.target, method.putative_sites), method.start(statistics, self.mode_alone)
+        data = method.data(self.for_panel, statistics)
+        return find_modes(target, (data, start), start[:, target.places]).log_marginal
 
     def raw(self, pairs: Pairs, seed: int) -> Raw:
         data, mode = self.modes(pairs, propositions(*pairs.sizes))
@@ -176,43 +195,9 @@ class ScoreModelFit(Fit):
     def posteriors(
         self, pairs: Sequence[Pairs], known: Sequence[str], sampler: Sampler, seed: int
     ) -> xr.DataTree:
-        batch = self.to_sample(pairs, seed)
-        draws = sample_together(self.method.target, self.method.recorded, batch, sampler, known)
-        return self.tree(batch, draws, known)
+        from kbf_jax.methods.score_posterior import KnownSets  # xarray and the samplers are slow to import
 
-    def to_sample(self, pairs: Sequence[Pairs], seed: int) -> Batch:
-        """The posteriors of single pairs, each whitened at its mode."""
-        progress.report("Finding the posterior's mode")
-        base = self.method.mode_alone(self.scored, self.scored.panel(None))
-        data, mode = self._modes(self._to_condition_on(pairs), base)
-        if not data.statistics.count[:, -1].any():
-            data = data.without_the_trace()
-        return Batch(data, mode.position, mode.root, np.full(len(pairs), seed), np.arange(len(pairs)))
-
-    def tree(self, batch: Batch, draws: Sequence[Draws], known: Sequence[str] = ()) -> xr.DataTree:
-        """Their draws in ArviZ's layout."""
-        method, scored, putative = self.method, self.scored, batch.data.putative[0]
-        statistics = (select(batch.data.statistics, number) for number in range(len(draws)))
-        sampled = [
-            Sampled(own, Layout(s.count, s.size), observed_squares(s), scored.centre, scored.scale)
-            for own, s in zip(draws, statistics, strict=True)
-        ]
-        labels = Labels(method.name, method.comparisons, method.effects, method.types(putative))
-        parameters = partial(_for_draws, method.parameters, putative)
-        return score_model_tree(sampled, labels, parameters, int(batch.seed[0]), known)
-
-    def _to_condition_on(self, pairs: Sequence[Pairs]) -> Statistics:
-        """A batch, in the order of the single pairs. Those of one size are scored together."""
-        parts, order = [], []
-        for sizes in {pair.sizes for pair in pairs}:
-            numbers = [number for number, pair in enumerate(pairs) if pair.sizes == sizes]
-            objects = np.array([pairs[number].values[pairs[number].objects[0]] for number in numbers])
-            each = np.arange(len(numbers))
-            together = Pairs.of(objects[:, : sizes[0]], objects[:, sizes[0] :], each, each)
-            labels = np.array([self.method.posterior_labels(*sizes)])
-            parts.append(self.scored.with_cases(together, labels, self.scored.panel(None)))
-            order += numbers
-        return select(stacked(parts), np.argsort(order))
+        return KnownSets(self, [pair.values[pair.known[0]] for pair in pairs], known).sample(sampler, seed)
 
     def log10_marginal(self, pair: Pairs, seed: int) -> tuple[float, float]:
         """The density of the scores among the population and the known set, in the kernel's units; and its error."""
@@ -220,25 +205,23 @@ class ScoreModelFit(Fit):
         data, mode = self.modes(pair, np.array([[0] * known + [-1] * trace]))
         (log_marginal,), (error,) = importance_sample(self.method.target, data, mode, seed)
         objects = len(scored.objects) + known
-        return (log_marginal - objects * (objects - 1) / 2 * np.log(scored.scale)) / np.log(
-            10
-        ), error / np.log(10)
+        in_kernel_units = log_marginal - objects * (objects - 1) / 2 * np.log(scored.scale)
+        return in_kernel_units / np.log(10), error / np.log(10)
 
     def modes(self, pairs: Pairs, labels: np.ndarray) -> tuple[ScoreData, Mode]:
         """The data and the mode with the whole population, for each pair under each arrangement of its objects."""
-        every = self.scored.panel(None)
-        return self._modes(
-            self.scored.with_cases(pairs, labels, every), self.method.mode_alone(self.scored, every)
-        )
+        return self.modes_given(self.scored.with_cases(pairs, labels, self.scored.panel(None)))
 
-    def _modes(self, statistics: Statistics, base: np.ndarray) -> tuple[ScoreData, Mode]:
-        data = self.method.data(statistics)
-        return data, find_modes(self.method.target, data, self.method.start(statistics, base))
+    def modes_given(self, statistics: Statistics) -> tuple[ScoreData, Mode]:
+        method = self.method
+        data = method.data(self.scored, statistics)
+        return data, find_modes(method.target, data, method.start(statistics, self.mode_alone))
 
 
-@partial(jax.jit, static_argnums=0)
-def _for_draws(parameters: Callable[..., Parameters], putative: Array, sites: dict[str, Array]) -> Parameters:
-    return jax.vmap(partial(parameters, putative))(sites)
+def _stick_breaking(shares: np.ndarray) -> np.ndarray:
+    """NumPyro's unconstrained coordinates of a simplex, in NumPy, where there is nothing to compile."""
+    rest = np.cumsum(shares[::-1])[::-1][1:]
+    return np.log(shares[:-1] / rest * np.arange(len(rest), 0, -1))
 
 
 def _at_most(sizes: np.ndarray, groups: int) -> np.ndarray:

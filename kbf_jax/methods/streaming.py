@@ -1,8 +1,9 @@
 """A population's scores reduced to statistics, to which any number of cases can be added."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -12,16 +13,27 @@ from kbf_jax.batching import bucket, in_chunks, pad, select, stacked
 from kbf_jax.core.case import Contact, add_case
 from kbf_jax.core.design import Design
 from kbf_jax.core.panel import typical_panel
-from kbf_jax.core.statistics import Statistics, Summary, moments, pool, rescale, summarise
+from kbf_jax.core.statistics import Statistics, Summary, moments, pool, rescale, summarise, with_a_residual
 from kbf_jax.errors import InputError
+from kbf_jax.inference.prior_scales import variances_by_stratum
 from kbf_jax.kernels import Scorer
 from kbf_jax.kernels.base import finite, scores_against
+from kbf_jax.kernels.pairwise import smallest
 from kbf_jax.objects import Objects
 from kbf_jax.validation.interface import Pairs
 
 _STRIP = 256  # objects summarised at a time
 _CASE_OBJECTS, _ENTRIES = 2048, 2**22  # case objects, and entries of their pairs' matrices, held at a time
 _USUAL_WIDTH = 8  # the padded number of objects in a small case
+_RIVALS = 3  # an object's likeness to the population is its mean score with this many nearest sources
+
+
+class Meeting(NamedTuple):
+    """How the objects of P pairs score with each other and with the population. Their number w is padded."""
+
+    contact: Contact  # a batch
+    likeness: np.ndarray  # (P, w, w) standardised scores among a pair's objects, turned so as to rise with likeness
+    rivals: np.ndarray  # (P, w) on that scale, each object's likeness to the population
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +53,7 @@ class ScoredPopulation:
     offset: float  # was taken from every score first, since sums of squares are accurate only near zero
     mean: float  # of what was left
     scale: float
+    variance: np.ndarray  # (2,) about that of the standardised scores within sources, and between them
 
     @classmethod
     def of(cls, population: Objects, scorer: Scorer, sizes: np.ndarray) -> "ScoredPopulation":
@@ -50,34 +63,35 @@ class ScoredPopulation:
             np.concatenate([rows[:n] for rows, n in zip(population.rows, sizes[group], strict=True)])
         )
         objects = Objects(scorer.prepare(kept.values), kept.labels)
-        n, r = bucket(len(objects) + 1, 64), bucket(len(group) + 1, 16)
-        design = Design(
-            source=pad(objects.source, n, fill=r - 1),
-            source_size=pad(objects.sizes, r),
-            group=pad(group, r),
-            size=sizes,
-            role=np.zeros(len(sizes), int),
-        )
+        exact = Design(objects.source, objects.sizes, group, sizes, np.zeros(len(sizes), int))
+        design = exact.padded(bucket(len(objects) + 1, 64), bucket(len(group) + 1, 16))
         summary, offset = _stream(objects, scorer, jax.device_put(design))
         statistics = jax.device_get(pool(summary, design))
         mean, scale = map(float, moments(statistics))
         if not scale > 1e-12 * abs(offset + mean):
             raise InputError("The kernel gives all the population's pairs the same score. Choose another.")
-        block_means = np.asarray(summary.mean)[[rows[0] for rows in objects.rows]]
-        row_effects = np.asarray(summary.y)[: len(objects)]
-        return cls(scorer, objects, group, row_effects, block_means, statistics, offset, mean, scale)
+        variance = variances_by_stratum(jax.device_get(rescale(statistics, mean, scale))).sum(0)
+        row_effects, block_means = summary.y[: len(objects)], summary.mean[objects.leading]
+        return cls(scorer, objects, group, row_effects, block_means, statistics, offset, mean, scale, variance)
 
     @property
     def centre(self) -> float:
         return self.offset + self.mean
+
+    @property
+    def mate_score(self) -> float:
+        """The mean standardised score within a source. It is positive if the kernel rises with likeness."""
+        s = self.statistics
+        return (np.average(s.mean_within, weights=s.count * (s.size > 1)) - self.mean) / self.scale
 
     def panel(self, sources: int | None) -> np.ndarray:
         """How many sources of each group a panel of about that many holds. None means all."""
         count = np.asarray(self.statistics.count)
         return count if sources is None else np.minimum(count, np.ceil(count * sources / count.sum()))
 
-    def alone(self, panel: np.ndarray) -> Statistics:
+    def alone(self) -> Statistics:
         """A batch of one: the population's statistics, with the case's two groups empty."""
+        panel = self.panel(None)
         w, j = _USUAL_WIDTH, len(panel)
         shapes = (w, w), (w, j), (j, w, w), (w, j, j + 1), (j, w, w), (w, j, j + 1)
         nothing = Contact._make(np.zeros((1, *shape)) for shape in shapes)
@@ -91,30 +105,59 @@ class ScoredPopulation:
             labels: (arrangements, objects of a pair) each object's source, 0 or 1, or -1 to leave it out.
             panel: as `panel` gives it.
         """
-        rows, width = self.scorer.prepare(pairs.values), bucket(labels.shape[1], 4)
+        return stacked([self.added(meeting.contact, labels, panel) for meeting in self.meetings(pairs)])
+
+    def meetings(self, pairs: Pairs) -> Iterator[Meeting]:
+        """Of as many pairs at a time as fit in memory."""
+        rows = self.scorer.prepare(pairs.values)
+        for objects in _manageable(pairs.objects, len(self.statistics.size)):
+            yield self._meeting(rows, objects, bucket(objects.shape[1], _USUAL_WIDTH))
+
+    def added(self, contact: Contact, labels: np.ndarray, panel: np.ndarray) -> Statistics:
+        """`with_cases`, for the pairs of one meeting."""
+        pairs, width = contact.own.shape[:2]
         label = pad(labels, len(labels), width, fill=-1)
         add = partial(_with_cases, *jax.device_put((self.statistics, panel, self.mean, self.scale)))
 
-        def arranged(contact: Contact, order: tuple[np.ndarray, np.ndarray]) -> Statistics:
+        def arranged(order: tuple[np.ndarray, np.ndarray]) -> Statistics:
             return add(select(contact, order[0]), label[order[1]])
 
-        parts, batch = [], int(np.clip(_ENTRIES // (width**2 * len(panel)), 1, 64))
-        for objects in _manageable(pairs.objects, len(panel)):
-            contact = self._contact(rows, objects, width)
-            order = np.divmod(np.arange(len(objects) * len(label)), len(label))
-            parts.append(in_chunks(partial(arranged, contact), order, batch))
-        return stacked(parts)
+        batch = int(np.clip(_ENTRIES // (width**2 * len(panel)), 1, 64))
+        return in_chunks(arranged, np.divmod(np.arange(pairs * len(label)), len(label)), batch)
 
-    def _contact(self, rows: np.ndarray, objects: np.ndarray, width: int) -> Contact:
-        """A batch, for (P, n) sets of prepared rows. Each object is scored once, however many pairs it is in."""
+    def with_known_sets(self, sets: Sequence[np.ndarray]) -> Statistics:
+        """A batch: the whole population with each of those arrays of values as the known source, and no trace."""
+        parts, order = [], []
+        for size in {len(known) for known in sets}:
+            numbers = [number for number, known in enumerate(sets) if len(known) == size]
+            rows, each = np.arange(len(numbers) * size).reshape(-1, size), np.arange(len(numbers))
+            pairs = Pairs(np.concatenate([sets[number] for number in numbers]), rows, rows[:, :0], each, each)
+            parts.append(self.with_cases(pairs, np.zeros((1, size), int), self.panel(None)))
+            order += numbers
+        return select(stacked(parts), np.argsort(order))
+
+    def matrix_with(self, known: np.ndarray) -> tuple[np.ndarray, Design]:
+        """All the standardised scores among the population and those values, which are the last source and group."""
+        rows, s = np.vstack([self.objects.values, self.scorer.prepare(known)]), self.statistics
+        matrix = np.where(np.eye(len(rows)), 0, (self.scorer.matrix(rows, rows) - self.centre) / self.scale)
+        sizes, groups = np.append(self.objects.sizes, len(known)), len(s.size)
+        return matrix, Design(
+            source=np.append(self.objects.source, np.full(len(known), len(self.group))),
+            source_size=sizes,
+            group=np.append(self.group, groups),
+            size=np.append(s.size, len(known)).astype(int),
+            role=1 * (np.arange(groups + 1) == groups),
+        )
+
+    def _meeting(self, rows: np.ndarray, objects: np.ndarray, width: int) -> Meeting:
+        """For (P, n) sets of prepared rows. Each object is scored once, however many pairs it is in."""
         used, index = np.unique(objects, return_inverse=True)
         rows, index, population = rows[used], pad(index, len(index), width), self.objects
 
         def among(matrix: np.ndarray) -> np.ndarray:
             return matrix[index[:, :, None], index[:, None, :]]
 
-        s = self.statistics
-        with_mates = self.offset + np.average(s.mean_within, weights=s.count * (s.size > 1))
+        with_mates = self.centre + self.scale * self.mate_score
         cross = scores_against(self.scorer.matrix, rows, population.values, with_mates).T - self.offset
         means = population.means(cross)
         cross -= means[population.source]
@@ -137,7 +180,9 @@ class ScoredPopulation:
         real = np.arange(width) < objects.shape[1]
         own = finite(np.where(np.outer(real, real) & ~np.eye(width, dtype=bool), own - self.offset, 0))
         stacked = map(np.stack, zip(*by_group, strict=True), (2, 1, 2, 1, 2))
-        return Contact._make([own, *stacked])
+        unit = np.copysign(self.scale, self.mate_score)
+        rivals = -smallest((self.mean - means.T) / unit, _RIVALS).mean(1)
+        return Meeting(Contact._make([own, *stacked]), (own - self.mean) / unit, rivals[index])
 
 
 def _stream(objects: Objects, scorer: Scorer, design: Design) -> tuple[Summary, float]:
@@ -178,12 +223,6 @@ def _with_cases(
 ) -> Statistics:
     def one(contact: Contact, label: Array) -> Statistics:
         s = rescale(add_case(population, contact, label), mean, scale)
-        s = typical_panel(s, s.count.at[: len(panel)].set(panel))
-        # Scores that are exactly additive, as on a line, leave no residual and so no maximum of the likelihood.
-        within, between = s.residual_df
-        return s._replace(
-            residual_within=s.residual_within + 1e-10 * within,
-            residual_between=s.residual_between + 1e-10 * between,
-        )
+        return with_a_residual(typical_panel(s, s.count.at[: len(panel)].set(panel)))
 
     return jax.vmap(one)(contact, label)

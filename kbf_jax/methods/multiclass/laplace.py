@@ -45,7 +45,7 @@ class Trace(NamedTuple):
 def fit_scales(data: ClassData) -> Scales:
     """The posterior's mode, given the controls alone."""
     k, n = len(data.size), data.size.sum()
-    shape, eye = data.priors.putative_sigma_shape, jnp.eye(k)
+    shape, eye = data.sigma_shape, jnp.eye(k)
     df, once = jnp.maximum(block_sizes(data.size) - 1, 0) + 2 * shape, (1 + eye) / 2
 
     def explained(weight: Array) -> tuple[Array, Array]:
@@ -109,7 +109,7 @@ def _log_marginal(data: ClassData, scales: Scales, trace: Trace) -> Array:
     def elsewhere(blocks: Array) -> Array:
         return (blocks * (1 + eye)).sum() / 2 - blocks.sum(1)
 
-    shape = priors.putative_sigma_shape
+    shape = data.sigma_shape
     df = jnp.maximum(count - 1, 0) + 2 * shape
     prior_elsewhere = elsewhere(data.pooled * scales.weight**2)
 
@@ -172,7 +172,7 @@ def _odds_step(
         explained: X.
         prior: Σ w² times the pooled variance, over all blocks.
     """
-    k, shape = len(data.size), data.priors.putative_sigma_shape
+    k, shape = len(data.size), data.sigma_shape
     concentration = data.priors.share_concentration
     share, gain = _shares(log_odds, n)
     power = shape * k * (k + 1) / 2 + 2 * concentration

@@ -6,7 +6,7 @@ share E of a unit variance, and the object effects have the rest. A block holds 
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,20 +16,23 @@ import numpyro.distributions as dist
 import xarray as xr
 from jax import Array
 from numpyro.distributions import constraints
-from numpyro.infer.util import log_density
 
 from kbf_jax.batching import as_batch, bucket, pad
 from kbf_jax.core import eigen, published
-from kbf_jax.core.design import Parameters
+from kbf_jax.core.design import Design, Parameters
+from kbf_jax.core.statistics import LEAST_VARIANCE
 from kbf_jax.inference.chains import Batch
+from kbf_jax.inference.distribution import ScoreNormal
 from kbf_jax.inference.predictive import Layout, Squares, Types
 from kbf_jax.inference.priors import Priors
 from kbf_jax.inference.sampler import Sampler
 from kbf_jax.inference.sampling import Draws, sample_together
-from kbf_jax.inference.target import Target
-from kbf_jax.inference.trees import Labels, Sampled, score_model_tree
+from kbf_jax.inference.score_data import SCORES, predicting
+from kbf_jax.inference.target import Target, prior_draws
+from kbf_jax.inference.trees import DIMENSIONS, PRIOR_DRAWS, Description, Sampled, score_model_tree
 
 RECORDED = ("theta", "sigma", "share")  # the sites that a posterior holds
+_HALF_POOLING = 5  # with this many other classes, the prior of σ² has half the shape that it has with very many
 
 
 class ClassData(NamedTuple):
@@ -59,11 +62,17 @@ class ClassData(NamedTuple):
             # Where blocks are too small to show a spread, that of their means stands in, as one more score.
             spread = mean[blocks].var() if blocks.sum() > 1 else 1.0
             df = (count[blocks] - 1).sum()
-            total = square[blocks].sum() + (df < 3) * spread + 2 * priors.sigma_scale
-            pooled[kind] = total / (df + (df < 3) + 2 * priors.sigma_shape)
+            total = square[blocks].sum() + (df < 3) * spread + LEAST_VARIANCE
+            pooled[kind] = total / (df + (df < 3))
         padded = bucket(len(label), 16)
         rows = pad(centred @ member, padded)
         return cls(pad(label, padded, fill=len(size)), size, mean, square, rows, pooled, priors)
+
+    @property
+    def sigma_shape(self) -> float:
+        """Of the prior of σ². With few classes the pooled variance is largely a block's own, and must not count twice."""
+        others = max(len(self.size) - 1, 1)
+        return self.priors.putative_sigma_shape * others / (others + _HALF_POOLING)
 
 
 def block_sizes(size: np.ndarray) -> np.ndarray:
@@ -91,12 +100,18 @@ def multiclass_model(data: ClassData) -> None:
     blocks within classes, or over all those between.
     """
     priors, pooled = data.priors, data.pooled[np.triu_indices(len(data.size))]
-    shape, concentration = priors.putative_sigma_shape, priors.share_concentration
+    shape, concentration = data.sigma_shape, priors.share_concentration
     share = numpyro.sample("error_share", dist.Beta(concentration, concentration))
     with numpyro.plate("comparison", len(pooled)):
         theta = numpyro.sample("theta", dist.Normal(priors.theta_mean, priors.theta_sd))
         variance = numpyro.sample("variance", dist.InverseGamma(shape, shape * pooled))
-    numpyro.factor("scores", log_likelihood(data, theta, jnp.sqrt(variance), share))  # type: ignore[arg-type]
+    sigma = numpyro.deterministic("sigma", jnp.sqrt(variance))
+    numpyro.deterministic("share", jnp.array([1 - share, share]))
+    if predicting():
+        design = Design.of(data.label[data.label < len(data.size)], np.arange(len(data.size)))
+        numpyro.sample(SCORES, ScoreNormal(design, _general(theta, sigma, share)))
+    else:
+        numpyro.factor(SCORES, log_likelihood(data, theta, sigma, share))  # type: ignore[arg-type]
 
 
 def whitened_target(classes: int) -> Target:
@@ -125,7 +140,7 @@ def class_posterior(
         start: near the mode, as `whitened_start` gives it.
         units: the centre and the scale by which the scores were standardised.
     """
-    df = block_sizes(data.size)[np.triu_indices(len(names))] - 1 + 2 * data.priors.putative_sigma_shape
+    df = block_sizes(data.size)[np.triu_indices(len(names))] - 1 + 2 * data.sigma_shape
     root = np.concatenate([[2 / (data.size.sum() - len(names))], 1 / (2 * df), np.ones(len(df))]) ** 0.5
     batch = as_batch([Batch(data, start, root, seed, 0)])
     (draws,) = sample_together(whitened_target(len(names)), RECORDED, batch, sampler)
@@ -138,17 +153,30 @@ def class_tree(
     """Those draws in ArviZ's layout. The check of fit pools the blocks within classes, and those between."""
     pairs = zip(*np.triu_indices(len(names)), strict=True)
     comparisons = [" | ".join(sorted([names[i], names[h]])) for i, h in pairs]
-    labels = Labels("multiclass", comparisons, ("a", "e"), Types.within_and_between(len(names)))
-    sampled = Sampled(draws, Layout(np.ones(len(names)), data.size), _observed_squares(data), *units)
-    tree = score_model_tree([sampled], labels, _parameters, seed)
-    tree["posterior"] = tree["posterior"].to_dataset().sortby("comparison")
-    return tree
+    prior = jax.device_get(prior_draws(multiclass_model, PRIOR_DRAWS, seed, data))
+    description = Description(
+        "multiclass",
+        Types.within_and_between(len(names)),
+        DIMENSIONS,
+        {"comparison": comparisons, "effect": ("a", "e")},
+        _for_draws,
+        {name: prior[name] for name in RECORDED},
+        *units,
+        sorted_dims=("comparison",),
+    )
+    sampled = Sampled(draws, Layout(np.ones(len(names)), data.size), _observed_squares(data))
+    return score_model_tree([sampled], description, seed)
+
+
+def _general(theta: Any, sigma: Any, error_share: Any) -> Parameters:
+    theta = _symmetric(theta)
+    return published.multiclass(theta, _symmetric(sigma), error_share).checked(len(theta))
 
 
 @jax.jit
 @jax.vmap
-def _parameters(sites: dict[str, Array]) -> Parameters:
-    return published.multiclass(_symmetric(sites["theta"]), _symmetric(sites["sigma"]), sites["share"][1])
+def _for_draws(sites: dict[str, Array]) -> Parameters:
+    return _general(sites["theta"], sites["sigma"], sites["share"][1])
 
 
 def _observed_squares(data: ClassData) -> Squares:
@@ -188,12 +216,8 @@ def _whitened_model(data: ClassData) -> None:
     }
     jacobian = jnp.log(2 * sites["variance"] * error_sd / root_count).sum()
     jacobian += jnp.log(odds * share**2 * stretch[0]) + (k - 1) * jnp.log(stretch[1])
-    with numpyro.handlers.block():
-        log_joint = log_density(multiclass_model, (data,), {}, sites)[0]
-    numpyro.factor("joint", log_joint + jacobian)
-    numpyro.deterministic("theta", sites["theta"])
-    numpyro.deterministic("sigma", jnp.sqrt(sites["variance"]))
-    numpyro.deterministic("share", jnp.array([1 - share, share]))
+    numpyro.factor("jacobian", jacobian)
+    numpyro.handlers.condition(multiclass_model, sites)(data)
 
 
 def _symmetric(blocks: Array) -> Array:

@@ -20,13 +20,13 @@ MIN_ALONE = 5  # E has no degrees of freedom below four objects, and one more is
 _PARTS, _PART_SIZE = 5, 10
 MOST_OTHERS = _PARTS * _PART_SIZE
 _SIMULATED = 4000  # objects
+# An outlier inflates the set's own deviation, so the prior must not be centred on that. This is nearly flat in log σ.
+_VAGUE = SourcePrior(mean=0.0, spread=30.0, shape=0.05, scale=1e-10, concentration=1.0)
 
 
 def h_alone(objects: Objects, kernel: Kernel, priors: Priors, alpha: float) -> tuple[np.ndarray, float]:
     """(n,) h for the objects of one set, under weak priors; and a threshold from simulated sets of its size."""
-    prior = SourcePrior(
-        priors.theta_mean, priors.theta_sd, priors.sigma_shape, priors.sigma_scale, priors.share_concentration
-    )
+    prior = _VAGUE._replace(concentration=priors.share_concentration)
     scores, h = _standardised(objects, kernel), np.empty(len(objects))
     order = shuffled(objects, Ordering.of(objects))
     h[order] = _each_against_the_rest(prior, scores[np.ix_(order, order)][None])
