@@ -24,11 +24,10 @@ from kbf_jax.inference.sampling import Draws, sample_each
 from kbf_jax.kernels.external import Precomputed
 from kbf_jax.methods.multiclass import model as multiclass
 from kbf_jax.methods.population import Population
-from kbf_jax.methods.score_model import ScoreModelFit
+from kbf_jax.methods.score_posterior import KnownSets
 from kbf_jax.methods.specific_source import SpecificSource
 from kbf_jax.runner.outcome import Outcome, together
 from kbf_jax.settings import settings_from
-from kbf_jax.validation.interface import Pairs
 from models import original_samplers
 
 EXACT, ORIGINAL = "exact", "original"
@@ -129,24 +128,26 @@ def population(
         raise InputError(f"The shares must sum to 1, not {sum(shares):g}.")
     source = np.repeat(np.arange(sources + 1), controls)
     design, known = Design.of(source, np.arange(sources + 1) == 0), source == 0
-    method = (Population if kappa is None else SpecificSource)(Precomputed())
-    share = dict(zip(sorted(method.effects, key="abdge".index), shares, strict=True))
-    sites = {"theta": theta, "sigma": sigma, "share": [share[effect] for effect in method.effects]}
-    sites |= {} if kappa is None else {"kappa": kappa, "within_share": within_share}  # type: ignore[dict-item]
-    parameters = method.parameters(
-        design.role == 1, {name: jnp.array(value) for name, value in sites.items()}
-    )
+    method, putative = (Population if kappa is None else SpecificSource)(Precomputed()), design.role == 1
+    truths = jnp.array(theta), jnp.array(sigma)
+    if kappa is None:
+        parameters = published.population(putative, *truths, jnp.array(shares) / np.array([2, 2, 4, 1]))
+    elif within_share is None:
+        raise InputError("With kappa, give within_share too.")
+    else:
+        variance = jnp.array(shares) / np.array([2, 2, 4, 1, 1])
+        parameters = published.specific_source(putative, *truths, variance, kappa, within_share)
 
     data_sets, batches = [], []
     for own in seed:
         scores = _simulate(own, design, parameters)
         objects = scored_objects(scores, source)
         fit = method.fit(objects.take(~known), objects.take(~known))
-        # The posterior is given the controls alone, so any object can fill the trace's place.
-        batches.append(fit.to_sample([Pairs.one(objects.values[known], objects.values[-1:])], own))
+        known_set = KnownSets(fit, [objects.values[known]])
+        batches.append(known_set.to_sample(own))
         original = partial(original_samplers.sample_population, scores, source, 0) if kappa is None else None
         units = fit.scored.centre, fit.scored.scale
-        data_sets.append(Simulated(scores, units, partial(_tree_of, fit, batches[-1]), original))
+        data_sets.append(Simulated(scores, units, partial(_tree_of, known_set, batches[-1]), original))
 
     comparison = 2 * ~(known[:, None] | known) + (source[:, None] != source)
     truth = Truth({"theta": np.array(theta), "sigma": np.array(sigma)}, method.comparisons, comparison)
@@ -155,8 +156,8 @@ def population(
     return list(map(partial(_outcome, truth, settings), data_sets, draws, seed, repetition, traces))
 
 
-def _tree_of(fit: ScoreModelFit, batch: Batch, draws: Draws) -> xr.DataTree:
-    return fit.tree(batch, [draws])
+def _tree_of(known_set: KnownSets, batch: Batch, draws: Draws) -> xr.DataTree:
+    return known_set.tree(batch, [draws])
 
 
 def _settings(sampler: dict[str, Any] | None) -> Sampler:

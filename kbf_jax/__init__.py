@@ -25,11 +25,14 @@ if TYPE_CHECKING:
     from kbf_jax.errors import ConvergenceError, DeviceError, InputError, KbfError
     from kbf_jax.inference.diagnostics import diagnose
     from kbf_jax.inference.distribution import ScoreNormal
+    from kbf_jax.inference.own_model import to_arviz
     from kbf_jax.inference.priors import Priors
     from kbf_jax.inference.sampler import Sampler
+    from kbf_jax.inference.score_data import observe
     from kbf_jax.io.datasets import fetch as data
     from kbf_jax.io.options import ReadOptions
     from kbf_jax.io.store import read_results
+    from kbf_jax.methods.own_scores import score_data
     from kbf_jax.recipe import Recipe
     from kbf_jax.report.save import save
     from kbf_jax.runner.run import run
@@ -51,6 +54,9 @@ _MODULES = {
     "errors": "ConvergenceError DeviceError InputError KbfError",
     "inference.diagnostics": "diagnose",
     "inference.distribution": "ScoreNormal",
+    "inference.own_model": "to_arviz",
+    "inference.score_data": "observe",
+    "methods.own_scores": "score_data",
     "inference.sampler": "Sampler",
     "inference.priors": "Priors",
     "io.datasets": "data",
@@ -64,8 +70,8 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names.s
 __all__ = [
     "ConvergenceError", "DeviceError", "InputError", "KbfError", "KernelBayesClassifier", "Priors", "ReadOptions",
     "Recipe", "Sampler", "ScoreNormal", "System", "classify", "compare", "data", "demo", "diagnose", "fit",
-    "inspect", "load_system", "multivar_kernel_lr", "outliers", "read_results", "run", "save", "score_lr",
-    "search", "two_stage", "use_device", "validate", "verify",
+    "inspect", "load_system", "multivar_kernel_lr", "observe", "outliers", "read_results", "run", "save",
+    "score_data", "score_lr", "search", "to_arviz", "two_stage", "use_device", "validate", "verify",
 ]  # fmt: skip
 
 

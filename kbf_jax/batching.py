@@ -140,7 +140,7 @@ def namespace(*arrays: Any) -> Any:
     return next((module for module in modules if module is not np), np)
 
 
-def root(values: Any) -> Any:
+def square_root(values: Any) -> Any:
     """The square root, on the array API. At 0 its slope is taken as 0, so that a gradient stays finite."""
     if (xp := namespace(values)) is np:
         return np.sqrt(values)

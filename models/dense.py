@@ -45,22 +45,39 @@ def population(source: np.ndarray, putative: int = 0) -> Structure:
 
 
 def specific_source(source: np.ndarray, kappa: float, putative: int = 0) -> Structure:
-    """(9.8) with κ, W and G free. Types: kk, kP, PP, PP'. Effects: a, b, d, g, w, e.
+    """(9.8) with κ, W and G free. Types: kk, kP, PP, PP'. Effects: a, b, own d, other d, g, w, e.
 
-    The putative source has no b and no w. For `sigma`, see `scales_for`.
+    An own d is that of an object with its own source. The putative source has no b and no w. For `sigma`, see
+    `scales_for`; and for the variances of the putative source's strata, `stretched`.
     """
     objects, sources, blocks, within = _incidence(source)
     has_k, is_random = sources[:, putative] > 0, np.arange(sources.shape[1]) != putative
     weighted = np.where(within, kappa, 1)[:, None] * sources
+    is_own = (np.arange(sources.shape[1])[:, None] == source).ravel()
     matrices = [
         objects,
         weighted * is_random,
-        _interaction(weighted, objects),
+        _interaction(weighted, objects) * is_own,
+        _interaction(weighted, objects) * ~is_own,
         blocks * ~within[:, None],
         sources * is_random * within[:, None],
     ]
     comparison = np.where(has_k, 0, 2) + ~within
     return Structure(comparison, np.stack([*(x @ x.T for x in matrices), np.eye(len(within))]))
+
+
+def stretched(structure: Structure, source: np.ndarray, residual: ArrayLike, objects: ArrayLike) -> Structure:
+    """The same model, with two strata of every block multiplied by a factor, (types,) for each type of comparison.
+
+    A block's mean is its projection on a constant. Its row effects are what its objects' indicators explain beyond
+    that, and the rest is its residual.
+    """
+    of_objects, _, blocks, _ = _incidence(source)
+    by_block_and_object = _interaction(blocks, of_objects)
+    means, fitted = blocks @ np.linalg.pinv(blocks), by_block_and_object @ np.linalg.pinv(by_block_and_object)
+    of_residual, of_rows = (np.asarray(x)[structure.comparison, None] for x in (residual, objects))
+    stretch = means + of_rows * (fitted - means) + of_residual * (np.eye(len(means)) - fitted)
+    return structure._replace(products=stretch @ structure.products @ stretch.T)
 
 
 def scales_for(structure: Structure, spread: np.ndarray, variance: np.ndarray) -> np.ndarray:

@@ -23,7 +23,9 @@ def original_score(x: np.ndarray, y: np.ndarray, spacing: float = 1, lags: int =
     u, v = a - a.mean(), b - b.mean()
     r = np.correlate(u, v, "full")[count - 1 - lags : count + lags] / np.sqrt((u @ u) * (v @ v))
     a, b = ((z - z.min()) / ((z - z.min()).sum() * spacing) * count for z in (a, b))
-    return float(10 * np.log(10 * (2 * lags + 1 - np.linalg.norm(r)) * 10_000 * np.linalg.norm(a - b) / count))
+    return float(
+        10 * np.log(10 * (2 * lags + 1 - np.linalg.norm(r)) * 10_000 * np.linalg.norm(a - b) / count)
+    )
 
 
 def _original_points(x: np.ndarray) -> np.ndarray:

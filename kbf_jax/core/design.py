@@ -25,7 +25,7 @@ from kbf_jax.errors import InputError
 
 Indices: TypeAlias = Any  # integer arrays: NumPy's outside jit, and JAX's inside
 
-_NUMBERS = ("var_a", "var_d", "var_e", "kappa")  # the parameters that all groups share
+_NUMBERS = ("var_a", "var_d", "var_e", "kappa", "own_share")  # the parameters that all groups share
 
 
 class Design(NamedTuple):
@@ -71,9 +71,20 @@ class Parameters(NamedTuple):
     var_b: Array  # (J,)
     var_w: Array  # (J,)
     var_g: Array  # (J, J)
+    own_share: Any = (
+        0.5  # of 2D, the part that is the variance of d_{i:u}, an object's effect with its own source
+    )
     stretch_residual_within: Any = 1.0  # (J,)
     stretch_residual_between: Any = 1.0  # (J, J)
     stretch_objects_between: Any = 1.0  # (J, J)
+
+    @property
+    def var_d_own(self) -> Any:
+        return 2 * self.var_d * self.own_share
+
+    @property
+    def var_d_other(self) -> Any:
+        return 2 * self.var_d * (1 - self.own_share)
 
     def checked(self, groups: int) -> Parameters:
         """Each at its full shape. A number may stand for an array, but any other shape is an error."""
@@ -123,9 +134,10 @@ def simulate(key: Array, design: Design, p: Parameters) -> Array:
     j, k = design.group[i], design.group[h]
     shapes = [(n,), (r,), (r,), (r, r), (r, n), (len(u),)]
     a, b, w, g, d, e = map(jax.random.normal, jax.random.split(key, 6), shapes)
+    d *= jnp.sqrt(jnp.where(jnp.arange(r)[:, None] == design.source, p.var_d_own, p.var_d_other))
 
     def side(source: Any, group: Any) -> Array:
-        return jnp.sqrt(p.var_b[group]) * b[source] + jnp.sqrt(p.var_d) * (d[source, u] + d[source, v])
+        return jnp.sqrt(p.var_b[group]) * b[source] + d[source, u] + d[source, v]
 
     common = jnp.sqrt(p.var_a) * (a[u] + a[v]) + jnp.sqrt(p.var_e) * e
     within = common + p.kappa * side(i, j) + jnp.sqrt(p.var_w[j]) * w[i]

@@ -44,9 +44,9 @@ def _row_effects(s: Statistics, p: Parameters) -> Array:
     p and q differ only in the entry of the object's own source, so Woodbury's 2 × 2 system depends on just
     two numbers: pᵀ Λ⁻¹ p over that entry (`own`) and over the rest (`other`).
     """
-    a, d, e, kappa = p.var_a, p.var_d, p.var_e, p.kappa
+    a, d, e, kappa = p.var_a, p.var_d_own, p.var_e, p.kappa
     own_size = jnp.maximum(s.size - 2, 0)
-    diagonal = e + d * s.size
+    diagonal = e + p.var_d_other * s.size
     own, other = own_size / e, (s.partners * (s.size / diagonal)).sum(1)
     gap = a * d * (kappa - 1) ** 2
     determinant = 1 + (a + d * kappa**2) * own + (a + d) * other + gap * own * other
@@ -74,19 +74,19 @@ def _block_means(s: Statistics, p: Parameters) -> Array:
     n, count, kappa = s.size, s.count, p.kappa
     has_within = n > 1
     var_omega = (
-        4 * (p.var_a + kappa**2 * p.var_d) / n
+        4 * (p.var_a + kappa**2 * p.var_d_own) / n
         + kappa**2 * p.var_b
         + p.var_w
         + p.var_e / jnp.maximum(n * (n - 1) / 2, 1)
     )
-    covariance = has_within * (2 * (p.var_a + kappa * p.var_d) / n + kappa * p.var_b)
-    var_beta = (p.var_a + p.var_d) / n + p.var_b - covariance**2 / var_omega
+    covariance = has_within * (2 * (p.var_a + kappa * p.var_d_own) / n + kappa * p.var_b)
+    var_beta = (p.var_a + p.var_d_own) / n + p.var_b - covariance**2 / var_omega
     omega = (s.mean_within - p.theta_within) / p.sigma_within
     omega_square = s.mean_scatter[:, 0, 0]
     within = count * jnp.log(var_omega) + (count * omega**2 + omega_square / p.sigma_within**2) / var_omega
 
     # x is a block's mean less its expectation given ω. It has precision L, and t_i = Σ_h L x_ih.
-    var_epsilon = p.var_g + p.var_d * (1 / n + 1 / n[:, None]) + p.var_e / jnp.outer(n, n)
+    var_epsilon = p.var_g + p.var_d_other * (1 / n + 1 / n[:, None]) + p.var_e / jnp.outer(n, n)
     precision = (s.blocks > 0) / var_epsilon
     expected = covariance / var_omega * omega
     x = (s.mean_between - p.theta_between) / p.sigma_between - expected - expected[:, None]

@@ -42,9 +42,10 @@ def specific_source(
     variance: Array,
     kappa: ArrayLike,
     within_share: ArrayLike,
+    own_share: ArrayLike = 0.5,
     stretch: Any = (1.0, 1.0, 1.0),
 ) -> Parameters:
-    """(9.8) with κ, W and G set free, and with a scale for each stratum of the putative source's scores.
+    """(9.8) with κ, W, G and the variance of d_{i:u} set free, and with a scale for each stratum of the putative source's scores.
 
     That source's own b and w are part of θ_kP and θ_kk.
 
@@ -53,11 +54,12 @@ def specific_source(
         theta, spread: (4,) the mean and the standard deviation of the scores kk, kP, PP and PP'.
         variance: (5,) of the effects a, b, d, g and e.
         within_share: the share of W in the variance of a score within a random source.
+        own_share: as in `Parameters`.
         stretch: (3,) of the residual of kk, the residual of kP, and the row effects of kP.
     """
     _require_lengths(theta=(theta, 4), spread=(spread, 4), variance=(variance, 5), stretch=(stretch, 3))
     a, b, d, g, e = variance
-    var_z, w = specific_source_variances(variance, kappa, within_share, stretch)
+    var_z, w = specific_source_variances(variance, kappa, within_share, own_share, stretch)
     sigma, with_putative = spread / jnp.sqrt(var_z), putative[:, None] | putative
     return Parameters(
         theta_within=jnp.where(putative, theta[0], theta[2]),
@@ -71,6 +73,7 @@ def specific_source(
         var_b=b * ~putative,
         var_w=w * ~putative,
         var_g=jnp.full(with_putative.shape, g),
+        own_share=own_share,
         stretch_residual_within=jnp.where(putative, stretch[0], 1),
         stretch_residual_between=jnp.where(with_putative, stretch[1], 1),
         stretch_objects_between=jnp.where(with_putative, stretch[2], 1),
@@ -78,14 +81,14 @@ def specific_source(
 
 
 def specific_source_variances(
-    variance: Array, kappa: ArrayLike, within_share: ArrayLike, stretch: Any
+    variance: Array, kappa: ArrayLike, within_share: ArrayLike, own_share: ArrayLike, stretch: Any
 ) -> tuple[Array, Array]:
     """The variance of z in the comparisons kk, kP, PP and PP'; and W.
 
     A stretch is counted as if it fell on e, or on a and d, alone. That is exact in the limit of large sources.
     """
     a, b, d, g, e = variance
-    objects_within, objects_between = 2 * a + 2 * kappa**2 * d, 2 * a + 4 * d
+    objects_within, objects_between = 2 * a + 4 * kappa**2 * own_share * d, 2 * a + 4 * d
     within_k = objects_within + stretch[0] ** 2 * e
     with_k = b + g + stretch[2] ** 2 * objects_between + stretch[1] ** 2 * e
     within = (kappa**2 * b + objects_within + e) / (1 - within_share)

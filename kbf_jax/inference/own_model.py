@@ -52,7 +52,9 @@ def to_arviz(
     by_source = BySource(data.matrix, design, np.flatnonzero(~putative[design.group]))
     description = Description(
         model=getattr(model, "__name__", "own"),
-        types=Types.with_a_known_source(putative) if putative.any() else Types.within_and_between(len(putative)),
+        types=Types.with_a_known_source(putative)
+        if putative.any()
+        else Types.within_and_between(len(putative)),
         dims=dims or {},
         coords=coords or {},
         parameters=lambda sites: traced(sites)[1],

@@ -41,7 +41,9 @@ class Types(NamedTuple):
     @classmethod
     def with_a_known_source(cls, putative: np.ndarray) -> "Types":
         """`putative` (J,) is true for that source's group."""
-        return cls(WITH_A_KNOWN_SOURCE, np.where(putative, 0, 2), np.where(putative[:, None] | putative, 1, 3))
+        return cls(
+            WITH_A_KNOWN_SOURCE, np.where(putative, 0, 2), np.where(putative[:, None] | putative, 1, 3)
+        )
 
 
 class Layout(NamedTuple):
@@ -96,7 +98,9 @@ def observed_squares(s: Statistics) -> Squares:
 def replicated_squares(layout: Layout, p: Parameters, rng: np.random.Generator) -> Squares:
     """New sums of squares, one set for each of D draws of the parameters, which are at their full shapes."""
     n, df, draws = layout.size, layout.degrees_of_freedom, len(p.theta_within)
-    a, d, e, kappa = (np.reshape(x, (-1, 1)) for x in (p.var_a, p.var_d, p.var_e, p.kappa))
+    a, d, other, e, kappa = (
+        np.reshape(x, (-1, 1)) for x in (p.var_a, p.var_d_own, p.var_d_other, p.var_e, p.kappa)
+    )
     var_b, var_w, var_g = map(np.asarray, (p.var_b, p.var_w, p.var_g))
 
     def chi_square(df: np.ndarray) -> np.ndarray:
@@ -116,11 +120,11 @@ def replicated_squares(layout: Layout, p: Parameters, rng: np.random.Generator) 
         df.within
     )
 
-    var_row = (e + d * n)[:, None, :]
+    var_row = (e + other * n)[:, None, :]
     objects = with_a_shared_effect(layout.object_contrasts, a + d, n * layout.partners, var_row)
     objects += var_row * chi_square(layout.object_contrasts[:, None] * np.maximum(layout.partners - 1, 0))
 
-    var_epsilon = var_g + d[:, :, None] * (1 / n + 1 / n[:, None]) + e[:, :, None] / np.outer(n, n)
+    var_epsilon = var_g + other[:, :, None] * (1 / n + 1 / n[:, None]) + e[:, :, None] / np.outer(n, n)
     means = with_a_shared_effect(layout.source_contrasts, (a + d) / n + var_b, layout.lever, var_epsilon)
     means += var_epsilon * chi_square(layout.interactions)
 

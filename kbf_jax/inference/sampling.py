@@ -122,5 +122,7 @@ def _run(
     for i in range(len(distinct)):
         own = select(mixing, slice(i * len(names), (i + 1) * len(names)))
         problems = own.problems(limits, names, int(stats["diverging"][i].sum()))
-        draws.append(Draws(*select((sites, log_prior, stats), i), plan.algorithm, attempt + 1, accept, problems))
+        draws.append(
+            Draws(*select((sites, log_prior, stats), i), plan.algorithm, attempt + 1, accept, problems)
+        )
     return distinct, draws

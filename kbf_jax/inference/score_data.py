@@ -44,7 +44,9 @@ def observe(data: ScoreData, parameters: Parameters) -> None:
     else:
         # This is `numpyro.factor`, with the parameters left in the trace for the checks of fit.
         density = dist.Unit(log_likelihood(data.statistics, parameters))
-        numpyro.sample(SCORES, density, obs=np.empty(0), infer={"is_auxiliary": True, "parameters": parameters})
+        numpyro.sample(
+            SCORES, density, obs=np.empty(0), infer={"is_auxiliary": True, "parameters": parameters}
+        )
 
 
 def predicting() -> bool:

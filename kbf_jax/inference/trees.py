@@ -18,7 +18,9 @@ from kbf_jax.inference.score_data import SCORES
 
 PRIOR_DRAWS = 1000
 DIMENSIONS = {"theta": ["comparison"], "sigma": ["comparison"], "share": ["effect"]}
-_PREDICTIVE_CELLS = 2**20  # draws times pairs of groups, over all the posteriors; beyond that they are thinned
+_PREDICTIVE_CELLS = (
+    2**20
+)  # draws times pairs of groups, over all the posteriors; beyond that they are thinned
 _LEAST_PREDICTIVE_DRAWS = 200
 _BY_DRAW = ["chain", "draw"]
 
@@ -39,7 +41,9 @@ class Sampled(NamedTuple):
     draws: Draws
     layout: Layout
     observed: Squares
-    by_source: Callable[[], BySource] | None = None  # made when it is needed, so that one matrix is held at a time
+    by_source: Callable[[], BySource] | None = (
+        None  # made when it is needed, so that one matrix is held at a time
+    )
 
 
 class Description(NamedTuple):
@@ -79,7 +83,9 @@ def score_model_tree(
         known: the names of several posteriors, which then get a dimension. A single posterior has none.
     """
     chains, length = posteriors[0].draws.stats["diverging"].shape
-    affordable = max(_PREDICTIVE_CELLS // (len(posteriors) * model.types.between.size), _LEAST_PREDICTIVE_DRAWS)
+    affordable = max(
+        _PREDICTIVE_CELLS // (len(posteriors) * model.types.between.size), _LEAST_PREDICTIVE_DRAWS
+    )
     every, rng = ceil(chains * length / affordable), np.random.default_rng(seed)
     prior_parameters = model.parameters({name: values[:affordable] for name, values in model.prior.items()})
 
@@ -108,7 +114,9 @@ def score_model_tree(
         "posterior_predictive": group(predicted).assign_coords(draw=np.arange(0, length, every)),
         "observed_data": group(observed, leading=[]),
         "log_prior": group(lambda own: own.draws.log_prior),
-        "prior": _dataset({k: v[None] for k, v in model.in_kernel_units(model.prior).items()}, _BY_DRAW, model),
+        "prior": _dataset(
+            {k: v[None] for k, v in model.in_kernel_units(model.prior).items()}, _BY_DRAW, model
+        ),
         "prior_predictive": group(lambda own: replicated(own, prior_parameters, chains=1)),
     }
     if posteriors[0].by_source is not None:

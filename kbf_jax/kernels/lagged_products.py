@@ -59,7 +59,9 @@ def by_parts(x: np.ndarray, f: np.ndarray, y: np.ndarray, g: np.ndarray, lags: i
 
     # In the last term a column is a lag and a point t.
     our_lag, their_lag, their_t = lags + ours.gap, lags - theirs.gap, (theirs.point + theirs.gap) % points
-    left = csr_array((ours.dropped, (our_lag * n + ours.row, our_lag * points + ours.point)), (count * n, count * points))
+    left = csr_array(
+        (ours.dropped, (our_lag * n + ours.row, our_lag * points + ours.point)), (count * n, count * points)
+    )
     right = csr_array((theirs.dropped, (their_lag * points + their_t, theirs.row)), (count * points, m))
     products += (left @ right).toarray().reshape(count, n, m)
     return products

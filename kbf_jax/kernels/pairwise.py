@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kbf_jax.batching import GPU_FACTOR, bucket, compiled, namespace, pad, root
+from kbf_jax.batching import GPU_FACTOR, bucket, compiled, namespace, pad, square_root
 from kbf_jax.device import on_gpu
 
 Array: TypeAlias = Any  # NumPy's or JAX's
@@ -15,7 +15,12 @@ _ROUNDING = 1e-14  # of a squared distance, relative to the squared lengths
 
 
 def tiled(
-    function: Callable[..., Array], setting: object, a: np.ndarray, b: np.ndarray, *constants: float, tile: int = _TILE
+    function: Callable[..., Array],
+    setting: object,
+    a: np.ndarray,
+    b: np.ndarray,
+    *constants: float,
+    tile: int = _TILE,
 ) -> np.ndarray:
     """(n, m) values of a symmetric `function(setting, a, b, *constants)`. If `a is b`, half is mirrored.
 
@@ -52,7 +57,7 @@ def of_products(formula: Callable[..., Array], a: Array, b: Array, *constants: f
 def distance(product: Array, first: Array, second: Array) -> Array:
     """|x - y|. What is left of identical objects is rounding error, and becomes exactly 0."""
     xp, square = product.__array_namespace__(), first + second - 2 * product
-    return root(xp.where(square > _ROUNDING * (first + second), square, 0.0))
+    return square_root(xp.where(square > _ROUNDING * (first + second), square, 0.0))
 
 
 def smallest(values: np.ndarray, count: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kbf_jax.batching import namespace, root
+from kbf_jax.batching import namespace, square_root
 from kbf_jax.errors import InputError
 from kbf_jax.kernels.base import Kernel, Scorer
 from kbf_jax.kernels.lagged_products import lagged_products
@@ -108,7 +108,9 @@ def _scores(lags: int, a: Array, b: Array) -> Array:
 
     variances = (square_x - sum_x**2 / points) * (square_y - sum_y**2 / points)
     covariances = products - sum_x * sum_y / points
-    squared_correlations = xp.einsum("lnm,lnm->nm", covariances, covariances) / xp.where(variances > 0, variances, xp.inf)
-    displacement = (2 * lags + 1) ** 0.5 - root(squared_correlations)
+    squared_correlations = xp.einsum("lnm,lnm->nm", covariances, covariances) / xp.where(
+        variances > 0, variances, xp.inf
+    )
+    displacement = (2 * lags + 1) ** 0.5 - square_root(squared_correlations)
     square = xp.maximum(square_x + square_y - 2 * products[lags], FLOOR * (square_x + square_y) + 1e-300)
     return xp.log(square) / 2 + xp.log(xp.maximum(displacement, FLOOR))

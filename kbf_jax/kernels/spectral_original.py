@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kbf_jax.batching import namespace, root
+from kbf_jax.batching import namespace, square_root
 from kbf_jax.kernels.base import Scorer
 from kbf_jax.kernels.pairwise import Array, tiled
 from kbf_jax.kernels.spectral import FLOOR, WINDOWS, Spectral, baseline, moving_average
@@ -72,7 +72,11 @@ def _scores(lags: int, a: Array, b: Array, spacing: float) -> Array:
     u, v = (kept * (z - z.sum(2, keepdims=True) / xp.maximum(count, 1)) for z in (x, y))
     squared_covariances = xp.vecdot(u, v) ** 2
     for lag in range(1, lags + 1):
-        squared_covariances += xp.vecdot(u[..., lag:], v[..., :-lag]) ** 2 + xp.vecdot(v[..., lag:], u[..., :-lag]) ** 2
+        squared_covariances += (
+            xp.vecdot(u[..., lag:], v[..., :-lag]) ** 2 + xp.vecdot(v[..., lag:], u[..., :-lag]) ** 2
+        )
     variances = xp.vecdot(u, u) * xp.vecdot(v, v)
-    displacement = 2 * lags + 1 - root(squared_covariances / xp.where(variances > 0, variances, xp.inf))
+    displacement = (
+        2 * lags + 1 - square_root(squared_covariances / xp.where(variances > 0, variances, xp.inf))
+    )
     return _FACTOR * (xp.log(_CONSTANT / spacing * xp.maximum(displacement, FLOOR)) + xp.log(square) / 2)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
-from kbf_jax.batching import namespace, root
+from kbf_jax.batching import namespace, square_root
 from kbf_jax.errors import InputError
 from kbf_jax.kernels.base import Kernel, Scorer
 from kbf_jax.kernels.metrics import named_metric
@@ -39,7 +39,9 @@ class VectorKernel(Kernel):
         named_metric(self.metric)
         for name in {f.name for f in fields(self)} & {"bandwidth", "degree", "floor", "frequency"}:
             value = getattr(self, name)
-            is_set = value is not None and namespace(value) is np  # JAX's may be traced, and so have no value yet
+            is_set = (
+                value is not None and namespace(value) is np
+            )  # JAX's may be traced, and so have no value yet
             if is_set and not (isinstance(value, int | float) and 0 < value < np.inf):
                 raise InputError(f"The kernel's {name} must be a positive number, not {value!r}.")
 
@@ -111,7 +113,7 @@ class Cosine(VectorKernel):
 
     @staticmethod
     def formula(product: Array, first: Array, second: Array) -> Array:  # type: ignore[override]
-        lengths = root(first * second)
+        lengths = square_root(first * second)
         return product / (lengths + (lengths == 0))
 
 

@@ -38,7 +38,10 @@ def learn_new_source(population: Objects, kernel: Kernel, sizes: np.ndarray, pri
             break
     (ratio, df), offset = np.concatenate(ratios, axis=1), np.concatenate(offsets)
     guess = polygamma(1, priors.putative_sigma_shape)  # the variance of the log of an inverse-gamma variable
-    moments = [_log_ratio(own[present > 0], present[present > 0], guess) for own, present in zip(ratio.T, df.T, strict=True)]
+    moments = [
+        _log_ratio(own[present > 0], present[present > 0], guess)
+        for own, present in zip(ratio.T, df.T, strict=True)
+    ]
     has_scores = offset != 0  # a source of one object has none within it
     return NewSource(offset.sum(0) / (has_scores.sum(0) + _GUESSED_SOURCES), *np.transpose(moments))
 

@@ -19,7 +19,9 @@ from kbf_jax.settings import settings_from
 from kbf_jax.validation.folds import require_population
 
 
-def score_data(matrix: Any, source: Any, *, known: object = None, role: Any = None, priors: Any = None) -> ScoreData:
+def score_data(
+    matrix: Any, source: Any, *, known: object = None, role: Any = None, priors: Any = None
+) -> ScoreData:
     """The scores' statistics, and the scales that the priors take from the random sources.
 
     Args:
@@ -52,7 +54,9 @@ def score_data(matrix: Any, source: Any, *, known: object = None, role: Any = No
 def _checked(matrix: Any, objects: int) -> np.ndarray:
     matrix = np.array(matrix, float)
     if matrix.shape != (objects, objects):
-        raise InputError(f"The scores of {objects} objects must be a square matrix, not of shape {matrix.shape}.")
+        raise InputError(
+            f"The scores of {objects} objects must be a square matrix, not of shape {matrix.shape}."
+        )
     np.fill_diagonal(matrix, 0)
     if not (np.isfinite(matrix).all() and np.allclose(matrix, matrix.T, atol=1e-8 * np.ptp(matrix))):
         raise InputError("The matrix of scores must be symmetric, and finite off its diagonal.")
@@ -64,5 +68,7 @@ def _levels(role: Any, objects: Objects) -> np.ndarray:
     level = np.zeros(len(objects), int) if role is None else np.asarray(role)
     is_whole = level.shape == (len(objects),) and level.dtype.kind in "biu" and level.min() >= 0
     if not is_whole or (level != level[objects.leading][objects.source]).any():
-        raise InputError("The role must be a whole number from 0 for each object, and the same within a source.")
+        raise InputError(
+            "The role must be a whole number from 0 for each object, and the same within a source."
+        )
     return level[objects.leading].astype(int)

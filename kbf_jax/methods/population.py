@@ -14,7 +14,6 @@ from kbf_jax.core.design import Parameters
 from kbf_jax.core.statistics import Statistics
 from kbf_jax.inference.predictive import WITH_A_KNOWN_SOURCE, Types
 from kbf_jax.inference.prior_scales import PARTS
-from kbf_jax.inference.priors import Priors
 from kbf_jax.inference.score_data import ScoreData, observe
 from kbf_jax.inference.target import Target
 from kbf_jax.methods.rough import putative_offsets, putative_ratios
@@ -26,7 +25,9 @@ _PRIOR_DF = 4  # about what the prior of a variance ratio is worth
 def population_model(data: ScoreData) -> None:
     """Equation (9.8) with its priors. It records `theta` and `sigma` for kk, kP, PP and PP'."""
     share, theta, sigma = sample_shares_and_scales(data, 4)
-    own_theta, shape = sample_putative_location(data.priors, theta, sigma), data.priors.putative_sigma_shape
+    # One or two known objects say almost nothing of their source's θ and σ, so those are centred on a random source's.
+    width, shape = data.priors.putative_theta_sd, data.priors.putative_sigma_shape
+    own_theta = numpyro.sample("putative_location", dist.Normal(theta, width * sigma))
     ratio = numpyro.sample("putative_ratio", dist.InverseGamma(shape, shape), sample_shape=(2,))
     sites = {
         "theta": numpyro.deterministic("theta", jnp.append(own_theta, theta)),
@@ -34,11 +35,6 @@ def population_model(data: ScoreData) -> None:
         "share": numpyro.deterministic("share", share),
     }
     observe(data, Population.parameters(data.putative, sites))  # type: ignore[arg-type]
-
-
-def sample_putative_location(priors: Priors, theta: Array, sigma: Array) -> Array:
-    """θ_kk and θ_kP. One or two known objects say almost nothing of them, so they are centred on a random source's."""
-    return jnp.asarray(numpyro.sample("putative_location", dist.Normal(theta, priors.putative_theta_sd * sigma)))
 
 
 @dataclass(frozen=True)
@@ -76,6 +72,7 @@ class Population(ScoreModel):
         """The putative source's means and spreads are set off from the population's as the data are."""
         start, place = super().start(statistics, base), self.target.unflatten(np.arange(len(base)))
         ratio, df = putative_ratios(statistics)[:, :, [PARTS.index(part) for part in self.ratios_like]]
-        start[:, place["putative_location"]] = base[place["location"]] + putative_offsets(statistics)
+        if "putative_location" in place:
+            start[:, place["putative_location"]] = base[place["location"]] + putative_offsets(statistics)
         start[:, place["putative_ratio"]] = np.log((ratio * df + _PRIOR_DF) / (df + _PRIOR_DF))
         return start

@@ -63,7 +63,10 @@ def putative_ratios(s: Statistics) -> np.ndarray:
         (s.y_scatter[:, :, 0, 0], count * contrasts * (n > 2)),
         map(with_random_sources, (s.residual_between, rows * contrasts[:, None])),
         map(with_random_sources, (objects, rows + rows.mT)),
-        map(with_random_sources, (s.mean_square - source_effects, count[:, :, None] * np.maximum(partners - 1, 0))),
+        map(
+            with_random_sources,
+            (s.mean_square - source_effects, count[:, :, None] * np.maximum(partners - 1, 0)),
+        ),
     ]
     ratios, dfs = [], []
     for square, df in strata:

@@ -38,13 +38,17 @@ if TYPE_CHECKING:
 
 def sample_shares(priors: Priors, effects: int) -> Array:
     """Each effect's share of the variance between random sources, the error's last."""
-    return jnp.asarray(numpyro.sample("shares", dist.Dirichlet(priors.share_concentration * np.ones(effects))))
+    return jnp.asarray(
+        numpyro.sample("shares", dist.Dirichlet(priors.share_concentration * np.ones(effects)))
+    )
 
 
 def sample_location(data: ScoreData) -> Array:
     """θ within random sources, and between them."""
     priors, scales = data.priors, data.scales
-    prior = dist.Normal(scales.mean + scales.deviation * priors.theta_mean, scales.deviation * priors.theta_sd)
+    prior = dist.Normal(
+        scales.mean + scales.deviation * priors.theta_mean, scales.deviation * priors.theta_sd
+    )
     return jnp.asarray(numpyro.sample("location", prior, sample_shape=(2,)))
 
 
@@ -130,7 +134,9 @@ class ScoreModel(Method):
         batch, groups = statistics.count.shape
         scales = PriorScales(variance=scored.variance, new_source=self.new_source or NewSource())
         shared = np.arange(groups) == groups - 2, self.priors, scales
-        return ScoreData(statistics, *jax.tree.map(lambda x: np.broadcast_to(x, (batch, *np.shape(x))), shared))
+        return ScoreData(
+            statistics, *jax.tree.map(lambda x: np.broadcast_to(x, (batch, *np.shape(x))), shared)
+        )
 
     def start(self, statistics: Statistics, base: np.ndarray) -> np.ndarray:
         """(B, d) starting points for a batch of cases, given the mode `base` of the population alone."""
@@ -180,7 +186,10 @@ class ScoreModelFit(Fit):
     def _given_the_population(self, statistics: Statistics) -> np.ndarray:
         """(B,) log marginal likelihoods over the known source's parameters. The others stay at their mode."""
         method = self.method
-        target, start = Conditional(method.target, method.putative_sites), method.start(statistics, self.mode_alone)
+        target, start = (
+            Conditional(method.target, method.putative_sites),
+            method.start(statistics, self.mode_alone),
+        )
         data = method.data(self.for_panel, statistics)
         return find_modes(target, (data, start), start[:, target.places]).log_marginal
 

@@ -44,8 +44,13 @@ class KnownSets(NamedTuple):
     def to_sample(self, seed: int) -> Batch:
         """The posteriors, each whitened at its mode."""
         progress.report("Finding the posterior's mode")
-        (data, mode), count = self.fit.modes_given(self.fit.scored.with_known_sets(self.values)), len(self.values)
-        return Batch(data.without_the_trace(), mode.position, mode.root, np.full(count, seed), np.arange(count))
+        (data, mode), count = (
+            self.fit.modes_given(self.fit.scored.with_known_sets(self.values)),
+            len(self.values),
+        )
+        return Batch(
+            data.without_the_trace(), mode.position, mode.root, np.full(count, seed), np.arange(count)
+        )
 
     def tree(self, batch: Batch, draws: Sequence[Draws]) -> xr.DataTree:
         """Their draws in ArviZ's layout."""

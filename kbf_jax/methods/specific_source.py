@@ -1,8 +1,9 @@
 """The specific-source model that fits real scores: the population model, set free where real scores break it.
 
 (9.8) ties a source's own scores to its scores with others (κ = √2), and has no effect for a pair of random sources
-(G = 0), which for a distance is the largest of all. So κ, W and G are estimated. It also takes every source's scores
-to split between the strata in one proportion, while a real source may be noisier, or more remote, than the others.
+(G = 0), which for a distance is the largest of all. It gives an object's effect with its own source the variance of
+those with the others, which for an angle is far too much. So κ, W, G and that variance are estimated. It also takes
+all sources to vary alike, while a real one may be noisier, or more remote, than the rest.
 So each stratum of the known source's scores has a variance of its own, with a prior learnt from held-out sources.
 
 Those variances would fit any known set, however faulty. The check of fit therefore draws them anew from that prior
@@ -10,6 +11,7 @@ Those variances would fit any known set, however faulty. The check of fit theref
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -23,7 +25,7 @@ from kbf_jax.inference.prior_scales import PARTS
 from kbf_jax.inference.score_data import ScoreData, observe
 from kbf_jax.inference.target import Target
 from kbf_jax.methods.new_source import learn_new_source
-from kbf_jax.methods.population import Population, sample_putative_location
+from kbf_jax.methods.population import Population
 from kbf_jax.methods.score_model import ScoreModel, sample_error_variance, sample_location, sample_shares
 from kbf_jax.objects import Objects
 
@@ -33,24 +35,44 @@ _TIMES_IN_A_SCORE = np.array([2, 1, 2, 4, 1])  # of the effects b, g, a, d and e
 def specific_source_model(data: ScoreData) -> None:
     """It records `theta`, and `sigma`, the standard deviation of the scores, for kk, kP, PP and PP'."""
     priors, new_source = data.priors, data.scales.new_source
-    share, theta = sample_shares(priors, len(_TIMES_IN_A_SCORE)), sample_location(data)
-    a, b, d, _, e = _variances(share)
-    # Within sources the data pin down the scores' variance, and between them the error's.
-    spread = sample_error_variance(data, error_share=jnp.array([1, e]))
-    # At a coupling of 1, the effects that κ carries into a source add as much variance as a and e do.
-    coupling = numpyro.sample("coupling", dist.Normal(0, 1))
     beta = dist.Beta(priors.share_concentration, priors.share_concentration)
-    own_theta = sample_putative_location(priors, theta + new_source.offset * spread, spread)
+    # An object carries a and d_{i:u} into every block, so the data pin down their sum. It is split afterwards.
+    b, g, carried, d_other, e = sample_shares(priors, len(_TIMES_IN_A_SCORE))
+    d_own = carried * numpyro.sample("carried_split", beta)
+    a = carried - d_own
+    # At a coupling of 1, the effects that κ carries into a source add as much variance as a and e do.
+    kappa = numpyro.sample("coupling", dist.Normal(0, 1)) * jnp.sqrt((a + e) / (b / 2 + d_own))
     ratios = dist.LogNormal(new_source.log_ratio_mean, new_source.log_ratio_deviation)
-    sites = {
-        "theta": numpyro.deterministic("theta", jnp.append(own_theta, theta)),
-        "share": numpyro.deterministic("share", share),
-        "kappa": numpyro.deterministic("kappa", coupling * jnp.sqrt((2 * a + e) / (b + 2 * d))),
+    sites: dict[str, Any] = {
+        "share": numpyro.deterministic("share", jnp.array([b, g, a, d_own + d_other, e])),
+        "kappa": numpyro.deterministic("kappa", kappa),
+        "own_share": numpyro.deterministic("own_share", d_own / (d_own + d_other)),
         "within_share": numpyro.sample("within_share", beta),
         "putative_ratio": numpyro.sample("putative_ratio", ratios),
     }
-    sites["sigma"] = numpyro.deterministic("sigma", _spreads(spread, sites))  # type: ignore[arg-type]
-    observe(data, SpecificSource.parameters(data.putative, sites))  # type: ignore[arg-type]
+    # Within sources the data pin down the scores' variance, and between them the error's.
+    theta, spread = sample_location(data), sample_error_variance(data, error_share=jnp.array([1, e]))
+    sigma = sites["sigma"] = numpyro.deterministic("sigma", _spreads(spread, sites))
+    prior = dist.Normal(theta + new_source.offset * spread, priors.putative_theta_sd * spread)
+    own_theta = _sample_near_the_scores(data, prior, sigma[:2], carried)  # type: ignore[index, arg-type]
+    sites["theta"] = numpyro.deterministic("theta", jnp.append(own_theta, theta))
+    observe(data, SpecificSource.parameters(data.putative, sites))
+
+
+def _sample_near_the_scores(data: ScoreData, prior: dist.Normal, spread: Array, carried: Array) -> Array:
+    """θ_kk and θ_kP, with exactly that prior, in coordinates that are nearly standard normal in the posterior.
+
+    Otherwise θ_kk and the poorly known σ_kk of a small set form a funnel, in which the sampler diverges.
+    """
+    s, known = data.statistics, data.putative * data.statistics.count
+    size, others = known @ s.size, ~data.putative * s.count
+    observed = jnp.array([known @ s.mean_within, known @ s.mean_between @ others / others.sum()])
+    # About how many independent scores each of those means is worth.
+    worth = jnp.array([size / 2 * (size > 1), size / (size / others.sum() + carried / 2)])
+    precision = prior.scale**-2 + worth / spread**2
+    centre, width = prior.loc + worth / spread**2 / precision * (observed - prior.loc), precision**-0.5
+    standard = dist.Normal((prior.loc - centre) / width, prior.scale / width)
+    return centre + width * numpyro.sample("putative_offset", standard)
 
 
 @dataclass(frozen=True)
@@ -59,7 +81,8 @@ class SpecificSource(Population):
 
     name = "specific-source"
     effects = ("b", "g", "a", "d", "e")
-    recorded = (*Population.recorded, "kappa", "within_share", "putative_ratio")
+    recorded = (*Population.recorded, "kappa", "own_share", "within_share", "putative_ratio")
+    putative_sites = ("putative_offset", "putative_ratio")
     drawn_anew = ("putative_ratio",)
     samples_the_error = (False, True)
     ratios_like = PARTS
@@ -69,8 +92,9 @@ class SpecificSource(Population):
             ("shares", (4,)),
             ("location", (2,)),
             ("error_variance", (2,)),
-            ("putative_location", (2,)),
+            ("putative_offset", (2,)),
             ("putative_ratio", (len(PARTS),)),
+            ("carried_split", ()),
             ("coupling", ()),
             ("within_share", ()),
         ),
@@ -81,7 +105,9 @@ class SpecificSource(Population):
         if method.new_source is not None:
             return method
         assert method.kernel is not None
-        return replace(method, new_source=learn_new_source(whole, method.kernel, self.panel_sizes(whole), self.priors))
+        return replace(
+            method, new_source=learn_new_source(whole, method.kernel, self.panel_sizes(whole), self.priors)
+        )
 
     @staticmethod
     def parameters(putative: Array, sites: dict[str, Array]) -> Parameters:
@@ -93,6 +119,7 @@ class SpecificSource(Population):
             _variances(sites["share"]),
             sites["kappa"],
             sites["within_share"],
+            sites["own_share"],
             _scales_and_stretch(sites["putative_ratio"])[1],
         )
 
@@ -114,5 +141,7 @@ def _spreads(of_random_sources: Array, sites: dict[str, Array]) -> Array:
     """The standard deviations of kk, kP, PP and PP', from the last two."""
     scale, stretch = _scales_and_stretch(sites["putative_ratio"])
     variance = _variances(sites["share"])
-    var_z, _ = published.specific_source_variances(variance, sites["kappa"], sites["within_share"], stretch)
+    var_z, _ = published.specific_source_variances(
+        variance, sites["kappa"], sites["within_share"], sites["own_share"], stretch
+    )
     return jnp.append(of_random_sources * scale * jnp.sqrt(var_z[:2] / var_z[2:]), of_random_sources)

@@ -32,7 +32,9 @@ class Meeting(NamedTuple):
     """How the objects of P pairs score with each other and with the population. Their number w is padded."""
 
     contact: Contact  # a batch
-    likeness: np.ndarray  # (P, w, w) standardised scores among a pair's objects, turned so as to rise with likeness
+    likeness: (
+        np.ndarray
+    )  # (P, w, w) standardised scores among a pair's objects, turned so as to rise with likeness
     rivals: np.ndarray  # (P, w) on that scale, each object's likeness to the population
 
 
@@ -72,7 +74,9 @@ class ScoredPopulation:
             raise InputError("The kernel gives all the population's pairs the same score. Choose another.")
         variance = variances_by_stratum(jax.device_get(rescale(statistics, mean, scale))).sum(0)
         row_effects, block_means = summary.y[: len(objects)], summary.mean[objects.leading]
-        return cls(scorer, objects, group, row_effects, block_means, statistics, offset, mean, scale, variance)
+        return cls(
+            scorer, objects, group, row_effects, block_means, statistics, offset, mean, scale, variance
+        )
 
     @property
     def centre(self) -> float:

@@ -9,6 +9,7 @@ from math import ceil
 
 import numpy as np
 
+from kbf_jax.batching import namespace
 from kbf_jax.objects import Objects
 from kbf_jax.recipe import Recipe
 
@@ -37,12 +38,11 @@ class BoxCox:
         return cls(powers, shift * usable, unit, np.where(usable, shift / unit, 1))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        u = (values + self.shift) / self.unit
-        curved = self.powers < 1
-        bent, powers, least = u[:, curved], self.powers[curved], self.least[curved]
-        below = np.minimum(bent - least, 0) * least ** (powers - 1)
-        u[:, curved] = (np.maximum(bent, least) ** powers - 1) / powers + below
-        return u
+        xp, u = namespace(values), (values + self.shift) / self.unit
+        below = xp.minimum(u - self.least, 0) * self.least ** (self.powers - 1)
+        return xp.where(
+            self.powers < 1, (xp.maximum(u, self.least) ** self.powers - 1) / self.powers + below, u
+        )
 
     def inverse(self, rows: np.ndarray) -> np.ndarray:
         """The values that give those rows."""

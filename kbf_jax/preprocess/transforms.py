@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from kbf_jax.batching import namespace, square_root
 from kbf_jax.errors import InputError
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.power import BoxCox
@@ -14,7 +15,7 @@ from kbf_jax.recipe import Recipe
 from kbf_jax.schema import SPECTRUM, kind_of, varying
 
 Transform = Callable[[np.ndarray], np.ndarray]
-"""(n, p) values to (n, q) rows."""
+"""(n, p) values to (n, q) rows. Each is a pure function, which takes NumPy's arrays or JAX's."""
 
 _TAP_REACH = 4  # deviations at which a Gaussian filter is cut off
 
@@ -38,7 +39,7 @@ class Columns:
     keep: np.ndarray  # (p,) a mask
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return values if self.keep.all() else values.compress(self.keep, axis=1)
+        return values if self.keep.all() else values.take(np.flatnonzero(self.keep), axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ class SignedRoot:
     """The square root of each value's size, with its sign."""
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return np.copysign(np.sqrt(np.abs(values)), values)
+        return namespace(values).copysign(square_root(abs(values)), values)
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,8 @@ class UnitLength:
     """Each row over its length."""
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-        return rows / np.maximum(lengths, 1e-300)[:, None]
+        lengths = square_root(namespace(rows).einsum("ij,ij->i", rows, rows))
+        return rows / (lengths + (lengths == 0))[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +77,10 @@ class Filter:
     taps: np.ndarray  # of odd length
 
     def __call__(self, spectra: np.ndarray) -> np.ndarray:
-        reach = len(self.taps) // 2
-        padded = np.pad(spectra, ((0, 0), (reach, reach)), mode="edge")
+        xp, reach = namespace(spectra), len(self.taps) // 2
+        padded = xp.pad(spectra, ((0, 0), (reach, reach)), mode="edge")
         # One pass over all the rows end to end; what mixes two rows falls in the padding.
-        filtered = np.correlate(padded.ravel(), self.taps, "same").reshape(padded.shape)
+        filtered = xp.correlate(padded.ravel(), self.taps, "same").reshape(padded.shape)
         return filtered[:, reach : reach + spectra.shape[1]]
 
 
@@ -100,8 +101,9 @@ class NormalScores:
         return cls(knots, tied @ normal / tied.sum(2), linear_share)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        columns = zip(np.ascontiguousarray(values.T), self.knots, self.scores, strict=True)
-        return np.array([np.interp(*column) for column in columns]).T + self.linear_share * values
+        xp = namespace(values)
+        columns = zip(values.T.copy(), self.knots, self.scores, strict=True)
+        return xp.array([xp.interp(*column) for column in columns]).T + self.linear_share * values
 
 
 def gaussian_filter(width: float, slope: bool = False) -> Filter:

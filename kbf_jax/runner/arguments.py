@@ -11,6 +11,7 @@ from kbf_jax.io.datasets import data_folder
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.runner.config import require_known
 from kbf_jax.runner.grid import Point
+from kbf_jax.runner.own_code import OwnCode, built
 
 OFFERED = ("seed", "repetition", "device", "traces")
 """What the runner itself passes to a study whose signature names it."""
@@ -47,7 +48,10 @@ def study_arguments(point: Point, folder: Path, signature: Signature) -> dict[st
     sections = point.sections
     method = {key: sections[key] for key in ("model", "kernel", "priors", "sampler")}
     method = {key: value for key, value in method.items() if value not in (None, {})}
-    _check_method(method)
+    for key in method.keys() & {"kernel", "model"}:
+        method[key] = OwnCode.named_by(key, method[key], folder) or method[key]
+    _check_method({key: value for key, value in method.items() if not isinstance(value, OwnCode)})
+    built(method)
 
     reader = [field.name for field in dataclasses.fields(ReadOptions)]
     options = {key: value for key, value in sections["data"].items() if key in reader}

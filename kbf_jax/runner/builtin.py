@@ -3,13 +3,19 @@
 Each signature lists the keys that its config may give.
 """
 
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import kbf_jax
 from kbf_jax.io.options import ReadOptions
 from kbf_jax.runner.config import Summary
 from kbf_jax.runner.outcome import Outcome
+
+if TYPE_CHECKING:
+    from kbf_jax.kernels import KernelLike
+    from kbf_jax.validation.interface import Method
 
 Table = dict[str, Any]
 
@@ -28,8 +34,8 @@ def compare(
     trace: Path,
     scores: Path | None = None,
     read: ReadOptions | None = None,
-    model: str = "auto",
-    kernel: str | Table | None = None,
+    model: str | Method = "auto",
+    kernel: KernelLike | None = None,
     priors: Table | None = None,
     sampler: Table | None = None,
     seed: int,
@@ -61,7 +67,7 @@ def classify(
     scores: Path | None = None,
     read: ReadOptions | None = None,
     model: str = "auto",
-    kernel: str | Table | None = None,
+    kernel: KernelLike | None = None,
     priors: Table | None = None,
     class_priors: dict[str, float] | None = None,
     sampler: Table | None = None,
@@ -94,8 +100,8 @@ def validate(
     trace: Path | None = None,
     scores: Path | None = None,
     read: ReadOptions | None = None,
-    model: str | None = None,
-    kernel: str | Table | None = None,
+    model: str | Method | None = None,
+    kernel: KernelLike | None = None,
     priors: Table | None = None,
     known_size: int | None = None,
     trace_size: int | None = None,

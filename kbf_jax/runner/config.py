@@ -31,7 +31,7 @@ class Config(_Table):
     study: str
     seed: int = Field(default=0, ge=0)
     repetitions: int = Field(default=1, ge=1)
-    model: str | None = None
+    model: str | dict[str, Any] | None = None
     kernel: Any = None
     device: Literal["auto", "cpu", "gpu"] = "auto"
     jobs: int | None = None

@@ -1,7 +1,8 @@
 """The output folder: whose results it holds, and which units are finished."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,19 @@ from kbf_jax.errors import InputError
 from kbf_jax.io.output import holds_anything, whole_file
 from kbf_jax.io.store import write_table
 from kbf_jax.runner.config import Config, flatten
-from kbf_jax.runner.grid import canonical
+from kbf_jax.runner.grid import Point, canonical
 from kbf_jax.runner.outcome import Record
 from kbf_jax.runner.study import Study, sha256
 from kbf_jax.runner.unit import Finished
 
-FINGERPRINT = "fingerprint.json"
+FINGERPRINT, POINTS = "fingerprint.json", "points.json"
 _VERSION = "the version of kbf_jax"
+_MODULE, _INPUT = (
+    "the module",
+    "the input",
+)  # a swept value may bring new ones, and its removal take them away
 # These keys change how much is run, where, and how it is summarised, but no unit's result.
-_FREE_KEYS = {"repetitions", "jobs", "cluster", "summary"}
+_FREE_KEYS = {"repetitions", "jobs", "cluster", "summary", "grid"}
 
 
 class Inputs:
@@ -34,6 +39,11 @@ class Inputs:
                 skipped = any(part.startswith(".") or part == "__pycache__" for part in inside.parts)
                 if file.is_file() and not skipped and not file.is_relative_to(out):
                     self.files[f"{name}/{inside.as_posix()}"] = file
+        self.listings = {
+            f"{_INPUT} {name}": canonical([file for file in self.files if file.startswith(f"{name}/")])
+            for name, path in named.items()
+            if path.is_dir()
+        }
         self._stamps = {file: _stamp(file) for file in self.files.values()}
 
     def require_unchanged(self) -> None:
@@ -43,17 +53,17 @@ class Inputs:
                 raise InputError(f"{file} changed during the run, so no further results were kept.")
 
 
-def fingerprint(config: Config, study: Study, inputs: Inputs) -> dict[str, str]:
+def fingerprint(config: Config, code: Iterable[Study], inputs: Inputs) -> dict[str, str]:
     """All that the units' results depend on, each under a name that a message can show.
 
     It holds no resolved path, so a run can be moved to another machine and continued there.
     """
     keys = flatten(config.model_dump(exclude=_FREE_KEYS))
     found = {f"the key {key}": canonical(value) for key, value in keys.items()}
-    found["the order of the grid's keys"] = canonical(list(config.grid))
+    found["the set of the grid's keys"] = canonical(sorted(config.grid))
     found[_VERSION] = kbf_jax.__version__
-    found |= {f"the module {source.module}": source.sha256 for source in study.sources}
-    return found | {f"the input {name}": sha256(path) for name, path in inputs.files.items()}
+    found |= {f"{_MODULE} {source.module}": source.sha256 for each in code for source in each.sources}
+    return found | {f"{_INPUT} {name}": sha256(path) for name, path in inputs.files.items()} | inputs.listings
 
 
 class RunFolder:
@@ -62,8 +72,16 @@ class RunFolder:
     def __init__(self, path: Path, identity: Mapping[str, str]) -> None:
         """Take a folder that is empty, or holds a run with this fingerprint. The caller has claimed it."""
         self.path = path
-        self._check(identity)
-        self.write(FINGERPRINT, json.dumps(identity, indent=1).encode())
+        earlier = self._earlier(identity)
+        self.write(FINGERPRINT, json.dumps({**earlier, **identity}, indent=1).encode())
+
+    def numbered(self, points: Sequence[Point]) -> list[Point]:
+        """The points, each with the number under which this folder stores its units. New ones get the next."""
+        stored = self._read(POINTS, "The folder cannot be continued.") if self.finished() else []
+        every = list(dict.fromkeys([*stored, *(canonical(point.values) for point in points)]))
+        self.write(POINTS, json.dumps(every, indent=1).encode())
+        number = {values: place for place, values in enumerate(every, start=1)}
+        return [replace(point, number=number[canonical(point.values)]) for point in points]
 
     def finished(self) -> set[str]:
         """The keys of the stored units."""
@@ -77,11 +95,7 @@ class RunFolder:
 
     def rows(self, key: str) -> list[Record]:
         """The rows of a stored unit."""
-        path = self.path / "units" / f"{key}.json"
-        try:
-            return json.loads(path.read_bytes())
-        except ValueError as error:
-            raise InputError(f"{path} is damaged. Delete it and run again to redo that unit.") from error
+        return self._read(f"units/{key}.json", "Delete it and run again to redo that unit.")
 
     def write(self, name: str, content: bytes) -> None:
         """Write a file that, however the process ends, is either whole or absent."""
@@ -93,19 +107,31 @@ class RunFolder:
         with whole_file(self.path / name) as partial:
             write_table(table, partial)
 
-    def _check(self, identity: Mapping[str, str]) -> None:
+    def _read(self, name: str, advice: str) -> Any:
+        try:
+            return json.loads((self.path / name).read_bytes())
+        except (FileNotFoundError, ValueError) as error:
+            raise InputError(f"{self.path / name} is damaged. {advice}") from error
+
+    def _earlier(self, identity: Mapping[str, str]) -> dict[str, Any]:
+        """The fingerprint of the results that the folder holds, which must agree with `identity`."""
         stored = self._stored_fingerprint()
-        if stored is None:
-            if holds_anything(self.path):
-                raise InputError(f"{self.path} holds other files. Choose a new or empty output folder.")
-            return
-        changed = [name for name in {**identity, **stored} if identity.get(name) != stored.get(name)]
+        if stored is None and holds_anything(self.path):
+            raise InputError(f"{self.path} holds other files. Choose a new or empty output folder.")
         # A run that failed before its first result has nothing to mix with the mended one.
-        if changed and (self.finished() or (self.path / "results.csv").exists()):
+        if stored is None or not (self.finished() or (self.path / "results.csv").exists()):
+            return {}
+        compared = [
+            name
+            for name in {**identity, **stored}
+            if (name in identity and name in stored) or not name.startswith((_MODULE, _INPUT))
+        ]
+        if changed := [name for name in compared if identity.get(name) != stored.get(name)]:
             raise InputError(
                 f"{self.path} holds the results of a different run: {_listed(changed)} changed. "
                 "Choose another output folder, or delete that one."
             )
+        return stored
 
     def _stored_fingerprint(self) -> dict[str, Any] | None:
         try:

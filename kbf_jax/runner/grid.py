@@ -19,7 +19,7 @@ class Point:
     """One combination of the swept values.
 
     Attributes:
-        number: its place in the grid, from 1.
+        number: from 1. It is the place in the grid, unless an earlier run in the folder gave the point another.
         values: the swept values, by their keys in the grid.
         sections: the config's `SECTIONS`, with those values in place.
     """
@@ -55,7 +55,7 @@ def grid_points(config: Config) -> list[Point]:
         swept = dict(zip(grid, combination, strict=True))
         sections = config.model_dump(include=set(SECTIONS))
         # A swept kernel must be in place before a swept parameter of it.
-        for key in sorted(swept, key=lambda key: (key.count("."), key != "kernel.name")):
+        for key in sorted(swept, key=lambda key: (key.count("."), not key.endswith(".name"))):
             _assign(sections, key, copy.deepcopy(swept[key]))
         points.append(Point(number, swept, sections))
     return points
@@ -72,11 +72,11 @@ def _assign(sections: dict[str, Any], key: str, value: Any) -> None:
         if len(path) > 1 and path[0] not in sections["settings"]:
             require_known(path[:1], SECTIONS, f"The grid's key {key!r} starts with the unknown table {{}}")
         path.insert(0, "settings")
-    if path[0] == "kernel" and len(path) > 1:
-        if sections["kernel"] is None and path[1] != "name":
-            raise InputError(f"The grid sweeps {key!r}, so the config must name a kernel.")
-        if not isinstance(sections["kernel"], dict):
-            sections["kernel"] = {"name": sections["kernel"]}
+    if (named := path[0]) in ("kernel", "model") and len(path) > 1:
+        if sections[named] is None and path[1] != "name":
+            raise InputError(f"The grid sweeps {key!r}, so the config must name a {named}.")
+        if not isinstance(sections[named], dict):
+            sections[named] = {"name": sections[named]}
     table = sections
     for part in path[:-1]:
         table = table.setdefault(part, {})

@@ -16,6 +16,7 @@ from kbf_jax.runner.config import Config, Summary, read_config
 from kbf_jax.runner.folder import Inputs, RunFolder, fingerprint
 from kbf_jax.runner.grid import Point, grid_points
 from kbf_jax.runner.outcome import png, release
+from kbf_jax.runner.own_code import OwnCode
 from kbf_jax.runner.study import Study, find_study
 from kbf_jax.runner.tables import results_table, summary_table
 from kbf_jax.runner.unit import Unit, file_name
@@ -35,7 +36,7 @@ def run(
 
     Args:
         config: the file.
-        out: a folder that is new, empty, or holds an earlier run of the same config.
+        out: a folder that is new, empty, or holds an earlier run of the same config, whose lists in [grid] may have changed.
         repetitions, jobs, cluster, device: replace the file's keys of those names.
 
     Returns:
@@ -47,16 +48,18 @@ def run(
     study = find_study(resolved.study, home)
     signature = Signature(study.function(), repr(study.name))
     plan = [(point, study_arguments(point, home, signature)) for point in grid_points(resolved)]
-    units = [
-        Unit(resolved, study, point, repetition, arguments, signature.offered)
-        for point, arguments in plan
-        for repetition in range(1, resolved.repetitions + 1)
-    ]
+    code = [study, *(each.code for _, given in plan for each in given.values() if isinstance(each, OwnCode))]
 
     inputs = Inputs(dict(_data_paths(plan)), out)
-    identity, swept = fingerprint(resolved, study, inputs), list(plan[0][0].values)
+    identity, swept = fingerprint(resolved, code, inputs), list(plan[0][0].values)
     with claimed(out):
         folder = RunFolder(out, identity)
+        points = folder.numbered([point for point, _ in plan])
+        units = [
+            Unit(resolved, study, point, repetition, arguments, signature.offered)
+            for point, (_, arguments) in zip(points, plan, strict=True)
+            for repetition in range(1, resolved.repetitions + 1)
+        ]
         _record(folder, resolved, path, inputs)
         _complete(folder, units, resolved, inputs)
         results = results_table(((unit, folder.rows(unit.key)) for unit in units), swept)

@@ -1,4 +1,4 @@
-"""Finding a study's function, and importing it once in each process."""
+"""Finding a study's function, or a kernel or a method of the user's, and importing it once in each process."""
 
 import ast
 import hashlib
@@ -34,11 +34,11 @@ _importing = threading.Lock()
 
 @dataclass(frozen=True)
 class Study:
-    """A study by name, so that any process can import it.
+    """A study, a kernel or a method by name, so that any process can import it.
 
     Attributes:
         module: the dotted name of its module.
-        name: the name of its function.
+        name: the name of its function or class.
         root: the folder to import from; None for a built-in study.
         sources: its file, then the modules under `root` that it imports, directly or not.
     """
@@ -49,11 +49,11 @@ class Study:
     sources: tuple[Source, ...] = ()
 
     def function(self) -> Callable[..., Any]:
-        """The function that runs one repetition."""
+        """The function that runs one repetition; or the kernel's or the method's class or function."""
         module = self._load()
         if not callable(function := getattr(module, self.name, None)):
             own = [name for name, item in vars(module).items() if _defined_in(module, item)]
-            require_known([self.name], own, f"{module.__file__} has no function {{}}")
+            require_known([self.name], own, f"{module.__file__} has no function or class {{}}")
         return function  # type: ignore[return-value]
 
     def summariser(self) -> Callable[..., Any] | None:
@@ -114,15 +114,25 @@ def find_study(spec: str, folder: Path) -> Study:
     """The study that a config in `folder` names: a built-in one, or `path.py:function`."""
     if spec in builtin.SUMMARIES:
         return Study(builtin.__name__, spec)
-    file, _, name = spec.rpartition(":")
-    if not file.endswith(".py"):
+    if not names_a_file(spec):
         raise InputError(
             f"Unknown study {spec!r}. {suggest(spec, list(builtin.SUMMARIES))} "
             "A study of your own is written 'path.py:function'."
         )
+    return find_in_a_file(spec, folder, "study")
+
+
+def names_a_file(spec: object) -> bool:
+    """Whether it has the form `path.py:name`."""
+    return isinstance(spec, str) and spec.rpartition(":")[0].endswith(".py")
+
+
+def find_in_a_file(spec: str, folder: Path, kind: str) -> Study:
+    """What `path.py:name` stands for. `kind` is for messages."""
+    file, _, name = spec.rpartition(":")
     path = (folder / Path(file).expanduser()).resolve()
     if not path.is_file():
-        raise InputError(f"The study's file {path} does not exist.")
+        raise InputError(f"The {kind}'s file {path} does not exist.")
     root = path.parent
     while (root / "__init__.py").is_file() and root != root.parent:
         root = root.parent

@@ -3,7 +3,7 @@
 import copy
 import re
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from kbf_jax.errors import InputError, KbfError
 from kbf_jax.runner.config import Config, Keep
 from kbf_jax.runner.grid import Point
 from kbf_jax.runner.outcome import Outcome, Record, netcdf, png, records, release, runs_together
+from kbf_jax.runner.own_code import OwnCode, built
 from kbf_jax.runner.study import Study
 
 
@@ -32,6 +33,11 @@ class Unit:
     def key(self) -> str:
         """Its name among the stored units."""
         return f"{self.point.number}-{self.repetition}"
+
+    @property
+    def code(self) -> list[Study]:
+        """The study, and any kernel or method of the user's."""
+        return [self.study, *(each.code for each in self.arguments.values() if isinstance(each, OwnCode))]
 
     @property
     def seed(self) -> int:
@@ -97,12 +103,16 @@ def _call(units: Sequence[Unit]) -> list[Any]:
         "repetition": [unit.repetition for unit in units],
         "traces": [unit.keeps(config.traces) for unit in units],
     }
-    with first.study.importable():
+    with ExitStack() as stack:
+        for code in first.code:
+            stack.enter_context(code.importable())
         function = first.study.function()
         offer = {name: values if runs_together(function) else values[0] for name, values in own.items()}
         offer["device"] = config.device
         # A study that changes its arguments must not affect the next unit in this process.
-        returned = function(**copy.deepcopy(first.arguments) | {name: offer[name] for name in first.offered})
+        returned = function(
+            **built(copy.deepcopy(first.arguments)) | {name: offer[name] for name in first.offered}
+        )
     if not runs_together(function):
         return [returned]
     if not isinstance(returned, list) or len(returned) != len(units):

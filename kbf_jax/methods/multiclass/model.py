@@ -32,7 +32,9 @@ from kbf_jax.inference.target import Target, prior_draws
 from kbf_jax.inference.trees import DIMENSIONS, PRIOR_DRAWS, Description, Sampled, score_model_tree
 
 RECORDED = ("theta", "sigma", "share")  # the sites that a posterior holds
-_HALF_POOLING = 5  # with this many other classes, the prior of σ² has half the shape that it has with very many
+_HALF_POOLING = (
+    5  # with this many other classes, the prior of σ² has half the shape that it has with very many
+)
 
 
 class ClassData(NamedTuple):
