@@ -53,7 +53,7 @@ class Study:
         module = self._load()
         if not callable(function := getattr(module, self.name, None)):
             own = [name for name, item in vars(module).items() if _defined_in(module, item)]
-            require_known([self.name], own, f"{module.__file__} has no function or class {{}}")
+            require_known([self.name], own, f"{module.__file__} has no function {{}}")
         return function  # type: ignore[return-value]
 
     def summariser(self) -> Callable[..., Any] | None:

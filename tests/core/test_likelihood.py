@@ -7,9 +7,13 @@ import numpy as np
 import numpyro
 import pytest
 from numpyro.infer.util import log_density
+from scipy.spatial.distance import squareform
+from scipy.stats import multivariate_normal
 
+from kbf_jax.batching import as_batch
 from kbf_jax.core import eigen, published
 from kbf_jax.core.design import Design, design_matrices
+from kbf_jax.core.leave_one_out import log_likelihood_by_source
 from kbf_jax.core.statistics import statistics
 from kbf_jax.errors import InputError
 from kbf_jax.inference.distribution import ScoreNormal
@@ -124,6 +128,44 @@ def test_both_entry_points_work_in_a_users_model():
     for sufficient in (False, True):
         value, _ = log_density(model, (sufficient,), {}, {"shift": 1e6})
         assert value == pytest.approx(float(expected) - np.log(2 * np.pi) / 2, rel=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(3,), (5,), (4, 1), (4, 2)])
+def test_a_variance_of_the_wrong_shape_is_an_error(shape):
+    source, (theta, sigma, _) = (
+        np.array([0, 0, 1, 1]),
+        random_parameters(np.random.default_rng(0), "population", 2),
+    )
+    with pytest.raises(InputError, match=r"variance must have the shape \(4,\)"):
+        fast("population", source, theta, sigma, np.full(shape, 0.1))
+
+
+@pytest.mark.parametrize("name", ["var_e", "var_b", "var_g"])
+def test_so_is_one_among_the_general_parameters(name):
+    model = fast(
+        "population", np.array([0, 0, 1, 1]), *random_parameters(np.random.default_rng(0), "population", 2)
+    )
+    wrong = model.parameters._replace(**{name: np.full(1 if name == "var_b" else 2, 0.1)})
+    with pytest.raises(InputError, match=name):
+        ScoreNormal(model.design, wrong)
+
+
+def test_the_log_likelihood_by_source_is_the_dense_density_given_the_other_scores():
+    source, rng = np.repeat(np.arange(6), [4, 3, 3, 3, 1, 1]), np.random.default_rng(0)
+    design, draws = (
+        Design.of(source, np.arange(6) == 0),
+        [random_parameters(rng, "population", 6) for _ in range(2)],
+    )
+    scores = rng.normal(50, 2, len(design.pairs[0]))
+    batch = as_batch([fast("population", source, theta + 50, *rest).parameters for theta, *rest in draws])
+    ours = log_likelihood_by_source(squareform(scores), design, np.arange(1, 6), batch)
+    for row, (theta, sigma, variance) in zip(ours, draws, strict=True):
+        whole = dense.score_distribution(dense.population(source), theta + 50, sigma, variance)
+        mean, covariance = np.asarray(whole.mean), np.asarray(whole.covariance_matrix)
+        for value, left_out in zip(row, range(1, 6), strict=True):
+            rest = (source[np.array(design.pairs)] != left_out).all(0)
+            without = multivariate_normal.logpdf(scores[rest], mean[rest], covariance[np.ix_(rest, rest)])
+            assert value == pytest.approx(multivariate_normal.logpdf(scores, mean, covariance) - without)
 
 
 def test_float32_is_refused():

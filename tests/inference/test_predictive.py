@@ -19,7 +19,7 @@ def test_the_predictive_draws_are_those_of_whole_simulated_matrices():
     design = Design.of(np.repeat(np.arange(12), sizes), np.arange(12) == 0)
     putative, variance = design.role == 1, np.array([0.1, 0.15, 0.05, 0.2, 0.1])
     parameters = published.specific_source(
-        putative, np.arange(4.0), np.array([1, 2, 0.5, 3]), variance, 0.8, 0.3
+        putative, np.arange(4.0), np.array([1, 2, 0.5, 3]), variance, 0.8, 0.3, 0.2, (2, 0.5, 3)
     )
     scores = jax.vmap(simulate, (0, None, None))(
         jax.random.split(jax.random.key(1), draws), design, parameters
@@ -28,7 +28,7 @@ def test_the_predictive_draws_are_those_of_whole_simulated_matrices():
 
     layout, types = Layout(every.count[0], every.size[0]), SpecificSource().types(putative)
     slow = mean_squares(as_batch([observed_squares(select(every, i)) for i in range(draws)]), layout, types)
-    repeated = select(as_batch([parameters]), np.zeros(draws, int))
+    repeated = select(as_batch([parameters.checked(len(putative))]), np.zeros(draws, int))
     fast = mean_squares(replicated_squares(layout, repeated, np.random.default_rng(1)), layout, types)
     present = ~np.isnan(slow[0])
     assert present.sum() == 11  # one source has one block mean of its own, and so no spread of them

@@ -1,15 +1,31 @@
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, pdist
 
 from kbf_jax.api.demo import simulate_paint
+from kbf_jax import ScoreNormal
+from kbf_jax.core import published
+from kbf_jax.core.design import Design
 from kbf_jax.io.load import load
-from kbf_jax.kernels import KERNELS, Gaussian, Linear, Mahalanobis, Spectral, make_kernel
+from kbf_jax.kernels import (
+    KERNELS,
+    Gaussian,
+    Linear,
+    Mahalanobis,
+    LogDistance,
+    Spectral,
+    SpectralOriginal,
+    make_kernel,
+)
+from kbf_jax.kernels.lagged_products import by_definition, by_parts
+from kbf_jax.kernels.metrics import METRICS
 from kbf_jax.kernels.spectral import baseline
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.transforms import PREPROCESSORS
 from kbf_jax.recipe import Recipe
-from models.spectral import spectral_score
+from models.spectral import original_score, spectral_score
 from tests.synthetic import sources
 
 pytestmark = pytest.mark.usefixtures("float64")
@@ -84,6 +100,62 @@ def test_the_spectral_kernel_equals_a_loop_over_pairs():
         assert scores[u, v] == pytest.approx(
             spectral_score(corrected[u], corrected[v], dropped[u], dropped[v]), abs=1e-8
         )
+
+
+@pytest.mark.parametrize(("points", "lags"), [(241, 10), (88, 0), (30, 3)])
+def test_the_fast_lagged_products_are_those_of_the_definition(points, lags):
+    rng = np.random.default_rng(points)
+    x, y = rng.normal(size=(5, points)), rng.normal(size=(7, points))
+    f, g = ((rng.random(each.shape) < 0.1).cumsum(1) % 2.0 for each in (x, y))
+    np.testing.assert_allclose(by_parts(x, f, y, g, lags), by_definition(x, f, y, g, lags), atol=1e-12)
+
+
+def test_the_authors_kernel_equals_their_steps_for_each_pair():
+    scores, corrected = (
+        SpectralOriginal().fit(SPECTRA)(SPECTRA.values),
+        SPECTRA.values - baseline(SPECTRA.values, 4),
+    )
+    for u, v in zip(*np.triu_indices(len(SPECTRA), 1), strict=True):
+        expected = original_score(corrected[u], corrected[v], np.diff(SPECTRA.axis).mean())
+        assert scores[u, v] == scores[v, u] == pytest.approx(expected, abs=1e-8)
+
+
+PURE = {
+    "formulas": make_kernel(" + ".join(FORMULAS)),
+    "spectral": Spectral(lags=1),
+    "spectral-original": SpectralOriginal(lags=1),
+    "sliding": make_kernel({"name": "sliding", "lags": 1}),
+    "metrics": sum(LogDistance(metric=name, preprocess="weighted-derivative") for name in METRICS),
+    "features": LogDistance(preprocess="power-rank") + Mahalanobis(preprocess="root"),
+}
+
+
+@pytest.mark.parametrize("name", PURE)
+def test_gradients_and_vmap_pass_through_a_kernel(name):
+    reference = REFERENCE if name in ("formulas", "features") else SPECTRA
+    scorer, values = PURE[name].fit(reference), reference.values[::3] * 1.01
+    step = 1e-7 * np.random.default_rng(0).normal(size=(2, *values.shape))
+
+    def total(x):
+        return (scorer(x) * (1 - np.eye(len(x)))).sum()
+
+    value, slope = jax.jit(jax.vmap(jax.value_and_grad(total)))(values + 0 * step)
+    np.testing.assert_allclose(value, total(values))
+    differences = [(total(values + each) - total(values - each)) / 2 for each in step]
+    np.testing.assert_allclose((slope * step).sum((1, 2)), differences, rtol=1e-3)
+
+
+def test_a_gradient_passes_from_the_likelihood_to_a_kernels_settings():
+    design = Design.of(REFERENCE.source)
+
+    def log_likelihood(settings):
+        kernel = Gaussian(bandwidth=settings[0]) + LogDistance(floor=settings[1]) * settings[2]
+        parameters = published.common_source(1, jnp.zeros(2), jnp.ones(2), jnp.full(5, 0.1))
+        return ScoreNormal(design, parameters).log_prob(kernel.fit(REFERENCE)(X)[design.pairs])
+
+    at, both = np.array([2.0, 0.5, 0.3]), jax.jit(jax.value_and_grad(log_likelihood))
+    differences = [(both(at + step)[0] - both(at - step)[0]) / 2e-6 for step in 1e-6 * np.eye(3)]
+    np.testing.assert_allclose(both(at)[1], differences, rtol=1e-5)
 
 
 def test_the_baseline_passes_under_the_peaks():

@@ -62,8 +62,9 @@ def test_likelihood_and_gradient_match_the_dense_model(sizes):
 def test_numpyro_model_is_the_dense_model_with_the_stated_priors():
     label, scores, data, (theta, sigma, share) = problem((2, 5, 3))
     sites = {"theta": theta, "variance": sigma**2, "error_share": share}
-    prior = stats.norm(0, 30).logpdf(theta).sum() + stats.beta(1.5, 1.5).logpdf(share)
-    prior += stats.invgamma(3, scale=3 * data.pooled[np.triu_indices(3)]).logpdf(sigma**2).sum()
+    prior = stats.norm(0, 5).logpdf(theta).sum() + stats.beta(1.5, 1.5).logpdf(share)
+    shape = 3 * 2 / 7  # with two other classes
+    prior += stats.invgamma(shape, scale=shape * data.pooled[np.triu_indices(3)]).logpdf(sigma**2).sum()
     joint = jax.jit(lambda: log_density(multiclass_model, (data,), {}, sites)[0])()
     likelihood = jax.jit(lambda p: dense_log_likelihood(label, scores, *p))((theta, sigma, share))
     np.testing.assert_allclose(joint, likelihood + prior, rtol=1e-9)

@@ -1,4 +1,5 @@
 import arviz
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ from kbf_jax import Priors
 from kbf_jax.cli import main
 from kbf_jax.core.design import Design
 from kbf_jax.core.statistics import statistics
+from kbf_jax.inference.prior_scales import NewSource, PriorScales
 from kbf_jax.kernels import LogDistance
 from kbf_jax.methods.score_model import ScoreData
 from kbf_jax.methods.specific_source import specific_source_model
@@ -21,38 +23,55 @@ POPULATION, KNOWN, TRACE = case(cases=3)
 
 
 def test_the_numpyro_model_is_the_dense_model_with_the_documented_priors(float64):
-    source, p = np.array([0, 0, 0, 1, 1, 1, 1, 2, 2, 3]), Priors(0.2, 3.0, 2.0, 0.5, 1.2, 0.7, 4.0)
-    design, scores = Design.of(source, [1, 0, 0, 0]), np.random.default_rng(0).normal(size=45)
-    theta, spread, ratio = np.array([0.5, -0.2, 0.3, 0.1]), np.array([0.7, 1.1]), np.array([1.4, 0.8])
-    a, b, d, g, e, coupling, within_share = 0.05, 0.1, 0.05, 0.3, 0.2, -0.6, 0.25
+    source, p = np.array([0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 3]), Priors(0.2, 3.0, 2.0, 0.5, 1.2, 0.7, 4.0)
+    design, scores = Design.of(source, [1, 0, 0, 0]), np.random.default_rng(0).normal(size=55)
+    new_source = NewSource(np.array([0.4, -0.1]), np.linspace(-1, 1, 5), np.linspace(0.5, 1.5, 5))
+    scales = PriorScales(1.0, 2.0, np.array([0.3, 0.9]), new_source)
+    data = ScoreData(statistics(scores, design), design.role == 1, p, scales)
+    spread, ratio = np.array([0.7, 1.1]), np.array([1.4, 0.8, 3.0, 0.5, 1.7])
+    a, b, own_d, other_d, g, e, coupling, within_share = 0.05, 0.1, 0.02, 0.08, 0.3, 0.2, -0.6, 0.25
     sites = {
-        "shares": np.array([2 * b, g, 2 * a, 4 * d, e]),
-        "location": theta[2:],
+        "shares": np.array([2 * b, g, 2 * (a + own_d), 2 * other_d, e]),
+        "carried_split": own_d / (a + own_d),
+        "location": np.array([0.3, 0.1]),
         "error_variance": spread**2 * [1, e],
-        "putative_location": theta[:2],
         "putative_ratio": ratio,
         "coupling": coupling,
         "within_share": within_share,
     }
-    data = ScoreData(statistics(scores, design), design.role == 1, p)
-    ours, recorded = log_density(specific_source_model, (data,), {}, sites)
 
-    kappa = coupling * np.sqrt((2 * a + e) / (b + 2 * d))
-    w = (2 * a + e + kappa**2 * (b + 2 * d)) * within_share / (1 - within_share)
-    structure, variance = dense.specific_source(source, kappa), np.array([a, b, d, g, w, e])
-    sigma = np.asarray(recorded["sigma"]["value"])
-    scale = dense.scales_for(structure, sigma, variance)
-    np.testing.assert_allclose([*sigma[2:], *(scale[:2] / scale[2:]) ** 2], [*spread, *ratio])
+    def at(offset):
+        joint, trace = log_density(specific_source_model, (data,), {}, sites | {"putative_offset": offset})
+        return trace["theta"]["value"][:2], (joint, trace["theta"]["value"], trace["sigma"]["value"])
+
+    jacobian, (ours, theta, sigma) = jax.jit(jax.jacfwd(at, has_aux=True))(np.array([0.5, -0.2]))
+
+    kappa = coupling * np.sqrt((2 * a + e) / (b + 2 * own_d))
+    w = (2 * a + e + kappa**2 * (b + 2 * own_d)) * within_share / (1 - within_share)
+    structure, variance = dense.specific_source(source, kappa), np.array([a, b, own_d, other_d, g, w, e])
+    of_random_sources = dense.scales_for(structure, np.append([1, 1], spread), variance)[2:]
+    kk_residual, kk_objects, kp_residual, kp_objects, kp_means = np.sqrt(ratio)
+    scale = np.append(of_random_sources * [kk_objects, kp_means], of_random_sources)
+    structure = dense.stretched(
+        structure,
+        source,
+        [kk_residual / kk_objects, kp_residual / kp_means, 1, 1],
+        [1, kp_objects / kp_means, 1, 1],
+    )
     expected = (
         dense.score_distribution(structure, theta, scale, variance).log_prob(scores)
         + stats.dirichlet.logpdf(sites["shares"], [1.2] * 5)
-        + stats.norm.logpdf(theta, [0.3, 0.1, 0.2, 0.2], [0.7 * 0.7, 0.7 * 1.1, 3, 3]).sum()
-        + stats.invgamma.logpdf(spread**2, 2, scale=0.5).sum()
+        + stats.norm.logpdf(theta, [0.3 + 0.4 * 0.7, 0.1 - 0.1 * 1.1, 1.4, 1.4], [0.49, 0.77, 6, 6]).sum()
+        + np.linalg.slogdet(jacobian)[1]
+        + stats.invgamma.logpdf(spread**2, 2, scale=0.5 * scales.variance).sum()
         - np.log(e)
-        + stats.invgamma.logpdf(ratio, 4, scale=4).sum()
+        + stats.lognorm.logpdf(
+            ratio, new_source.log_ratio_deviation, scale=np.exp(new_source.log_ratio_mean)
+        ).sum()
         + stats.norm.logpdf(coupling)
-        + stats.beta.logpdf(within_share, 1.2, 1.2)
+        + stats.beta.logpdf([within_share, sites["carried_split"]], 1.2, 1.2).sum()
     )
+    np.testing.assert_allclose(sigma[2:], spread)
     assert ours == pytest.approx(float(expected))
 
 

@@ -110,3 +110,33 @@ def test_a_folder_of_other_things_is_left_alone(project, write, out):
     with pytest.raises(InputError, match="as the output folder"):
         run(project(), mine)
     assert contents(out) == {mine: b"mine"}
+
+
+def test_a_value_that_is_added_to_a_sweep_reuses_the_finished_units(project, out, tmp_path):
+    run(project("[grid]\nsize = [2, 4]", LOGGED), out)
+    wider = project("[grid]\nsize = [1, 4, 3, 2]", LOGGED)
+    results = run(wider, out)
+    assert (tmp_path / "calls").read_text() == "1111"
+    assert results.equals(run(wider, tmp_path / "whole"))
+    assert run(project("[grid]\nsize = [3]", LOGGED), out)["x"].item() == results["x"][2]
+    with pytest.raises(InputError, match="the grid's keys changed"):
+        run(project("", LOGGED), out)
+
+
+def test_a_swept_file_is_checked_even_after_a_run_without_it(project, write, out):
+    study = "def draw(table):\n    return {'x': table.read_text()}"
+    write("a.csv", "1"), write("b.csv", "2")
+    for files in (["a.csv"], ["b.csv"], ["b.csv", "a.csv"], ["b.csv"]):
+        assert len(run(project(f"[grid]\n'data.table' = {files}", study), out)) == len(files)
+    write("a.csv", "3")
+    with pytest.raises(InputError, match=r"the input a\.csv changed"):
+        run(project("[grid]\n'data.table' = ['a.csv']", study), out)
+
+
+def test_a_file_that_joins_a_folder_of_data_is_a_change(project, write, out):
+    write("tables/a.csv", "1")
+    config = project("[data]\ntable = 'tables'", "def draw(table):\n    return {'x': 1}")
+    run(config, out)
+    write("tables/b.csv", "1")
+    with pytest.raises(InputError, match="the input tables changed"):
+        run(config, out)
