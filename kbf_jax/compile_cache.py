@@ -13,6 +13,7 @@ MOST_BYTES = 500_000_000
 
 _FOLDER = "JAX_COMPILATION_CACHE_DIR"
 _DAMAGED = r"Error reading persistent compilation cache entry for '([\w<>.-]+)'"
+_in_use: list[Path | None] = []
 
 
 @contextmanager
@@ -24,10 +25,20 @@ def keeping_compiled_code() -> Iterator[None]:
     os.environ.setdefault(_FOLDER, str(own))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES", "-1")
-    with replacing_damaged_entries():
-        yield
+    _in_use.append(Path(os.environ[_FOLDER]) if os.environ[_FOLDER] else None)
+    try:
+        with replacing_damaged_entries():
+            yield
+    finally:
+        _in_use.pop()
     if "jax" in sys.modules:
         trim(own, MOST_BYTES)
+
+
+def folder_in_use() -> Path | None:
+    """The cache, inside `keeping_compiled_code`. The library alone writes to none."""
+    is_on = os.environ.get("JAX_ENABLE_COMPILATION_CACHE", "true").lower() not in ("false", "0")
+    return _in_use[-1] if _in_use and is_on else None
 
 
 def trim(folder: Path, most_bytes: int) -> None:

@@ -11,6 +11,7 @@ from jax import Array
 from numpyro.infer.hmc import hmc
 
 from kbf_jax.inference.target import Target, log_prior_in
+from kbf_jax.traced_cache import jit_and_keep
 
 HMC, NUTS = "HMC", "NUTS"
 
@@ -45,7 +46,7 @@ class Plan(NamedTuple):
     kept: tuple[str, ...]  # the sites whose values are returned
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@jit_and_keep(static=2)
 def run_chains(
     target: Target, plan: Plan, attempt: int, target_accept: float, batch: Batch
 ) -> tuple[dict[str, Array], ...]:

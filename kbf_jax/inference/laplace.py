@@ -12,6 +12,7 @@ from scipy.special import gammaln, logsumexp
 from kbf_jax.batching import in_chunks, select
 from kbf_jax.errors import ConvergenceError
 from kbf_jax.inference.target import Conditional, Target
+from kbf_jax.traced_cache import jit_and_keep
 
 _MAX_ITERATIONS = 300
 _TOLERANCE = 1e-5  # nats still to be gained, by the quadratic model
@@ -128,7 +129,7 @@ def _chunk(data: Any) -> int:
     return 32 if sum(leaf[0].size for leaf in jax.tree.leaves(data)) < 1000 else 2
 
 
-@partial(jax.jit, static_argnums=0)
+@jit_and_keep(static=1)
 def _derivatives(target: Target | Conditional, batch: tuple[Array, Array, Any]) -> tuple[Array, Array, Array]:
     """The potential, and its gradient and Hessian in the coordinates that the last Hessian whitened.
 
@@ -145,7 +146,7 @@ def _derivatives(target: Target | Conditional, batch: tuple[Array, Array, Any]) 
     return value[:, 0], white[:, 0], (hessian + hessian.swapaxes(1, 2)) / 2
 
 
-@partial(jax.jit, static_argnums=0)
+@jit_and_keep(static=1)
 def _potentials(target: Target | Conditional, draws: Array, batch: tuple[Array, Array, Any]) -> Array:
     position, root, data = batch
     points = position[:, None] + draws @ root.swapaxes(1, 2)

@@ -26,6 +26,7 @@ class PriorScales(NamedTuple):
     deviation: Any = 1.0
     variance: Any = np.ones(2)  # of their scores within a source, and of those between two
     new_source: NewSource = NewSource()
+    large_sources: Any = False  # whether most degrees of freedom within a source are the residual's
 
 
 def variances_by_stratum(s: Statistics) -> np.ndarray:

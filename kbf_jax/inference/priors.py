@@ -13,10 +13,11 @@ class Priors:
     Attributes:
         theta_mean, theta_sd: θ is normal.
         sigma_shape, sigma_scale: σ², over the observed variance of its type of score, is inverse-gamma.
-        share_concentration: the variance shares are symmetric Dirichlet, or beta where there are two.
+        share_concentration: the variance shares are Dirichlet, or beta where there are two.
         putative_theta_sd: θ_kk is normal about θ_PP with this many σ_PP as its deviation; so θ_kP about θ_PP'.
         putative_sigma_shape: σ_kk² / σ_PP² is inverse-gamma with this shape and scale; so σ_kP² / σ_PP'².
             The specific-source model learns that prior from the population, and this is only its first guess.
+        small_share_concentration: in that Dirichlet, of the effects d and e. For a distance their shares can be 1e-5.
     """
 
     theta_mean: float = 0.0
@@ -26,6 +27,7 @@ class Priors:
     share_concentration: float = 1.5
     putative_theta_sd: float = 1.0
     putative_sigma_shape: float = 3.0
+    small_share_concentration: float = 0.3
 
     def checked(self) -> "Priors":
         """The same priors as floats, or an error that names the one that is out of range."""

@@ -14,7 +14,7 @@ class Sampler:
         target_accept: of NUTS.
         vectorise: run the chains of NUTS as one batch. By default they are on a GPU, and run in turn on a CPU.
         algorithm: `nuts`; or `hmc`, which tries HMC with fixed steps first; or `auto`, which is `hmc` for
-            several posteriors and `nuts` for one.
+            the models of `compare` and `nuts` for that of `classify`.
     """
 
     chains: int = 4

@@ -1,7 +1,7 @@
 """Sample posteriors until they pass the convergence checks.
 
-Many posteriors first get HMC with a few fixed steps, all at once: whitened, most are nearly standard normal. One that
-fails a check, or that is alone, gets NUTS, with smaller steps and at last longer chains each time that it fails.
+Posteriors first get HMC with a few fixed steps, all at once: whitened, most are nearly standard normal. One that
+fails a check gets NUTS, with smaller steps and at last longer chains each time that it fails.
 """
 
 from collections.abc import Iterator, Sequence
@@ -48,12 +48,15 @@ def sample_each(target: Target, kept: tuple[str, ...], batch: Batch, sampler: Sa
     """Every posterior's draws of the `kept` sites. One that never passes its checks has `problems`."""
     results: dict[int, Draws] = {}
     pending = np.arange(len(batch.centre))
-    for attempt, (plan, accept) in enumerate(_attempts(sampler, kept, several=len(pending) > 1)):
+    alone = (
+        len(pending) == 1 and sampler.algorithm == "auto"
+    )  # under `hmc`, draws never depend on their company
+    for attempt, (plan, accept) in enumerate(_attempts(sampler, kept, whitened=np.ndim(batch.root) == 3)):
         step = "Sampling the posterior" + "s" * (len(pending) > 1) + " again" * (attempt > 0)
         progress.report(step)
         run = partial(_run, target, plan, attempt, accept, batch)
         done = 0
-        for rows, draws in in_threads(run, _chunks(pending, plan)):
+        for rows, draws in in_threads(run, _chunks(pending, plan, alone)):
             results |= dict(zip(rows.tolist(), draws, strict=True))
             done += len(draws)
             progress.report(step, min(done, len(pending)), len(pending))
@@ -88,9 +91,13 @@ def sample_together(
     return draws
 
 
-def _attempts(sampler: Sampler, kept: tuple[str, ...], several: bool) -> Iterator[tuple[Plan, float]]:
-    """Each attempt's plan, and the rate of acceptance that NUTS aims at."""
-    if sampler.algorithm == "hmc" or (sampler.algorithm == "auto" and several):
+def _attempts(sampler: Sampler, kept: tuple[str, ...], whitened: bool) -> Iterator[tuple[Plan, float]]:
+    """Each attempt's plan, and the rate of acceptance that NUTS aims at.
+
+    Args:
+        whitened: whether the posteriors' whole curvature is known, and not only its diagonal.
+    """
+    if sampler.algorithm == "hmc" or (sampler.algorithm == "auto" and whitened):
         yield Plan(HMC, sampler.chains, min(sampler.warmup, _HMC_WARMUP), sampler.draws, True, kept), np.nan
     vectorise = on_gpu() if sampler.vectorise is None else sampler.vectorise
     for caution, length in _NUTS_ATTEMPTS:
@@ -98,12 +105,12 @@ def _attempts(sampler: Sampler, kept: tuple[str, ...], several: bool) -> Iterato
         yield plan, 1 - (1 - sampler.target_accept) / caution
 
 
-def _chunks(rows: np.ndarray, plan: Plan) -> list[np.ndarray]:
+def _chunks(rows: np.ndarray, plan: Plan, alone: bool) -> list[np.ndarray]:
     """All have one size, so that one compilation serves. The last is filled with repeats."""
     if on_gpu():
         size = min(bucket(len(rows)), max(_GPU_DRAWS // (plan.chains * plan.draws), 1))
     else:
-        size = max(_CPU_CHAINS // plan.chains, 1) if plan.algorithm == HMC else 1
+        size = max(_CPU_CHAINS // plan.chains, 1) if plan.algorithm == HMC and not alone else 1
     return [rows.take(np.arange(start, start + size), mode="clip") for start in range(0, len(rows), size)]
 
 

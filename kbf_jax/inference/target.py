@@ -14,6 +14,7 @@ from numpyro.distributions import ImproperUniform, Unit, biject_to
 from numpyro.infer.util import potential_energy
 
 from kbf_jax.inference.priors import Priors
+from kbf_jax.traced_cache import jit_and_keep
 
 jax.tree_util.register_dataclass(Priors)  # a model's data holds them; their own module imports no JAX
 
@@ -102,7 +103,7 @@ def _is_a_parameter(site: dict[str, Any]) -> bool:
     return site["type"] == "deterministic" or (site["type"] == "sample" and not isinstance(site["fn"], Unit))
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@jit_and_keep(static=2)
 def prior_draws(model: Callable[[Any], None], draws: int, seed: int, data: Any) -> dict[str, Array]:
     """Of every site. Unlike `Predictive`, it simulates no scores, and is compiled once for any data."""
 

@@ -46,7 +46,13 @@ def score_data(
         sizes = np.unique(population.sizes)
         scored = ScoredPopulation.of(population, Precomputed().fit(population), sizes)
         new_source = learn_new_source(population, Precomputed(), sizes, priors)
-        scales = PriorScales(scored.centre, scored.scale, scored.variance * scored.scale**2, new_source)
+        scales = PriorScales(
+            scored.centre,
+            scored.scale,
+            scored.variance * scored.scale**2,
+            new_source,
+            scored.has_large_sources,
+        )
         sufficient = statistics(matrix[design.pairs], design)
     return ScoreData(sufficient, putative == 1, priors, scales, design._replace(role=level_of_group), matrix)
 

@@ -37,10 +37,10 @@ if TYPE_CHECKING:
 
 
 def sample_shares(priors: Priors, effects: int) -> Array:
-    """Each effect's share of the variance between random sources, the error's last."""
-    return jnp.asarray(
-        numpyro.sample("shares", dist.Dirichlet(priors.share_concentration * np.ones(effects)))
-    )
+    """Each effect's share of the variance between random sources. Those of d and e are the last two."""
+    is_small = np.arange(effects) >= effects - 2
+    concentration = jnp.where(is_small, priors.small_share_concentration, priors.share_concentration)
+    return jnp.asarray(numpyro.sample("shares", dist.Dirichlet(concentration)))
 
 
 def sample_location(data: ScoreData) -> Array:
@@ -90,8 +90,6 @@ class ScoreModel(Method):
     recorded: ClassVar[tuple[str, ...]] = ("theta", "sigma", "share")  # the sites that a posterior holds
     putative_sites: ClassVar[tuple[str, ...]] = ()  # those that describe the known source alone
     drawn_anew: ClassVar[tuple[str, ...]] = ()  # those that the check of fit takes from their prior
-    samples_the_error: ClassVar[tuple[bool, bool]] = (True, True)
-    """Within and between sources, whether the site `error_variance` is σ² E, and not σ²."""
 
     def settled_on(self, whole: Objects) -> ScoreModel:
         if self.kernel is not None:
@@ -107,13 +105,13 @@ class ScoreModel(Method):
         scored = ScoredPopulation.of(population, scorer, sizes)
         for_panel = scored if len(few) == len(sizes) else ScoredPopulation.of(population, scorer, few)
         cut_down = len(sizes) < len(np.unique(whole.sizes))
-        return ScoreModelFit(method, scored, for_panel, method._mode_alone(for_panel), cut_down)
+        return ScoreModelFit(method, scored, for_panel, method.mode_alone(for_panel), cut_down)
 
     def panel_sizes(self, whole: Objects) -> np.ndarray:
         """The few sizes to which sources are cut down for the panel."""
         return _at_most(whole.sizes, self.recipe.panel_source_sizes)
 
-    def _mode_alone(self, scored: ScoredPopulation) -> np.ndarray:
+    def mode_alone(self, scored: ScoredPopulation) -> np.ndarray:
         """The mode given the population alone. There can be several, so the search has several starts."""
         statistics = scored.alone()
         s = select(statistics, 0)
@@ -125,14 +123,20 @@ class ScoreModel(Method):
         """(d,) a point with those shares, and the scores' own means and spreads."""
         rough = {name: np.zeros(shape) for name, shape in self.target.sites}
         rough["shares"], rough["location"] = _stick_breaking(shares), rough_means(s)
-        error_share = np.where(self.samples_the_error, shares[-1], 1)
+        error_share = self.rough_error_shares(scored, shares[-1])
         rough["error_variance"] = np.log(scored.variance * error_share)
         return np.concatenate(list(rough.values()), axis=None)
+
+    def rough_error_shares(self, scored: ScoredPopulation, e: float) -> np.ndarray:
+        """Within and between sources, about what share of the scores' variance the site `error_variance` is."""
+        return np.array([e, e])
 
     def data(self, scored: ScoredPopulation, statistics: Statistics) -> ScoreData:
         """The model's argument for a batch of statistics, whose last group but one is the putative source."""
         batch, groups = statistics.count.shape
-        scales = PriorScales(variance=scored.variance, new_source=self.new_source or NewSource())
+        scales = PriorScales(
+            0.0, 1.0, scored.variance, self.new_source or NewSource(), scored.has_large_sources
+        )
         shared = np.arange(groups) == groups - 2, self.priors, scales
         return ScoreData(
             statistics, *jax.tree.map(lambda x: np.broadcast_to(x, (batch, *np.shape(x))), shared)
@@ -167,6 +171,10 @@ class ScoreModelFit(Fit):
             f"The population's sources have more than {most} different sizes. For the raw factor and the "
             f"posterior, each was cut down to one of {most}."
         ]
+
+    def under(self, method: ScoreModel) -> ScoreModelFit:
+        """Another model of the same scores."""
+        return replace(self, method=method, mode_alone=method.mode_alone(self.for_panel))
 
     @property
     def members(self) -> list[Member]:

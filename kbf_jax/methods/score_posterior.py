@@ -44,10 +44,8 @@ class KnownSets(NamedTuple):
     def to_sample(self, seed: int) -> Batch:
         """The posteriors, each whitened at its mode."""
         progress.report("Finding the posterior's mode")
-        (data, mode), count = (
-            self.fit.modes_given(self.fit.scored.with_known_sets(self.values)),
-            len(self.values),
-        )
+        data, mode = self.fit.modes_given(self.fit.scored.with_known_sets(self.values))
+        count = len(self.values)
         return Batch(
             data.without_the_trace(), mode.position, mode.root, np.full(count, seed), np.arange(count)
         )

@@ -27,9 +27,11 @@ from kbf_jax.inference.target import Target
 from kbf_jax.methods.new_source import learn_new_source
 from kbf_jax.methods.population import Population
 from kbf_jax.methods.score_model import ScoreModel, sample_error_variance, sample_location, sample_shares
+from kbf_jax.methods.streaming import ScoredPopulation
 from kbf_jax.objects import Objects
 
 _TIMES_IN_A_SCORE = np.array([2, 1, 2, 4, 1])  # of the effects b, g, a, d and e
+_ROUGH_ERROR_SHARE_WITHIN = 0.2
 
 
 def specific_source_model(data: ScoreData) -> None:
@@ -41,7 +43,8 @@ def specific_source_model(data: ScoreData) -> None:
     d_own = carried * numpyro.sample("carried_split", beta)
     a = carried - d_own
     # At a coupling of 1, the effects that κ carries into a source add as much variance as a and e do.
-    kappa = numpyro.sample("coupling", dist.Normal(0, 1)) * jnp.sqrt((a + e) / (b / 2 + d_own))
+    coupling = numpyro.sample("coupling", dist.Normal(0, 1))
+    kappa = coupling * jnp.sqrt((a + e) / (b / 2 + d_own))
     ratios = dist.LogNormal(new_source.log_ratio_mean, new_source.log_ratio_deviation)
     sites: dict[str, Any] = {
         "share": numpyro.deterministic("share", jnp.array([b, g, a, d_own + d_other, e])),
@@ -50,25 +53,28 @@ def specific_source_model(data: ScoreData) -> None:
         "within_share": numpyro.sample("within_share", beta),
         "putative_ratio": numpyro.sample("putative_ratio", ratios),
     }
-    # Within sources the data pin down the scores' variance, and between them the error's.
-    theta, spread = sample_location(data), sample_error_variance(data, error_share=jnp.array([1, e]))
+    # The data pin down the error's variance; but within small sources, which have little residual, the scores'.
+    e_within = e * (1 - sites["within_share"]) / ((a + e) * (1 + coupling**2))
+    error_share = jnp.array([jnp.where(data.scales.large_sources, e_within, 1), e])
+    theta, spread = sample_location(data), sample_error_variance(data, error_share)
     sigma = sites["sigma"] = numpyro.deterministic("sigma", _spreads(spread, sites))
     prior = dist.Normal(theta + new_source.offset * spread, priors.putative_theta_sd * spread)
-    own_theta = _sample_near_the_scores(data, prior, sigma[:2], carried)  # type: ignore[index, arg-type]
+    own_theta = _sample_near_the_scores(data, prior, sigma[:2])  # type: ignore[index, arg-type]
     sites["theta"] = numpyro.deterministic("theta", jnp.append(own_theta, theta))
     observe(data, SpecificSource.parameters(data.putative, sites))
 
 
-def _sample_near_the_scores(data: ScoreData, prior: dist.Normal, spread: Array, carried: Array) -> Array:
+def _sample_near_the_scores(data: ScoreData, prior: dist.Normal, spread: Array) -> Array:
     """θ_kk and θ_kP, with exactly that prior, in coordinates that are nearly standard normal in the posterior.
 
     Otherwise θ_kk and the poorly known σ_kk of a small set form a funnel, in which the sampler diverges.
     """
     s, known = data.statistics, data.putative * data.statistics.count
-    size, others = known @ s.size, ~data.putative * s.count
-    observed = jnp.array([known @ s.mean_within, known @ s.mean_between @ others / others.sum()])
+    size, others = (known * s.size).sum(), ~data.putative * s.count
+    with_others = (known[:, None] * s.mean_between * others).sum() / others.sum()
+    observed = jnp.array([(known * s.mean_within).sum(), with_others])
     # About how many independent scores each of those means is worth.
-    worth = jnp.array([size / 2 * (size > 1), size / (size / others.sum() + carried / 2)])
+    worth = jnp.array([size / 2 * (size > 1), others.sum() * (size > 0)])
     precision = prior.scale**-2 + worth / spread**2
     centre, width = prior.loc + worth / spread**2 / precision * (observed - prior.loc), precision**-0.5
     standard = dist.Normal((prior.loc - centre) / width, prior.scale / width)
@@ -84,7 +90,6 @@ class SpecificSource(Population):
     recorded = (*Population.recorded, "kappa", "own_share", "within_share", "putative_ratio")
     putative_sites = ("putative_offset", "putative_ratio")
     drawn_anew = ("putative_ratio",)
-    samples_the_error = (False, True)
     ratios_like = PARTS
     target = Target(
         specific_source_model,
@@ -108,6 +113,9 @@ class SpecificSource(Population):
         return replace(
             method, new_source=learn_new_source(whole, method.kernel, self.panel_sizes(whole), self.priors)
         )
+
+    def rough_error_shares(self, scored: ScoredPopulation, e: float) -> np.ndarray:
+        return np.array([_ROUGH_ERROR_SHARE_WITHIN if scored.has_large_sources else 1, e])
 
     @staticmethod
     def parameters(putative: Array, sites: dict[str, Array]) -> Parameters:

@@ -20,6 +20,7 @@ from kbf_jax.kernels import Scorer
 from kbf_jax.kernels.base import finite, scores_against
 from kbf_jax.kernels.pairwise import smallest
 from kbf_jax.objects import Objects
+from kbf_jax.traced_cache import jit_and_keep
 from kbf_jax.validation.interface import Pairs
 
 _STRIP = 256  # objects summarised at a time
@@ -83,6 +84,12 @@ class ScoredPopulation:
         return self.offset + self.mean
 
     @property
+    def has_large_sources(self) -> bool:
+        """Whether the residual has more degrees of freedom within sources than the objects have."""
+        count, n = self.statistics.count, self.statistics.size
+        return bool(count @ np.maximum(n * (n - 3) / 2, 0) > count @ (n - 1))
+
+    @property
     def mate_score(self) -> float:
         """The mean standardised score within a source. It is positive if the kernel rises with likeness."""
         s = self.statistics
@@ -100,7 +107,9 @@ class ScoredPopulation:
         shapes = (w, w), (w, j), (j, w, w), (w, j, j + 1), (j, w, w), (w, j, j + 1)
         nothing = Contact._make(np.zeros((1, *shape)) for shape in shapes)
         absent = np.full((1, w), -1)
-        return jax.device_get(_with_cases(self.statistics, panel, self.mean, self.scale, nothing, absent))
+        return Statistics._make(
+            jax.device_get(_with_cases(self.statistics, panel, self.mean, self.scale, nothing, absent))
+        )
 
     def with_cases(self, pairs: Pairs, labels: np.ndarray, panel: np.ndarray) -> Statistics:
         """A batch of statistics: for each pair, and within that for each arrangement of its objects.
@@ -121,10 +130,10 @@ class ScoredPopulation:
         """`with_cases`, for the pairs of one meeting."""
         pairs, width = contact.own.shape[:2]
         label = pad(labels, len(labels), width, fill=-1)
-        add = partial(_with_cases, *jax.device_put((self.statistics, panel, self.mean, self.scale)))
+        add = partial(_with_cases, self.statistics, panel, self.mean, self.scale)
 
         def arranged(order: tuple[np.ndarray, np.ndarray]) -> Statistics:
-            return add(select(contact, order[0]), label[order[1]])
+            return Statistics._make(add(select(contact, order[0]), label[order[1]]))
 
         batch = int(np.clip(_ENTRIES // (width**2 * len(panel)), 1, 64))
         return in_chunks(arranged, np.divmod(np.arange(pairs * len(label)), len(label)), batch)
@@ -221,12 +230,14 @@ def _manageable(objects: np.ndarray, groups: int) -> Iterator[np.ndarray]:
         yield objects
 
 
-@jax.jit
+@jit_and_keep(static=0)
 def _with_cases(
     population: Statistics, panel: Array, mean: Array, scale: Array, contact: Contact, label: Array
-) -> Statistics:
+) -> tuple[Array, ...]:
+    """The fields of a batch of `Statistics`."""
+
     def one(contact: Contact, label: Array) -> Statistics:
         s = rescale(add_case(population, contact, label), mean, scale)
         return with_a_residual(typical_panel(s, s.count.at[: len(panel)].set(panel)))
 
-    return jax.vmap(one)(contact, label)
+    return tuple(jax.vmap(one)(contact, label))

@@ -50,7 +50,10 @@ class OwnCode:
 
 
 def built(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """A study's arguments, with the user's code in place of its names. A method takes the config's kernel and priors."""
+    """A study's arguments, with the user's code in place of its names.
+
+    A method is given the config's kernel and priors.
+    """
     ready = {key: value.build() if isinstance(value, OwnCode) else value for key, value in arguments.items()}
     if isinstance(arguments.get("model"), OwnCode):
         from kbf_jax.inference.priors import Priors

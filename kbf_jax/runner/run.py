@@ -36,7 +36,7 @@ def run(
 
     Args:
         config: the file.
-        out: a folder that is new, empty, or holds an earlier run of the same config, whose lists in [grid] may have changed.
+        out: a folder that is new, empty, or holds an earlier run of the same config. Its swept values may differ.
         repetitions, jobs, cluster, device: replace the file's keys of those names.
 
     Returns:

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, pdist
 
-from kbf_jax.api.demo import simulate_paint
 from kbf_jax import ScoreNormal
+from kbf_jax.api.demo import simulate_paint
 from kbf_jax.core import published
 from kbf_jax.core.design import Design
 from kbf_jax.io.load import load
@@ -13,8 +13,8 @@ from kbf_jax.kernels import (
     KERNELS,
     Gaussian,
     Linear,
-    Mahalanobis,
     LogDistance,
+    Mahalanobis,
     Spectral,
     SpectralOriginal,
     make_kernel,

@@ -44,7 +44,7 @@ def test_the_numpyro_model_is_the_dense_model_with_the_documented_priors():
         dense.score_distribution(dense.population(source), theta, sigma, [0.1, 0.05, 0.075, 0.4]).log_prob(
             scores
         )
-        + stats.dirichlet.logpdf(share, [1.2] * 4)
+        + stats.dirichlet.logpdf(share, [1.2, 1.2, 0.3, 0.3])
         + stats.norm.logpdf(theta, [0.3, 0.1, 0.2, 0.2], [0.7 * 0.7, 0.7 * 1.1, 3, 3]).sum()
         + (stats.invgamma.logpdf(sigma[2:] ** 2, 2, scale=0.5) - np.log(0.4)).sum()
         + stats.invgamma.logpdf(sites["putative_ratio"], 4, scale=4).sum()

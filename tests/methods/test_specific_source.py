@@ -14,8 +14,10 @@ from kbf_jax.core.statistics import statistics
 from kbf_jax.inference.prior_scales import NewSource, PriorScales
 from kbf_jax.kernels import LogDistance
 from kbf_jax.methods.score_model import ScoreData
-from kbf_jax.methods.specific_source import specific_source_model
+from kbf_jax.methods.specific_source import SpecificSource, specific_source_model
+from kbf_jax.objects import Objects
 from kbf_jax.report.wording import propositions
+from kbf_jax.validation.interface import Pairs
 from models import dense
 from tests.synthetic import as_scores, case, sources, split
 
@@ -60,7 +62,7 @@ def test_the_numpyro_model_is_the_dense_model_with_the_documented_priors(float64
     )
     expected = (
         dense.score_distribution(structure, theta, scale, variance).log_prob(scores)
-        + stats.dirichlet.logpdf(sites["shares"], [1.2] * 5)
+        + stats.dirichlet.logpdf(sites["shares"], [1.2, 1.2, 1.2, 0.3, 0.3])
         + stats.norm.logpdf(theta, [0.3 + 0.4 * 0.7, 0.1 - 0.1 * 1.1, 1.4, 1.4], [0.49, 0.77, 6, 6]).sum()
         + np.linalg.slogdet(jacobian)[1]
         + stats.invgamma.logpdf(spread**2, 2, scale=0.5 * scales.variance).sum()
@@ -99,10 +101,14 @@ def test_the_posterior_describes_the_scores_of_every_known_set(result):
     assert not kbf_jax.diagnose(result.posterior).problems
 
 
-def test_the_checks_of_fit_tell_it_from_the_population_model(result):
+@pytest.fixture(scope="module")
+def tied():
+    return kbf_jax.compare(POPULATION, KNOWN[:3], TRACE[:2], model="population", kernel=LogDistance())
+
+
+def test_the_checks_of_fit_tell_it_from_the_population_model(result, tied):
     of_random_sources = (slice(None), slice(None), ["PP", "PP'"])
     assert not kbf_jax.diagnose(result.posterior).fit.loc[of_random_sources, "misfit"].any()
-    tied = kbf_jax.compare(POPULATION, KNOWN[:3], TRACE[:2], model="population", kernel=LogDistance())
     assert kbf_jax.diagnose(tied.posterior).fit.loc[("block means", "PP"), "misfit"]
     behind = result.score_models.set_index("model")["log10_behind_best"]
     assert behind["population"] > 100 + behind["specific-source"]
@@ -116,6 +122,58 @@ def test_they_are_saved_for_arviz_and_drawn(result, tmp_path):
     assert len(pd.read_csv(folder / "score_models.csv")) == 3
     assert main(["diagnose", str(folder)]) == 0
     assert (folder / "diagnostics/fit.png").is_file()
+
+
+def test_the_installed_arviz_takes_the_posterior_as_it_is(result, tmp_path):
+    every, name = result.posterior, KNOWN["source"].iloc[0]
+    one = every.sel(known=name)
+    assert every.isel(known=0)["posterior"]["theta"].equals(one["posterior"]["theta"])
+    assert len(arviz.summary(every, var_names=["sigma"])) == 3 * 4
+    assert arviz.plot_trace(one, var_names=["kappa"]) is not None
+    saved = arviz.from_netcdf(kbf_jax.save(result, tmp_path / "case") / "posterior.nc").sel(known=name)
+    for posterior in (one, saved):
+        assert arviz.loo(posterior, pointwise=True).pareto_k.sizes == {"source": 30}
+        # Thousands of scores decide θ between sources, and no prior does.
+        by_prior, by_scores = (
+            power_scaling(posterior, component)["theta"].sel(comparison="PP'")
+            for component in ("prior", "likelihood")
+        )
+        assert by_prior < 0.05 < by_scores
+
+
+def power_scaling(posterior, component):
+    return arviz.psens(posterior, **{"component" if arviz.__version__ < "1" else "group": component})
+
+
+def test_loo_prefers_it_to_the_population_model_on_the_same_scores(result, tied):
+    ours, theirs = result.posterior.isel(known=0), tied.posterior
+    assert ours["log_likelihood"]["source"].equals(
+        theirs["log_likelihood"]["source"].assign_coords(known="c0")
+    )
+    assert arviz.compare({"ours": ours, "theirs": theirs}).index[0] == "ours"
+
+
+def test_the_prior_predicts_scores_like_those_observed(result):
+    posterior, scores = result.posterior.isel(known=0), result.second_opinions.scores
+    spread = np.concatenate([scores.within, scores.between]).std()
+    low, high = np.quantile(posterior["prior"]["sigma"], [0.01, 0.99])
+    assert spread / 100 < low < high < 20 * spread
+    observed = posterior["observed_data"]["mean_square"]
+    below = (posterior["prior_predictive"]["mean_square"] < observed).mean(["chain", "draw"])
+    assert (abs(below.to_numpy()[observed.notnull()] - 0.5) < 0.49).all()
+
+
+def test_sources_of_uneven_noise_fit_but_a_set_with_a_foreign_object_does_not(float64):
+    rng, noise = np.random.default_rng(0), np.exp(np.random.default_rng(1).normal(-2, 0.5, size=(42, 1, 1)))
+    values = rng.normal(size=(42, 1, 4)) + noise * rng.normal(size=(42, 5, 4))
+    population = Objects(np.concatenate(values[:30]), np.repeat(np.arange(30), 5).astype(str))
+    fit = SpecificSource(LogDistance()).fit(population, population)
+    faulty = [np.vstack([values[i, :4], values[i + 1, :1]]) for i in range(30, 34)]
+    pairs = [Pairs.one(known, known[:1]) for known in [*values[30:], *faulty]]
+    checks = kbf_jax.diagnose(fit.posteriors(pairs, [f"{i:02}" for i in range(16)], kbf_jax.Sampler(), 0)).fit
+    flagged = checks["misfit"].groupby("known").any()
+    assert flagged[:12].sum() <= 1
+    assert flagged[12:].all()
 
 
 def test_a_gap_in_the_trace_does_not_reach_the_known_sets_posterior(result):
