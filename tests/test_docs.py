@@ -48,7 +48,7 @@ def test_examples_run(page, folder):
 
 
 def test_the_config_examples_run(folder, monkeypatch):
-    validate, _, own, _ = blocks("configs.md", "toml")
+    validate, _, own, *_ = blocks("configs.md", "toml")
     (folder / "glass-nfi").mkdir()
     shutil.copy("population.csv", "glass-nfi")
     monkeypatch.setenv("KBF_DATA", str(folder))
