@@ -1,8 +1,11 @@
 """The score models' numerical checks on real data: `python -m experiments.checks`.
 
-For each data set, it samples the specific-source posteriors of the first known sets, and sets their σ beside the
-scores' spread. For two, it also sets the population model's raw factor beside that from bridge sampling.
+For each data set, it holds out some of the population's sources and samples their specific-source posteriors, as they
+are and with one object swapped for another source's. For two, it also sets the population model's raw factor beside
+that from bridge sampling.
 """
+
+import argparse
 
 import numpy as np
 import pandas as pd
@@ -17,31 +20,35 @@ from kbf_jax.objects import Objects
 from kbf_jax.validation.interface import Pairs
 from models.marginal import bridge_sample
 
-KNOWN_SETS = 16
+HELD_OUT = 16  # sources, or a quarter of the population if that is fewer
 BRIDGED = ("paint-ftir", "glass-nfi")
 
 
-def posteriors(name: str) -> dict[str, float]:
-    population, known, trace = tables(name, KNOWN_SETS)
-    fit, tied = (method.fit(population, population) for method in (SpecificSource(), Population()))
-    pairs = [Pairs.one(known.values[rows], trace.values[:1]) for rows in known.rows]
-    tree = fit.posteriors(pairs, known.names, Sampler(), seed=0)
+def posteriors(whole: Objects) -> dict[str, float]:
+    held = np.random.default_rng(0).permutation(len(whole.sizes))[: min(HELD_OUT, len(whole.sizes) // 4)]
+    population, sets = whole.without(held), [whole.values[whole.rows[source]] for source in held]
+    faulty = [np.vstack([own[:-1], other[:1]]) for own, other in zip(sets, sets[1:] + sets[:1], strict=True)]
+    pairs = [Pairs.one(known, known[:1]) for known in sets + faulty]
+    names = [f"{kind} {source}" for kind in ("sound", "faulty") for source in held]
+    fit = SpecificSource().fit(population, population)
+    tree = fit.posteriors(pairs, names, Sampler(), seed=0)
 
     upper = np.triu_indices(len(population), 1)
     scores, within = (
         fit.scored.scorer(population.values)[upper],
         np.equal(*population.source[np.array(upper)]),
     )
-    sigma, misfit = tree["posterior"]["sigma"].mean(["chain", "draw", "known"]), diagnose(tree).fit
-    assert misfit is not None
-    of_known = misfit.index.get_level_values("type").str.contains("k")
+    sigma, checks = tree["posterior"]["sigma"].mean(["chain", "draw", "known"]), diagnose(tree).fit
+    assert checks is not None
+    flagged = checks["misfit"].groupby("known").any()[names].to_numpy()
+    tied = fit.under(Population(fit.method.kernel))
     return {
         "σ[PP] / spread": sigma.sel(comparison="PP").item() / scores[within].std(),
         "σ[PP'] / spread": sigma.sel(comparison="PP'").item() / scores[~within].std(),
-        "posteriors": len(pairs),
+        "held out": len(held),
+        "flagged": flagged[: len(held)].sum(),
+        "flagged with a foreign object": flagged[len(held) :].sum(),
         "needed NUTS": (tree["sample_stats"]["algorithm"] == "NUTS").sum().item(),
-        "misfit of random sources": misfit["misfit"][~of_known].groupby("known").any().sum(),
-        "misfit of the known set": misfit["misfit"][of_known].groupby("known").any().sum(),
         "log10 ahead of (9.8)": fit.log10_marginal(pairs[0], 0)[0] - tied.log10_marginal(pairs[0], 0)[0],
     }
 
@@ -62,12 +69,13 @@ def raw_factor(population: Objects, pair: Pairs) -> dict[str, float]:
 
 
 def main() -> None:
-    rows = {}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", nargs="+", default=data_sets())
+    names, rows = parser.parse_args().data, {}
     with use_device("cpu"):
-        print(
-            pd.DataFrame({name: posteriors(name) for name in data_sets()}).T.round(2).to_string(), flush=True
-        )
-        for name in BRIDGED:
+        table = pd.DataFrame({name: posteriors(tables(name)[0]) for name in names}).T
+        print(table.round(2).to_string(), table.iloc[:, 2:6].sum().to_string(), sep="\n", flush=True)
+        for name in sorted(set(BRIDGED) & set(names)):
             population, known, trace = tables(name)
             for r in (10, len(population.sizes)):
                 for case, t in (("same", 0), ("different", 1)):

@@ -93,15 +93,21 @@ def _plain_products(left: list[np.ndarray], right: list[np.ndarray], lags: int) 
     blocks = [np.pad(x, ((0, 0), (0, filling))).reshape(len(x), -1, _STEP) for x in left]
     wrapped = [np.pad(y, ((0, 0), (lags, lags + filling)), mode="wrap") for y in right]
     windows = [sliding_window_view(y, length, axis=1)[:, ::_STEP] for y in wrapped]
-    forward = np.fft.rfft(np.eye(length), axis=0)  # the transforms are short, and quickest as matrices
-    ours, theirs = (_transformed(np.concatenate(parts, axis=1), forward) for parts in (blocks, windows))
-    cross = ours.conj() @ theirs.mT
-    unit = np.eye(len(forward))
-    of_real, of_imaginary = (np.fft.irfft(part, length, axis=0)[: 2 * lags + 1] for part in (unit, 1j * unit))
-    return np.tensordot(np.hstack([of_real, of_imaginary]), np.concatenate([cross.real, cross.imag]), 1)
+    # The transforms are short, and so are quickest as real matrices: (frequency, part, point).
+    forward = np.fft.rfft(np.eye(length), axis=0)
+    as_it_is, turned = (np.stack([z.real, z.imag], axis=1) for z in (forward, -1j * forward))
+    ours = _transformed(np.concatenate(blocks, axis=1), as_it_is)
+    theirs = np.concatenate(windows, axis=1)
+    unit, products = np.eye(len(forward)), np.zeros((2 * lags + 1, len(left[0]), len(right[0])))
+    # The real and the imaginary part of conj(ours) × theirs, each with its share of the inverse transform.
+    for transform, part in ((as_it_is, unit), (turned, 1j * unit)):
+        inverse = np.fft.irfft(part, length, axis=0)[: len(products)]
+        products += np.tensordot(inverse, ours.mT @ _transformed(theirs, transform), 1)
+    return products
 
 
-def _transformed(pieces: np.ndarray, forward: np.ndarray) -> np.ndarray:
-    """(frequencies, spectra, pieces) from (spectra, pieces, points)."""
-    own, flat = forward[:, : pieces.shape[2]], pieces.reshape(-1, pieces.shape[2]).T
-    return (own.real @ flat + 1j * (own.imag @ flat)).reshape(len(own), *pieces.shape[:2])
+def _transformed(pieces: np.ndarray, transform: np.ndarray) -> np.ndarray:
+    """(frequencies, 2 × pieces, spectra) from (spectra, pieces, points)."""
+    spectra, _, points = pieces.shape
+    flat = transform[:, :, :points].reshape(-1, points) @ pieces.T.reshape(points, -1)
+    return flat.reshape(len(transform), -1, spectra)

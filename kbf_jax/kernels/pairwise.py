@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kbf_jax.batching import GPU_FACTOR, bucket, compiled, namespace, pad, square_root
+from kbf_jax.batching import GPU_FACTOR, bucket, compiled, in_threads, namespace, pad, square_root
 from kbf_jax.device import on_gpu
 
 Array: TypeAlias = Any  # NumPy's or JAX's
@@ -21,11 +21,13 @@ def tiled(
     b: np.ndarray,
     *constants: float,
     tile: int = _TILE,
+    slow: bool = False,
 ) -> np.ndarray:
     """(n, m) values of a symmetric `function(setting, a, b, *constants)`. If `a is b`, half is mirrored.
 
     On a GPU it is compiled once for each `setting`, and the tiles are padded to a few shapes. Given any array of
-    JAX's it is the plain function, through which `jax.grad`, `vmap` and `jit` pass.
+    JAX's it is the plain function, through which `jax.grad`, `vmap` and `jit` pass. The tiles of a `slow` function
+    share the cores of a CPU.
     """
     if (xp := namespace(a, b, *constants)) is not np:
         return function(setting, xp.asarray(a), xp.asarray(b), *constants)
@@ -40,11 +42,15 @@ def tiled(
     if 0 < len(a) * len(b) <= tile**2:
         return np.require(block(a, b), requirements="W")
     result = np.empty((len(a), len(b)))
-    for i in range(0, len(a), tile):
-        for j in range(i if a is b else 0, len(b), tile):
-            result[i : i + tile, j : j + tile] = part = block(a[i : i + tile], b[j : j + tile])
-            if a is b and j > i:
-                result[j : j + tile, i : i + tile] = part.T
+
+    def fill(corner: tuple[int, int]) -> None:
+        rows, columns = (slice(start, start + tile) for start in corner)
+        result[rows, columns] = part = block(a[rows], b[columns])
+        if a is b and rows != columns:
+            result[columns, rows] = part.T
+
+    corners = [(i, j) for i in range(0, len(a), tile) for j in range(i if a is b else 0, len(b), tile)]
+    list((in_threads if slow and not on_gpu() else map)(fill, corners))
     return result
 
 

@@ -73,7 +73,7 @@ class LaggedScores:
     lags: int
 
     def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return tiled(_scores, self.lags, a, b)
+        return tiled(_scores, self.lags, a, b, slow=True)
 
 
 def moving_average(rows: Array, width: int) -> Array:

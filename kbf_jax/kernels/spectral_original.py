@@ -52,7 +52,7 @@ class CutScores:
     spacing: float  # of the axis
 
     def __call__(self, a: Array, b: Array) -> Array:
-        return tiled(_scores, self.lags, a, b, self.spacing, tile=_TILE)
+        return tiled(_scores, self.lags, a, b, self.spacing, tile=_TILE, slow=True)
 
 
 def _scores(lags: int, a: Array, b: Array, spacing: float) -> Array:
