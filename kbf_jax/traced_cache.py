@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache, wraps
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -19,15 +19,13 @@ import numpy as np
 from kbf_jax import compile_cache
 from kbf_jax.device import on_gpu
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
-def jit_and_keep(static: int) -> Callable[[Function], Function]:
+def jit_and_keep(static: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """`jax.jit`, with the first `static` arguments static. It may return arrays, in plain tuples and dicts."""
 
-    def decorate(function: Function) -> Function:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         plain = jax.jit(function, static_argnums=range(static))
 
         @wraps(function)
@@ -40,7 +38,7 @@ def jit_and_keep(static: int) -> Callable[[Function], Function]:
             shapes = tuple(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in arrays)
             return _program(folder, name, function, settings, structure, shapes)(*arrays)
 
-        return call  # type: ignore[return-value]
+        return call
 
     return decorate
 

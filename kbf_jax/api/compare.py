@@ -20,7 +20,6 @@ from kbf_jax.api.result import Result, recorded
 from kbf_jax.api.second_opinions import SecondOpinions
 from kbf_jax.api.tables import blocks_table, factor_columns, groups_table, members_table, pair_table
 from kbf_jax.errors import ConvergenceError, InputError, KbfError
-from kbf_jax.inference.arviz_form import for_arviz
 from kbf_jax.inference.sampler import Sampler
 from kbf_jax.io.case_info import CaseInfoLike, read_case_info
 from kbf_jax.io.comparisons import ComparisonsLike
@@ -107,13 +106,13 @@ class Comparison(Result):
         It is sampled when it is first asked for, unless `posterior` was False.
         """
         if self.draws is None and self.second_opinions is not None:
-            return for_arviz(self.second_opinions.posterior)
-        return super().posterior
+            return self.second_opinions.posterior
+        return self.draws
 
     @property
     def sampled(self) -> xr.DataTree | None:
         asked_for = self.second_opinions is not None and "posterior" in vars(self.second_opinions)
-        return self.second_opinions.posterior if asked_for else self.draws
+        return self.posterior if asked_for else self.draws
 
 
 @overload
@@ -225,7 +224,7 @@ def _with_second_opinions(result: Comparison, every_model: bool) -> Comparison:
     opinions, notes = result.second_opinions, list(result.notes)
     if opinions is None:
         return result
-    if 0 and len(result.table) == 1 and result.settings["model"] == "auto":
+    if every_model and len(result.table) == 1 and result.settings["model"] == "auto":
         result = replace(result, alternatives=opinions.alternatives)
     if opinions.block.name:
         notes.append(f"The posterior is that of the block {opinions.block.name}.")

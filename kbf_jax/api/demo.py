@@ -54,7 +54,7 @@ def demo(*, seed: int = 0, device: str = "auto") -> dict[str, Comparison]:
     first = compare(tables["population"], tables["known"], tables["same-source"], seed=seed, device=device)
     second = first.system.compare(tables["known"], tables["different-source"], seed=seed, device=device)
     for case, result in (
-        ("same-source", replace(first, draws=first.posterior and first.sampled)),
+        ("same-source", replace(first, draws=first.posterior)),
         ("different-source", second),
     ):
         results[case] = replace(

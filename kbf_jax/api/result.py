@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from kbf_jax.inference.arviz_form import Posterior, for_arviz
 from kbf_jax.io.load import Dataset
 from kbf_jax.kernels import Kernel
 from kbf_jax.validation.performance import Tally
@@ -35,9 +34,9 @@ class Result:
     draws: xr.DataTree | None = field(default=None, repr=False)
 
     @property
-    def posterior(self) -> Posterior | None:
-        """The draws, in the class that the installed ArviZ takes; or None."""
-        return None if self.draws is None else for_arviz(self.draws)
+    def posterior(self) -> xr.DataTree | None:
+        """Draws that ArviZ opens, or None."""
+        return self.draws
 
     @property
     def sampled(self) -> xr.DataTree | None:

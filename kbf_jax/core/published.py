@@ -45,7 +45,7 @@ def specific_source(
     own_share: ArrayLike = 0.5,
     stretch: Any = (1.0, 1.0, 1.0),
 ) -> Parameters:
-    """(9.8) with κ, W, G and the variance of d_{i:u} set free, and with a scale for each stratum of the putative source's scores.
+    """(9.8) with κ, W, G and the variance of d_{i:u} set free, and the putative source's strata stretched.
 
     That source's own b and w are part of θ_kP and θ_kk.
 

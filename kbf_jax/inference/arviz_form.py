@@ -18,7 +18,8 @@ def for_arviz(tree: xr.DataTree) -> Posterior:
         return tree
     import arviz
 
-    return arviz.InferenceData(**{name: node.to_dataset() for name, node in tree.children.items()})
+    groups: dict[str, Any] = {name: node.to_dataset() for name, node in tree.children.items()}
+    return arviz.InferenceData(**groups)
 
 
 def as_tree(posterior: Posterior) -> xr.DataTree:

@@ -130,6 +130,14 @@ def _run(
         own = select(mixing, slice(i * len(names), (i + 1) * len(names)))
         problems = own.problems(limits, names, int(stats["diverging"][i].sum()))
         draws.append(
-            Draws(*select((sites, log_prior, stats), i), plan.algorithm, attempt + 1, accept, problems)
+            Draws(
+                select(sites, i),
+                select(log_prior, i),
+                select(stats, i),
+                plan.algorithm,
+                attempt + 1,
+                accept,
+                problems,
+            )
         )
     return distinct, draws

@@ -1,7 +1,8 @@
 """Rough values of a score model's parameters, by the method of moments. The search for a mode starts at them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -55,10 +56,10 @@ def putative_ratios(s: Statistics) -> np.ndarray:
     rows = (count * contrasts)[:, :, None] * partners
     source_effects = np.diagonal(s.mean_scatter, axis1=2, axis2=3)[:, :, 1:] / np.maximum(partners, 1)
 
-    def with_random_sources(x: np.ndarray) -> np.ndarray:
+    def with_random_sources(x: Any) -> np.ndarray:
         return x[:, :, :-2].sum(2)
 
-    strata = [
+    strata: list[Iterable[Any]] = [
         (s.residual_within, count * np.maximum(n * (n - 3) / 2, 0)),
         (s.y_scatter[:, :, 0, 0], count * contrasts * (n > 2)),
         map(with_random_sources, (s.residual_between, rows * contrasts[:, None])),
@@ -80,6 +81,6 @@ def putative_ratios(s: Statistics) -> np.ndarray:
     return np.array([ratios, dfs]).mT
 
 
-def _mean(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _mean(totals: Any, weights: Any) -> np.ndarray:
     """(B,) the sum of the totals over the sum of the weights, for each of a batch."""
     return totals.reshape(len(totals), -1).sum(1) / np.maximum(weights.reshape(len(totals), -1).sum(1), 1)

@@ -61,7 +61,7 @@ def specific_source_model(data: ScoreData) -> None:
     prior = dist.Normal(theta + new_source.offset * spread, priors.putative_theta_sd * spread)
     own_theta = _sample_near_the_scores(data, prior, sigma[:2])  # type: ignore[index, arg-type]
     sites["theta"] = numpyro.deterministic("theta", jnp.append(own_theta, theta))
-    observe(data, SpecificSource.parameters(data.putative, sites))
+    observe(data, SpecificSource.parameters(jnp.asarray(data.putative), sites))
 
 
 def _sample_near_the_scores(data: ScoreData, prior: dist.Normal, spread: Array) -> Array:

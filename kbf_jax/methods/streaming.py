@@ -74,7 +74,10 @@ class ScoredPopulation:
         if not scale > 1e-12 * abs(offset + mean):
             raise InputError("The kernel gives all the population's pairs the same score. Choose another.")
         variance = variances_by_stratum(jax.device_get(rescale(statistics, mean, scale))).sum(0)
-        row_effects, block_means = summary.y[: len(objects)], summary.mean[objects.leading]
+        row_effects, block_means = (
+            np.asarray(summary.y)[: len(objects)],
+            np.asarray(summary.mean)[objects.leading],
+        )
         return cls(
             scorer, objects, group, row_effects, block_means, statistics, offset, mean, scale, variance
         )

@@ -115,7 +115,7 @@ def classification(result: Classification) -> Context:
         "log_loss": np.average(-np.log2(held["probability"]), weights=held["weight"]),
         "chance_loss": np.log2(k),
         "measurements": plot_data.measurements(known, "controls", [first_set(trace, "Trace")]),
-        "posterior": result.sampled and posterior.section(result.sampled),
+        "posterior": result.posterior and posterior.section(result.posterior),
     }  # fmt: skip
 
 

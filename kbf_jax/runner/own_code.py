@@ -28,7 +28,7 @@ class OwnCode:
         settings = dict(value) if isinstance(value, dict) else {"name": value}
         if not names_a_file(name := settings.pop("name", None)):
             return None
-        return cls(key, find_in_a_file(name, folder, key), settings)
+        return cls(key, find_in_a_file(str(name), folder, key), settings)
 
     def build(self) -> Any:
         """A `Kernel` or a `Method`."""

@@ -72,7 +72,7 @@ class ClassData(NamedTuple):
 
     @property
     def sigma_shape(self) -> float:
-        """Of the prior of σ². With few classes the pooled variance is largely a block's own, and must not count twice."""
+        """Of the prior of σ². With few classes the pooled variance is largely a block's own, so it counts less."""
         others = max(len(self.size) - 1, 1)
         return self.priors.putative_sigma_shape * others / (others + _HALF_POOLING)
 
