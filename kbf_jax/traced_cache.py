@@ -6,6 +6,7 @@ by everything that it depends on, the package's own source included, so it is ne
 """
 
 import hashlib
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
@@ -20,6 +21,7 @@ from kbf_jax import compile_cache
 from kbf_jax.device import on_gpu
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_tracing = threading.Lock()  # NumPyro has one stack of handlers for all threads
 
 
 def jit_and_keep(static: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -36,7 +38,9 @@ def jit_and_keep(static: int) -> Callable[[Callable[..., Any]], Callable[..., An
             leaves, structure = jax.tree.flatten(arguments[static:])
             arrays = [np.asarray(leaf) for leaf in leaves]
             shapes = tuple(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in arrays)
-            return _program(folder, name, function, settings, structure, shapes)(*arrays)
+            with _tracing:
+                program = _program(folder, name, function, settings, structure, shapes)
+            return program(*arrays)
 
         return call
 

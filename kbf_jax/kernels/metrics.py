@@ -31,7 +31,7 @@ def angle(rows: np.ndarray, reference: Objects, recipe: Recipe) -> Transform:
 
 
 def _damping(rows: np.ndarray, reference: Objects, recipe: Recipe) -> Damping:
-    return Damping.fit(rows, reference, recipe.damped_per_component * dimension(reference, recipe), recipe)
+    return Damping.fit(rows, reference, dimension(reference, recipe), recipe)
 
 
 METRICS: dict[str, Metric] = {

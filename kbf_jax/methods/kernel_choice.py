@@ -22,6 +22,7 @@ from kbf_jax.methods.profile.sliding_view import lags_if_it_helps
 from kbf_jax.objects import Objects
 from kbf_jax.recipe import Recipe
 from kbf_jax.schema import SPECTRUM, kind_of
+from kbf_jax.validation.folds import Folds
 from kbf_jax.validation.logistic import smoothed_targets
 from kbf_jax.validation.metrics import balanced
 
@@ -38,17 +39,17 @@ class Term(NamedTuple):
 
 
 def choose_on_the_population(population: Objects, recipe: Recipe) -> tuple[Kernel, str]:
-    """The kernel, and a sentence that names it."""
+    """The kernel, and its terms in words."""
     progress.report("Choosing the kernel")
     population = replace(population, kind=kind_of(population))
     terms = _candidates(population, recipe)
-    scores, same = _held_out_scores([term.kernel for term in terms], population)
+    scores, same = _held_out_scores([term.kernel for term in terms], population, recipe)
     weights = learn_weights(scores, same, (population.sizes > 1).sum(), recipe)
     weights *= weights >= _LEAST_WEIGHT
     kept = [(float(w), term) for w, term in zip((weights / weights.sum()).round(2), terms, strict=True) if w]
     in_words = " + ".join(f"{weight:g} × {term.words}" for weight, term in kept)
     kernel = reduce(add, [term.kernel * weight for weight, term in kept])
-    return kernel, f"The score model's kernel was chosen on the population, by held-out Cllr: {in_words}."
+    return kernel, in_words
 
 
 def _candidates(population: Objects, recipe: Recipe) -> list[Term]:
@@ -71,11 +72,13 @@ def _candidates(population: Objects, recipe: Recipe) -> list[Term]:
     ]
 
 
-def _held_out_scores(kernels: list[Kernel], population: Objects) -> tuple[np.ndarray, np.ndarray]:
+def _held_out_scores(
+    kernels: list[Kernel], population: Objects, recipe: Recipe
+) -> tuple[np.ndarray, np.ndarray]:
     """(P, kernels) scores within each half of the sources, by kernels fitted on the other; and (P,) which are mates."""
-    half = np.argsort(np.argsort(-population.sizes, kind="stable")) % 2
-    scores, same = [], []
-    for held in (half[population.source] == 0, half[population.source] == 1):
+    folds, scores, same = Folds.deal(population, recipe, costly=True), [], []
+    for couple in folds.disjoint:
+        held = folds.within(couple)[population.source]
         rest, own = population.take(~held), _sample_of(population.take(held))
         first, second = np.triu_indices(len(own), 1)
         scores.append(np.column_stack([kernel.fit(rest)(own.values)[first, second] for kernel in kernels]))

@@ -15,8 +15,9 @@ from kbf_jax.kernels import Kernel
 from kbf_jax.methods.rough import putative_offsets, putative_ratios
 from kbf_jax.methods.streaming import ScoredPopulation
 from kbf_jax.objects import Objects
+from kbf_jax.recipe import DEFAULT_RECIPE
+from kbf_jax.validation.folds import Folds
 
-_FOLDS = 4
 _ENOUGH_SOURCES = 100  # once so many have been held out, no further fold is
 _GUESSED_SOURCES = 2  # the setting `putative_sigma_shape` counts as much as this many sources
 _LEAST_LOG_VARIANCE = 0.1  # no known source is taken to be exactly like the others
@@ -25,10 +26,10 @@ _LEAST_RATIO = 1e-3  # keeps the logarithm finite for a source whose objects are
 
 def learn_new_source(population: Objects, kernel: Kernel, sizes: np.ndarray, priors: Priors) -> NewSource:
     """From the population alone. Its sources are cut down to `sizes`, as in `ScoredPopulation.of`."""
-    fold = np.argsort(np.argsort(-population.sizes, kind="stable")) % _FOLDS
+    fold = Folds.deal(population, DEFAULT_RECIPE, costly=True).fold
     cut = sizes[np.searchsorted(sizes, population.sizes, side="right") - 1]
     offsets, ratios = [], []
-    for number in range(_FOLDS):
+    for number in np.unique(fold):
         held, rest = np.flatnonzero(fold == number), population.take(fold[population.source] != number)
         scored = ScoredPopulation.of(rest, kernel.fitted(rest), sizes)
         statistics = scored.with_known_sets([population.values[population.rows[i][: cut[i]]] for i in held])

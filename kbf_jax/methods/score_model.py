@@ -35,6 +35,8 @@ from kbf_jax.validation.interface import Fit, Member, Method, Pairs, Raw, soften
 if TYPE_CHECKING:
     import xarray as xr
 
+_PANEL_SIZES = 2  # each size of source needs a source of the panel
+
 
 def sample_shares(priors: Priors, effects: int) -> Array:
     """Each effect's share of the variance between random sources. Those of d and e are the last two."""
@@ -76,7 +78,7 @@ class ScoreModel(Method):
     and the posterior are always those of the whole population.
 
     Attributes:
-        kernel_choice: if the kernel was chosen on the population, a sentence that says what it is.
+        kernel_choice: if the kernel was chosen on the population, its terms in words.
         new_source: the prior of the known source, for a model that learns one.
     """
 
@@ -94,8 +96,8 @@ class ScoreModel(Method):
     def settled_on(self, whole: Objects) -> ScoreModel:
         if self.kernel is not None:
             return self
-        kernel, sentence = choose_on_the_population(whole, self.recipe)
-        return replace(self, kernel=kernel, kernel_choice=sentence)
+        kernel, in_words = choose_on_the_population(whole, self.recipe)
+        return replace(self, kernel=kernel, kernel_choice=in_words)
 
     def fit(self, population: Objects, whole: Objects) -> ScoreModelFit:
         method = self.settled_on(whole)
@@ -109,7 +111,7 @@ class ScoreModel(Method):
 
     def panel_sizes(self, whole: Objects) -> np.ndarray:
         """The few sizes to which sources are cut down for the panel."""
-        return _at_most(whole.sizes, self.recipe.panel_source_sizes)
+        return _at_most(whole.sizes, _PANEL_SIZES)
 
     def mode_alone(self, scored: ScoredPopulation) -> np.ndarray:
         """The mode given the population alone. There can be several, so the search has several starts."""
@@ -167,7 +169,8 @@ class ScoreModelFit(Fit):
     @property
     def notes(self) -> list[str]:
         choice, most = self.method.kernel_choice, self.method.recipe.most_source_sizes
-        return bool(choice) * [choice] + self.cut_down * [
+        chosen = bool(choice) * [f"The kernel was chosen on the population, by held-out Cllr: {choice}."]
+        return chosen + self.cut_down * [
             f"The population's sources have more than {most} different sizes. For the raw factor and the "
             f"posterior, each was cut down to one of {most}."
         ]

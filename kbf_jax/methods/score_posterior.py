@@ -75,7 +75,9 @@ class KnownSets(NamedTuple):
             s = select(batch.data.statistics, number)
             by_source = partial(self._by_source, known) if affordable else None
             sampled.append(Sampled(own, Layout(s.count, s.size), observed_squares(s), by_source))
-        return score_model_tree(sampled, description, seed, self.names)
+        tree = score_model_tree(sampled, description, seed, self.names)
+        tree["posterior"].attrs["kernel"] = method.kernel_choice or repr(method.kernel)
+        return tree
 
     def _by_source(self, known: np.ndarray) -> BySource:
         scored = self.fit.scored
