@@ -1,10 +1,10 @@
 """The specific-source model that fits real scores: the population model, set free where real scores break it.
 
-(9.8) ties a source's own scores to its scores with others (κ = √2), and has no effect for a pair of random sources
-(G = 0), which for a distance is the largest of all. It gives an object's effect with its own source the variance of
-those with the others, which for an angle is far too much. So κ, W, G and that variance are estimated. It also takes
-all sources to vary alike, while a real one may be noisier, or more remote, than the rest.
-So each stratum of the known source's scores has a variance of its own, with a prior learnt from held-out sources.
+- κ, W and G are estimated. (9.8) ties a source's own scores to its scores with others (κ = √2), and has no effect for
+  a pair of random sources (G = 0), which for a distance is the largest of all.
+- So is the variance of d_{i:u}, an object's effect with its own source. For an angle it is far below the other d's.
+- Each stratum of the known source's scores has a variance of its own, since a real source may be noisier, or more
+  remote, than the rest. Their prior is learnt from held-out sources.
 
 Those variances would fit any known set, however faulty. The check of fit therefore draws them anew from that prior
 (a mixed predictive check), and so asks whether the set varies as some source of the population might.
@@ -57,9 +57,13 @@ def specific_source_model(data: ScoreData) -> None:
     e_within = e * (1 - sites["within_share"]) / ((a + e) * (1 + coupling**2))
     error_share = jnp.array([jnp.where(data.scales.large_sources, e_within, 1), e])
     theta, spread = sample_location(data), sample_error_variance(data, error_share)
-    sigma = sites["sigma"] = numpyro.deterministic("sigma", _spreads(spread, sites))
+    sites["sigma"] = numpyro.deterministic("sigma", _spreads(spread, sites))
     prior = dist.Normal(theta + new_source.offset * spread, priors.putative_theta_sd * spread)
-    own_theta = _sample_near_the_scores(data, prior, sigma[:2])  # type: ignore[index, arg-type]
+    # The known source has no w, and its stretched strata do not touch its block means.
+    scale = _scales_and_stretch(sites["putative_ratio"])[0] * jnp.sqrt(
+        jnp.array([1 - sites["within_share"], 1])
+    )
+    own_theta = _sample_near_the_scores(data, prior, scale * spread)
     sites["theta"] = numpyro.deterministic("theta", jnp.append(own_theta, theta))
     observe(data, SpecificSource.parameters(jnp.asarray(data.putative), sites))
 
