@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from kbf_jax.batching import namespace, square_root
 from kbf_jax.errors import InputError
@@ -18,6 +19,7 @@ Transform = Callable[[np.ndarray], np.ndarray]
 """(n, p) values to (n, q) rows. Each is a pure function, which takes NumPy's arrays or JAX's."""
 
 _ROUNDING = 1e-5  # of a feature's mean: finer variation is not scaled up
+_RUN = 32  # points that a filter gives at a time
 _TAP_REACH = 4  # deviations at which a Gaussian filter is cut off
 
 
@@ -78,11 +80,16 @@ class Filter:
     taps: np.ndarray  # of odd length
 
     def __call__(self, spectra: np.ndarray) -> np.ndarray:
-        xp, reach = namespace(spectra), len(self.taps) // 2
-        padded = xp.pad(spectra, ((0, 0), (reach, reach)), mode="edge")
-        # One pass over all the rows end to end; what mixes two rows falls in the padding.
-        filtered = xp.correlate(padded.ravel(), self.taps, "same").reshape(padded.shape)
-        return filtered[:, reach : reach + spectra.shape[1]]
+        """One product with a banded matrix gives a run of points, several times quicker than `np.correlate`."""
+        xp, reach, points = namespace(spectra), len(self.taps) // 2, spectra.shape[1]
+        padded = xp.pad(spectra, ((0, 0), (reach, reach + -points % _RUN)), mode="edge")
+        band = sliding_window_view(np.pad(self.taps, _RUN - 1), _RUN + 2 * reach)[::-1].T.copy()
+        if xp is np:
+            windows = sliding_window_view(padded, len(band), axis=1)[:, ::_RUN]
+        else:  # JAX has no views
+            windows = padded[:, np.arange(0, points, _RUN)[:, None] + np.arange(len(band))]
+        runs = windows.reshape(-1, len(band)) @ band
+        return runs.reshape(len(spectra), points + -points % _RUN)[:, :points]
 
 
 @dataclass(frozen=True, eq=False)
