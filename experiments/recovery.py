@@ -24,7 +24,7 @@ from kbf_jax.inference.sampling import Draws, sample_each
 from kbf_jax.kernels.external import Precomputed
 from kbf_jax.methods.multiclass import model as multiclass
 from kbf_jax.methods.population import Population
-from kbf_jax.methods.score_posterior import KnownSets
+from kbf_jax.methods.score_model import KnownSets
 from kbf_jax.methods.specific_source import SpecificSource
 from kbf_jax.runner.outcome import Outcome, together
 from kbf_jax.settings import settings_from

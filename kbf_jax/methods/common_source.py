@@ -12,7 +12,8 @@ from kbf_jax.core.design import Parameters
 from kbf_jax.inference.predictive import Types
 from kbf_jax.inference.score_data import ScoreData, observe
 from kbf_jax.inference.target import Target
-from kbf_jax.methods.score_model import ScoreModel, sample_shares_and_scales
+from kbf_jax.methods.score_model import ScoreModel
+from kbf_jax.methods.score_priors import sample_shares_and_scales
 
 
 def common_source_model(data: ScoreData) -> None:

@@ -17,7 +17,8 @@ from kbf_jax.inference.prior_scales import PARTS
 from kbf_jax.inference.score_data import ScoreData, observe
 from kbf_jax.inference.target import Target
 from kbf_jax.methods.rough import putative_offsets, putative_ratios
-from kbf_jax.methods.score_model import ScoreModel, sample_shares_and_scales
+from kbf_jax.methods.score_model import ScoreModel
+from kbf_jax.methods.score_priors import sample_shares_and_scales
 
 _PRIOR_DF = 4  # about what the prior of a variance ratio is worth
 

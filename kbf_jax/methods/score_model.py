@@ -1,30 +1,31 @@
-"""What the three score models share: their priors, and their factors from statistics."""
+"""What the three score models share: their factors and their posteriors, from statistics."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, ClassVar
+from functools import partial
+from typing import ClassVar, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import numpyro
-import numpyro.distributions as dist
+import xarray as xr
 from jax import Array
-from jax.typing import ArrayLike
 
+from kbf_jax import progress
 from kbf_jax.batching import select
 from kbf_jax.core.design import Parameters
 from kbf_jax.core.statistics import Statistics
+from kbf_jax.inference.chains import Batch
 from kbf_jax.inference.laplace import Mode, find_modes, highest_mode, importance_sample
-from kbf_jax.inference.predictive import Types
-from kbf_jax.inference.prior_scales import NewSource, PriorScales
-from kbf_jax.inference.priors import Priors
+from kbf_jax.inference.predictive import Layout, Types, observed_squares
+from kbf_jax.inference.prior_scales import PARTS, NewSource, PriorScales
 from kbf_jax.inference.sampler import Sampler
+from kbf_jax.inference.sampling import Draws, sample_together
 from kbf_jax.inference.score_data import ScoreData
-from kbf_jax.inference.target import Conditional, Target
+from kbf_jax.inference.target import Conditional, Target, prior_draws
+from kbf_jax.inference.trees import DIMENSIONS, PRIOR_DRAWS, BySource, Description, Sampled, score_model_tree
 from kbf_jax.methods.kernel_choice import choose_on_the_population
 from kbf_jax.methods.rough import rough_means, rough_shares
 from kbf_jax.methods.score_members import MEMBERS, from_the_scores
@@ -32,42 +33,10 @@ from kbf_jax.methods.streaming import ScoredPopulation
 from kbf_jax.objects import Objects
 from kbf_jax.validation.interface import Fit, Member, Method, Pairs, Raw, soften
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 _PANEL_SIZES = 2  # each size of source needs a source of the panel
-
-
-def sample_shares(priors: Priors, effects: int) -> Array:
-    """Each effect's share of the variance between random sources. Those of d and e are the last two."""
-    is_small = np.arange(effects) >= effects - 2
-    concentration = jnp.where(is_small, priors.small_share_concentration, priors.share_concentration)
-    return jnp.asarray(numpyro.sample("shares", dist.Dirichlet(concentration)))
-
-
-def sample_location(data: ScoreData) -> Array:
-    """θ within random sources, and between them."""
-    priors, scales = data.priors, data.scales
-    prior = dist.Normal(
-        scales.mean + scales.deviation * priors.theta_mean, scales.deviation * priors.theta_sd
-    )
-    return jnp.asarray(numpyro.sample("location", prior, sample_shape=(2,)))
-
-
-def sample_error_variance(data: ScoreData, error_share: ArrayLike) -> Array:
-    """Sample σ² E within random sources and between them, and return σ.
-
-    The data pin down that product far better than σ² or E. σ² keeps its own inverse-gamma prior.
-    """
-    scale = data.priors.sigma_scale * data.scales.variance * error_share
-    error = numpyro.sample("error_variance", dist.InverseGamma(data.priors.sigma_shape, scale))
-    return jnp.sqrt(error / error_share)
-
-
-def sample_shares_and_scales(data: ScoreData, effects: int) -> tuple[Array, Array, Array]:
-    """The variance shares, and θ and σ within and between random sources."""
-    share = sample_shares(data.priors, effects)
-    return share, sample_location(data), sample_error_variance(data, share[-1])
+# Beyond either limit a run has no log likelihood by source, which would take far longer than the sampling.
+_MOST_POINTWISE = 2**24  # known sets × draws × sources
+_MOST_IN_A_MATRIX = 5000  # objects
 
 
 @dataclass(frozen=True)
@@ -215,8 +184,6 @@ class ScoreModelFit(Fit):
     def posteriors(
         self, pairs: Sequence[Pairs], known: Sequence[str], sampler: Sampler, seed: int
     ) -> xr.DataTree:
-        from kbf_jax.methods.score_posterior import KnownSets  # xarray and the samplers are slow to import
-
         return KnownSets(self, [pair.values[pair.known[0]] for pair in pairs], known).sample(sampler, seed)
 
     def log10_marginal(self, pair: Pairs, seed: int) -> tuple[float, float]:
@@ -236,6 +203,65 @@ class ScoreModelFit(Fit):
         method = self.method
         data = method.data(self.scored, statistics)
         return data, find_modes(method.target, data, method.start(statistics, self.mode_alone))
+
+
+class KnownSets(NamedTuple):
+    """Each known set's (n, p) values, and their names. A posterior is given one set, as in (9.31)."""
+
+    fit: ScoreModelFit
+    values: Sequence[np.ndarray]
+    names: Sequence[str] = ()
+
+    def sample(self, sampler: Sampler, seed: int) -> xr.DataTree:
+        method, batch = self.fit.method, self.to_sample(seed)
+        return self.tree(batch, sample_together(method.target, method.recorded, batch, sampler, self.names))
+
+    def to_sample(self, seed: int) -> Batch:
+        """The posteriors, each whitened at its mode."""
+        progress.report("Finding the posterior's mode")
+        data, mode = self.fit.modes_given(self.fit.scored.with_known_sets(self.values))
+        count = len(self.values)
+        return Batch(
+            data.without_the_trace(), mode.position, mode.root, np.full(count, seed), np.arange(count)
+        )
+
+    def tree(self, batch: Batch, draws: Sequence[Draws]) -> xr.DataTree:
+        """Their draws in ArviZ's layout."""
+        method, scored, seed = self.fit.method, self.fit.scored, int(batch.seed[0])
+        data = select(batch.data, 0)  # the prior is the same for every known set
+        prior = jax.device_get(prior_draws(method.target.model, PRIOR_DRAWS, seed, data))
+        labels = {"comparison": method.comparisons, "effect": method.effects, "part": PARTS}
+        description = Description(
+            model=method.name,
+            types=method.types(data.putative),
+            dims=DIMENSIONS | {"putative_ratio": ["part"]},
+            coords=labels | {"source": scored.objects.names},
+            parameters=partial(_for_draws, method.parameters, data.putative),
+            prior={name: prior[name] for name in method.recorded},
+            centre=scored.centre,
+            scale=scored.scale,
+            drawn_anew=method.drawn_anew,
+            sorted_dims=("effect",),
+        )
+        pointwise = len(draws) * draws[0].stats["diverging"].size * len(scored.group)
+        affordable = pointwise <= _MOST_POINTWISE and len(scored.objects) <= _MOST_IN_A_MATRIX
+        sampled = []
+        for number, (own, known) in enumerate(zip(draws, self.values, strict=True)):
+            s = select(batch.data.statistics, number)
+            by_source = partial(self._by_source, known) if affordable else None
+            sampled.append(Sampled(own, Layout(s.count, s.size), observed_squares(s), by_source))
+        tree = score_model_tree(sampled, description, seed, self.names)
+        tree["posterior"].attrs["kernel"] = method.kernel_choice or repr(method.kernel)
+        return tree
+
+    def _by_source(self, known: np.ndarray) -> BySource:
+        scored = self.fit.scored
+        return BySource(*scored.matrix_with(known), np.arange(len(scored.group)))
+
+
+@partial(jax.jit, static_argnums=0)
+def _for_draws(parameters: Callable[..., Parameters], putative: Array, sites: dict[str, Array]) -> Parameters:
+    return jax.vmap(lambda own: parameters(putative, own).checked(len(putative)))(sites)
 
 
 def _stick_breaking(shares: np.ndarray) -> np.ndarray:

@@ -26,7 +26,8 @@ from kbf_jax.inference.score_data import ScoreData, observe
 from kbf_jax.inference.target import Target
 from kbf_jax.methods.new_source import learn_new_source
 from kbf_jax.methods.population import Population
-from kbf_jax.methods.score_model import ScoreModel, sample_error_variance, sample_location, sample_shares
+from kbf_jax.methods.score_model import ScoreModel
+from kbf_jax.methods.score_priors import sample_error_variance, sample_location, sample_shares
 from kbf_jax.methods.streaming import ScoredPopulation
 from kbf_jax.objects import Objects
 
