@@ -27,6 +27,9 @@ class PriorScales(NamedTuple):
     variance: Any = np.ones(2)  # of their scores within a source, and of those between two
     new_source: NewSource = NewSource()
     large_sources: Any = False  # whether most degrees of freedom within a source are the residual's
+    coupling_sign: Any = (
+        0.0  # of the covariance of an object's effects within its source and with others; 0 if unknown
+    )
 
 
 def variances_by_stratum(s: Statistics) -> np.ndarray:

@@ -8,7 +8,6 @@ from kbf_jax.core.design import Design
 from kbf_jax.core.statistics import statistics
 from kbf_jax.device import use_device
 from kbf_jax.errors import InputError
-from kbf_jax.inference.prior_scales import PriorScales
 from kbf_jax.inference.priors import Priors
 from kbf_jax.inference.score_data import ScoreData
 from kbf_jax.kernels import Precomputed
@@ -46,12 +45,9 @@ def score_data(
         sizes = np.unique(population.sizes)
         scored = ScoredPopulation.of(population, Precomputed().fit(population), sizes)
         new_source = learn_new_source(population, Precomputed(), sizes, priors)
-        scales = PriorScales(
-            scored.centre,
-            scored.scale,
-            scored.variance * scored.scale**2,
-            new_source,
-            scored.has_large_sources,
+        scales = scored.prior_scales(new_source)
+        scales = scales._replace(
+            mean=scored.centre, deviation=scored.scale, variance=scales.variance * scored.scale**2
         )
         sufficient = statistics(matrix[design.pairs], design)
     return ScoreData(sufficient, putative == 1, priors, scales, design._replace(role=level_of_group), matrix)

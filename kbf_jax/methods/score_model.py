@@ -20,7 +20,7 @@ from kbf_jax.core.statistics import Statistics
 from kbf_jax.inference.chains import Batch
 from kbf_jax.inference.laplace import Mode, find_modes, highest_mode, importance_sample
 from kbf_jax.inference.predictive import Layout, Types, observed_squares
-from kbf_jax.inference.prior_scales import PARTS, NewSource, PriorScales
+from kbf_jax.inference.prior_scales import PARTS, NewSource
 from kbf_jax.inference.sampler import Sampler
 from kbf_jax.inference.sampling import Draws, sample_together
 from kbf_jax.inference.score_data import ScoreData
@@ -94,6 +94,8 @@ class ScoreModel(Method):
         """(d,) a point with those shares, and the scores' own means and spreads."""
         rough = {name: np.zeros(shape) for name, shape in self.target.sites}
         rough["shares"], rough["location"] = _stick_breaking(shares), rough_means(s)
+        if "coupling" in rough:
+            rough["coupling"] += scored.prior_scales(NewSource()).coupling_sign
         error_share = self.rough_error_shares(scored, shares[-1])
         rough["error_variance"] = np.log(scored.variance * error_share)
         return np.concatenate(list(rough.values()), axis=None)
@@ -105,9 +107,7 @@ class ScoreModel(Method):
     def data(self, scored: ScoredPopulation, statistics: Statistics) -> ScoreData:
         """The model's argument for a batch of statistics, whose last group but one is the putative source."""
         batch, groups = statistics.count.shape
-        scales = PriorScales(
-            0.0, 1.0, scored.variance, self.new_source or NewSource(), scored.has_large_sources
-        )
+        scales = scored.prior_scales(self.new_source or NewSource())
         shared = np.arange(groups) == groups - 2, self.priors, scales
         return ScoreData(
             statistics, *jax.tree.map(lambda x: np.broadcast_to(x, (batch, *np.shape(x))), shared)

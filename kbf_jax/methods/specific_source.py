@@ -33,6 +33,7 @@ from kbf_jax.objects import Objects
 
 _TIMES_IN_A_SCORE = np.array([2, 1, 2, 4, 1])  # of the effects b, g, a, d and e
 _ROUGH_ERROR_SHARE_WITHIN = 0.2
+_LEANING_DEVIATION = 0.6
 
 
 def specific_source_model(data: ScoreData) -> None:
@@ -44,7 +45,9 @@ def specific_source_model(data: ScoreData) -> None:
     d_own = carried * numpyro.sample("carried_split", beta)
     a = carried - d_own
     # At a coupling of 1, the effects that κ carries into a source add as much variance as a and e do.
-    coupling = numpyro.sample("coupling", dist.Normal(0, 1))
+    # Where little is carried either sign fits, and the posterior would have two modes. So the prior leans to one.
+    sign = data.scales.coupling_sign
+    coupling = numpyro.sample("coupling", dist.Normal(sign, jnp.where(sign == 0, 1, _LEANING_DEVIATION)))
     kappa = coupling * jnp.sqrt((a + e) / (b / 2 + d_own))
     ratios = dist.LogNormal(new_source.log_ratio_mean, new_source.log_ratio_deviation)
     sites: dict[str, Any] = {

@@ -15,7 +15,7 @@ from kbf_jax.core.design import Design
 from kbf_jax.core.panel import typical_panel
 from kbf_jax.core.statistics import Statistics, Summary, moments, pool, rescale, summarise, with_a_residual
 from kbf_jax.errors import InputError
-from kbf_jax.inference.prior_scales import variances_by_stratum
+from kbf_jax.inference.prior_scales import NewSource, PriorScales, variances_by_stratum
 from kbf_jax.kernels import Scorer
 from kbf_jax.kernels.base import finite, scores_against
 from kbf_jax.kernels.pairwise import smallest
@@ -91,6 +91,11 @@ class ScoredPopulation:
         """Whether the residual has more degrees of freedom within sources than the objects have."""
         count, n = self.statistics.count, self.statistics.size
         return bool(count @ np.maximum(n * (n - 3) / 2, 0) > count @ (n - 1))
+
+    def prior_scales(self, new_source: NewSource) -> PriorScales:
+        """For the standardised scores."""
+        sign = float(np.sign(self.statistics.y_scatter[:, 0, 1:].sum()))
+        return PriorScales(0.0, 1.0, self.variance, new_source, self.has_large_sources, sign)
 
     @property
     def mate_score(self) -> float:

@@ -142,7 +142,9 @@ def test_the_installed_arviz_takes_the_posterior_as_it_is(result, tmp_path):
 
 
 def power_scaling(posterior, component):
-    return arviz.psens(posterior, **{"component" if arviz.__version__ < "1" else "group": component})
+    if arviz.__version__.startswith("0."):
+        return arviz.psens(posterior, component=component)
+    return arviz.psense(posterior, group=component)
 
 
 def test_loo_prefers_it_to_the_population_model_on_the_same_scores(result, tied):
