@@ -44,6 +44,7 @@ def compare(  # type: ignore[misc]
     device: str = "auto",
     read: ReadLike = None,
     posterior: bool | None = None,
+    alternatives: bool = False,
 ) -> Comparison | WeighedList:
     """The calibrated, bounded Bayes factor of every known set against every trace set.
 
@@ -65,20 +66,22 @@ def compare(  # type: ignore[misc]
         seed: for the posterior and importance sampling. The reported value does not depend on it.
         device: `cpu`, `gpu` or `auto`.
         read: how to read the tables.
-        posterior: True samples each known set's posterior now, and compares the score models; for a single case
-            under `auto` it also gives every model's value. By default only a score model samples now. False never
-            samples.
+        posterior: True samples each known set's posterior now, and compares the score models. By default only a
+            score model samples now. False never samples.
+        alternatives: for a single case, whether to fit and validate every other model too, and give its value.
     """
     if comparisons is not None:
         if system is None:
             raise InputError("Comparisons are weighed by a system. Make one with kbf fit --comparisons.")
         require_only_a_list(population=population, known=known, trace=trace, scores=scores, relevant=relevant)
         require_only_a_list(model=model, kernel=kernel, priors=priors, recipe=recipe)
-        require_only_a_list(interval_test=interval_test, posterior=posterior)
+        require_only_a_list(
+            interval_test=interval_test, posterior=posterior, alternatives=alternatives or None
+        )
         return as_system(system, ListSystem).compare(comparisons, case_info=case_info, read=read)
     if known is None or trace is None or (population is None) == (system is None):
         raise InputError("compare needs the known and the trace table, and either a population or a system.")
-    options = CaseOptions.of(interval_test, case_info, sampler, seed, device, read, posterior)
+    options = CaseOptions.of(interval_test, case_info, sampler, seed, device, read, posterior, alternatives)
     sets, asked = {"known": known, "trace": trace}, FitSettings(model, kernel, priors, recipe, relevant)
     return weigh_case(
         *system_and_data(population, system, sets, asked, options.read, scores, device), options

@@ -26,7 +26,8 @@ from kbf_jax.api.tables import (
     steps_table,
 )
 from kbf_jax.device import computing
-from kbf_jax.errors import ConvergenceError, KbfError
+from kbf_jax.errors import ConvergenceError, InputError, KbfError
+from kbf_jax.inference.arviz_form import Posterior, for_arviz
 from kbf_jax.inference.sampler import Sampler
 from kbf_jax.io.case_info import CaseInfoLike, read_case_info
 from kbf_jax.io.load import Dataset
@@ -50,7 +51,7 @@ class Comparison(Result):
         bases: the validation of each type of case that was met, the first pair's first.
         outcome: all the ledgers, by group and by block.
         interval_test: its result, if it was asked for.
-        alternatives: with `posterior=True`, for a single case under `auto`: every model's value and Cllr.
+        alternatives: with `alternatives=True`: every model's value and Cllr.
         score_models: with `posterior=True`: the score models' marginal likelihoods, for the first known set.
         second_opinions: None with `posterior=False`, or if the first trace set could not be weighed.
     """
@@ -112,19 +113,19 @@ class Comparison(Result):
         return {name: table for name, table in tables.items() if table is not None}
 
     @property
-    def posterior(self) -> xr.DataTree | None:
+    def posterior(self) -> Posterior | None:
         """With several known sets, one for each, along the dimension `known`.
 
         It is sampled when it is first asked for, unless `posterior` was False.
         """
         if self.draws is None and self.second_opinions is not None:
-            return self.second_opinions.posterior
-        return self.draws
+            return for_arviz(self.second_opinions.posterior)
+        return super().posterior
 
     @property
     def sampled(self) -> xr.DataTree | None:
-        asked_for = self.second_opinions is not None and "posterior" in vars(self.second_opinions)
-        return self.posterior if asked_for else self.draws
+        opinions = self.second_opinions
+        return opinions.posterior if opinions and "posterior" in vars(opinions) else self.draws
 
 
 class CaseOptions(NamedTuple):
@@ -137,6 +138,7 @@ class CaseOptions(NamedTuple):
     device: str
     read: ReadOptions
     posterior: bool | None
+    alternatives: bool
 
     @classmethod
     def of(
@@ -148,6 +150,7 @@ class CaseOptions(NamedTuple):
         device: str = "auto",
         read: ReadLike = None,
         posterior: bool | None = None,
+        alternatives: bool = False,
     ) -> CaseOptions:
         sampler, read = settings_from(Sampler, sampler), settings_from(ReadOptions, read)
         return cls(
@@ -158,12 +161,17 @@ class CaseOptions(NamedTuple):
             device,
             read,
             posterior,
+            alternatives,
         )
 
 
 def weigh_case(system: OfObjects, data: Dataset, options: CaseOptions) -> Comparison:
     """Weigh tables that have been read."""
-    criterion, case_info, sampler, seed, device, read, posterior = options
+    criterion, case_info, sampler, seed, device, read, posterior, alternatives = options
+    if alternatives and len(data.tables["known"].sizes) * len(data.tables["trace"].sizes) > 1:
+        raise InputError(
+            "The other models' values are given for a single case: one known set and one trace set."
+        )
     if criterion is not None:
         require_testable(system.fitted.population, data.tables["known"], data.tables["trace"])
     case = WeighedCase.of(system, data, "known", device, seed)
@@ -177,7 +185,9 @@ def weigh_case(system: OfObjects, data: Dataset, options: CaseOptions) -> Compar
         {"model": fitted.model, **factor_columns(outcome.sets), **finding_columns(outcome.sets)},
         None,
     )
-    score_kernel = fitted.blocks[0].method.kernel or default_kernel(fitted.recipe)
+    score_kernel = fitted.blocks[0].method.kernel or (
+        default_kernel(fitted.recipe) if fitted.model == "score-lr" else None
+    )
     settings = recorded(
         command="compare", **case.settings, score_kernel=score_kernel, sampler=sampler, seed=seed
     )
@@ -185,11 +195,7 @@ def weigh_case(system: OfObjects, data: Dataset, options: CaseOptions) -> Compar
         tested = run_interval_test(criterion, fitted, known, trace, outcome, case.bases)
         columns |= {"interval_test": tested.verdicts, "interval_test_disagrees": tested.disagrees}
         settings |= recorded(interval_test=criterion, interval_test_error_rates=tested.error_rates)
-    opinions = (
-        None
-        if posterior is False
-        else SecondOpinions.of(system, known, trace, outcome, sampler, seed, device)
-    )
+    opinions = SecondOpinions.of(system, known, trace, outcome, sampler, seed, device)
     result = Comparison(
         table=pair_table(known, trace, columns),
         notes=case.notes,
@@ -199,7 +205,8 @@ def weigh_case(system: OfObjects, data: Dataset, options: CaseOptions) -> Compar
         bases=case.bases,
         outcome=outcome,
         interval_test=tested,
-        second_opinions=opinions,
+        alternatives=opinions.alternatives if opinions and alternatives else None,
+        second_opinions=None if posterior is False else opinions,
     )
     if posterior or fitted.blocks[0].method.costly:
         return _with_second_opinions(result, every_model=bool(posterior))
@@ -211,14 +218,14 @@ def _with_second_opinions(result: Comparison, every_model: bool) -> Comparison:
     opinions, notes = result.second_opinions, list(result.notes)
     if opinions is None:
         return result
-    if every_model and len(result.table) == 1 and result.settings["model"] == "auto":
-        result = replace(result, alternatives=opinions.alternatives)
     if opinions.block.name:
         notes.append(f"The posterior is that of the block {opinions.block.name}.")
     if len(opinions.trace.sizes) > 1:
         notes.append(f"The posterior is for the first trace set, {opinions.trace.names[0]}.")
     try:
-        result = replace(result, draws=opinions.posterior, notes=notes + opinions.notes)
+        draws = opinions.posterior
+        settings = result.settings | {"score_kernel": draws["posterior"].attrs.get("kernel")}
+        result = replace(result, draws=draws, notes=notes + opinions.notes, settings=settings)
         return replace(result, score_models=opinions.score_models) if every_model else result
     except KbfError as error:
         if opinions.block.method.costly and isinstance(error, ConvergenceError):

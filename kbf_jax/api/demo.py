@@ -54,10 +54,8 @@ def demo(*, seed: int = 0, device: str = "auto") -> dict[str, Comparison]:
     tables, results = demo_tables(seed), {}
     first = compare(tables["population"], tables["known"], tables["same-source"], seed=seed, device=device)
     second = first.system.compare(tables["known"], tables["different-source"], seed=seed, device=device)
-    for case, result in (
-        ("same-source", replace(first, draws=first.posterior)),
-        ("different-source", second),
-    ):
+    sampled = replace(first, draws=first.second_opinions and first.second_opinions.posterior)
+    for case, result in (("same-source", sampled), ("different-source", second)):
         results[case] = replace(
             result, notes=[SIMULATED, *result.notes], settings=result.settings | {"simulated": True}
         )

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from kbf_jax.errors import InputError, KbfError
 from kbf_jax.inference.sampler import Sampler
 from kbf_jax.io.names import listed
 from kbf_jax.methods import METHODS, method_named
-from kbf_jax.methods.scored import CaseScores, case_scores, default_kernel
+from kbf_jax.methods.scored import CaseScores, case_scores
 from kbf_jax.objects import Objects
 from kbf_jax.system.batches import Batch, batches
 from kbf_jax.system.fitted import Fitted, FittedBlock, ModelFit, narrowed
@@ -29,6 +28,8 @@ from kbf_jax.validation.interface import Method, Pairs
 
 if TYPE_CHECKING:
     import xarray as xr
+
+    from kbf_jax.methods.score_model import ScoreModel, ScoreModelFit
 
 _POSTERIOR_MODEL = "specific-source"
 _SCORE_MODELS = ("population", "specific-source", "common-source")
@@ -98,11 +99,11 @@ class SecondOpinions:
                 f"{_MOST_DRAWS:,}. Split the known sets, or ask for fewer draws or for no posterior."
             )
         with computing(self.device, worth_a_gpu=len(names) >= POSTERIORS_WORTH_A_GPU):
-            for fitted in self._candidates():
-                pairs = [self._pairs(fitted, batch) for batch in self._batches.values()]
-                if (draws := fitted.fit.posteriors(pairs, names, self.sampler, self.seed)) is not None:
-                    break
-        assert draws is not None
+            fitted = self._fitted(self.block.method)
+            pairs = [self._pairs(fitted, batch) for batch in self._batches.values()]
+            draws = fitted.fit.posteriors(pairs, names, self.sampler, self.seed)
+            if draws is None:
+                draws = self._score_model.posteriors(pairs, names, self.sampler, self.seed)
         draws["posterior"].attrs["trace"] = self.trace.names[0]
         if "known" not in draws["posterior"].dims:
             draws["posterior"].attrs["known"] = names[0]
@@ -111,11 +112,9 @@ class SecondOpinions:
     @cached_property
     def scores(self) -> CaseScores:
         """Samples of the population's and the first pair's kernel scores."""
-        block, whole = self.block, self.block.whole
-        population = narrowed(self._others, whole.columns)
-        with computing(self.device, needs_jax=block.method.needs_jax):
-            scorer = (block.method.kernel or default_kernel(self.system.recipe)).fitted(population)
-            return case_scores(scorer, population, self._first_pair(whole), self.system.recipe)
+        with computing(self.device):
+            scorer, pair = self._score_model.scored.scorer, self._first_pair(self.block.whole)
+            return case_scores(scorer, self._narrowed_others, pair, self.system.recipe)
 
     @cached_property
     def score_models(self) -> pd.DataFrame:
@@ -163,21 +162,31 @@ class SecondOpinions:
             )
         return population.without(np.array(left_out, int)) if left_out else population
 
-    def _candidates(self) -> Iterator[ModelFit]:
-        """Fits that have seen none of the sets: the system's own model, and then the one that has a posterior."""
-        yield self._fitted(self.block.method)
-        yield self._fitted(self._method(_POSTERIOR_MODEL))
+    @cached_property
+    def _score_model(self) -> ScoreModelFit:
+        """A fit that has seen none of the sets: the system's own model, if that is a score model."""
+        own = self.block.method
+        return cast(
+            "ScoreModelFit",
+            self._fitted(own if own.name in _SCORE_MODELS else self._method(_POSTERIOR_MODEL)).fit,
+        )
+
+    @property
+    def _narrowed_others(self) -> Objects:
+        return narrowed(self._others, self.block.whole.columns)
 
     def _fitted(self, method: Method) -> ModelFit:
         block = self.block
         if method.name == block.method.name and self._others is block.population:
             return block.whole
-        others = narrowed(self._others, block.whole.columns)
+        others = self._narrowed_others
         return ModelFit(block.whole.columns, method.fit(others, others), method.whole_sets)
 
     def _method(self, name: str) -> Method:
+        """With the kernel that the user gave, and not one that a score model chose."""
         own = self.block.method
-        return method_named(name, own.kernel, own.priors, self.system.recipe)
+        kernel = None if getattr(own, "kernel_choice", "") else own.kernel
+        return method_named(name, kernel, own.priors, self.system.recipe)
 
     def _pairs(self, fitted: ModelFit, batch: Batch) -> Pairs:
         return fitted.narrowed(batch.given)
@@ -186,12 +195,12 @@ class SecondOpinions:
         return self._pairs(fitted, next(iter(self._batches.values())))
 
     def _marginal_likelihood(self, model: str) -> dict[str, Any]:
-        from kbf_jax.methods.score_model import ScoreModelFit
-
         try:
-            fitted = self._fitted(self._method(model))
-            assert isinstance(fitted.fit, ScoreModelFit)
-            value, error = fitted.fit.log10_marginal(self._first_pair(fitted), self.seed)
+            fit = self._score_model
+            if model != fit.method.name:
+                method = method_named(model, fit.method.kernel, fit.method.priors, self.system.recipe)
+                fit = fit.under(cast("ScoreModel", method).settled_on(self._narrowed_others))
+            value, error = fit.log10_marginal(self._first_pair(self.block.whole), self.seed)
         except KbfError as failure:
             return {"model": model, "error": str(failure)}
         return {"model": model, "log10_marginal": value, "log10_marginal_error": error, "error": ""}

@@ -58,6 +58,7 @@ def compare(a: Namespace) -> None:
     _analyse(
         a,
         terminal.weighed_list if a.comparisons else terminal.comparison,
+        alternatives=a.alternatives,
         **case,
         **_fitting(a),
         **_sampling(a),

@@ -61,6 +61,11 @@ def build_parser() -> argparse.ArgumentParser:
     compare.add_argument(
         "--case-info", type=Path, metavar="FILE", help="TOML whose entries open the statement"
     )
+    compare.add_argument(
+        "--alternatives",
+        action="store_true",
+        help="for a single case, fit every other model too and give its value",
+    )
     interval = compare.add_argument_group("the interval test")
     interval.add_argument(
         "--interval-test", action="store_true", help="give it beside the factor; it needs concentrations"

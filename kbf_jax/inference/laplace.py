@@ -11,7 +11,8 @@ from scipy.special import gammaln, logsumexp
 
 from kbf_jax.batching import in_chunks, select
 from kbf_jax.errors import ConvergenceError
-from kbf_jax.inference.target import Target
+from kbf_jax.inference.target import Conditional, Target
+from kbf_jax.traced_cache import jit_and_keep
 
 _MAX_ITERATIONS = 300
 _TOLERANCE = 1e-5  # nats still to be gained, by the quadratic model
@@ -28,7 +29,7 @@ class Mode(NamedTuple):
     log_marginal: np.ndarray  # (B,) Laplace's approximation
 
 
-def find_modes(target: Target, data: Any, start: np.ndarray) -> Mode:
+def find_modes(target: Target | Conditional, data: Any, start: np.ndarray) -> Mode:
     """Maximise each posterior by Newton's method in a trust region.
 
     A point counts as a maximum only if its Hessian is definite and Newton's step would gain nothing.
@@ -37,6 +38,10 @@ def find_modes(target: Target, data: Any, start: np.ndarray) -> Mode:
         data: a pytree of NumPy arrays whose first axis is the batch.
         start: (B, d) unconstrained starting points.
     """
+    if not start.size:  # with nothing to integrate over, the marginal likelihood is the density
+        root, nowhere = np.zeros((len(start), 0, 0)), np.zeros((1, 0))
+        potential = in_chunks(partial(_potentials, target, nowhere), (start, root, data), _chunk(data))
+        return Mode(start, root, -potential[:, 0])
     mode, found = _climb(target, data, start)
     if not found.all():
         raise _no_maximum(f"{(~found).sum()} of {len(found)} posteriors")
@@ -58,7 +63,7 @@ def _no_maximum(what: str) -> ConvergenceError:
     )
 
 
-def _climb(target: Target, data: Any, start: np.ndarray) -> tuple[Mode, np.ndarray]:
+def _climb(target: Target | Conditional, data: Any, start: np.ndarray) -> tuple[Mode, np.ndarray]:
     """Where each search ended, and whether that is a maximum."""
     batch, d = start.shape
     position, proposal = start.copy(), start.copy()
@@ -124,8 +129,8 @@ def _chunk(data: Any) -> int:
     return 32 if sum(leaf[0].size for leaf in jax.tree.leaves(data)) < 1000 else 2
 
 
-@partial(jax.jit, static_argnums=0)
-def _derivatives(target: Target, batch: tuple[Array, Array, Any]) -> tuple[Array, Array, Array]:
+@jit_and_keep(static=1)
+def _derivatives(target: Target | Conditional, batch: tuple[Array, Array, Any]) -> tuple[Array, Array, Array]:
     """The potential, and its gradient and Hessian in the coordinates that the last Hessian whitened.
 
     There, differences of gradients are accurate although the curvatures span ten orders of magnitude, and
@@ -141,8 +146,8 @@ def _derivatives(target: Target, batch: tuple[Array, Array, Any]) -> tuple[Array
     return value[:, 0], white[:, 0], (hessian + hessian.swapaxes(1, 2)) / 2
 
 
-@partial(jax.jit, static_argnums=0)
-def _potentials(target: Target, draws: Array, batch: tuple[Array, Array, Any]) -> Array:
+@jit_and_keep(static=1)
+def _potentials(target: Target | Conditional, draws: Array, batch: tuple[Array, Array, Any]) -> Array:
     position, root, data = batch
     points = position[:, None] + draws @ root.swapaxes(1, 2)
     return jax.vmap(jax.vmap(target.potential, (0, None)))(points, data)

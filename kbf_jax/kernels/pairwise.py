@@ -5,23 +5,33 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kbf_jax.batching import bucket, compiled, pad
+from kbf_jax.batching import GPU_FACTOR, bucket, compiled, in_threads, namespace, pad, square_root
 from kbf_jax.device import on_gpu
 
 Array: TypeAlias = Any  # NumPy's or JAX's
 
-_TILE, _GPU_TILE = 256, 4096
+_TILE = 256
 _ROUNDING = 1e-14  # of a squared distance, relative to the squared lengths
 
 
 def tiled(
-    function: Callable[..., Array], setting: object, a: np.ndarray, b: np.ndarray, *constants: float
+    function: Callable[..., Array],
+    setting: object,
+    a: np.ndarray,
+    b: np.ndarray,
+    *constants: float,
+    tile: int = _TILE,
+    slow: bool = False,
 ) -> np.ndarray:
     """(n, m) values of a symmetric `function(setting, a, b, *constants)`. If `a is b`, half is mirrored.
 
-    On a GPU it is compiled once for each `setting`, and the tiles are padded to a few shapes.
+    On a GPU it is compiled once for each `setting`, and the tiles are padded to a few shapes. Given any array of
+    JAX's it is the plain function, through which `jax.grad`, `vmap` and `jit` pass. The tiles of a `slow` function
+    share the cores of a CPU.
     """
-    tile = _GPU_TILE if on_gpu() else _TILE
+    if (xp := namespace(a, b, *constants)) is not np:
+        return function(setting, xp.asarray(a), xp.asarray(b), *constants)
+    tile *= GPU_FACTOR if on_gpu() else 1
 
     def block(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if not on_gpu():
@@ -32,11 +42,15 @@ def tiled(
     if 0 < len(a) * len(b) <= tile**2:
         return np.require(block(a, b), requirements="W")
     result = np.empty((len(a), len(b)))
-    for i in range(0, len(a), tile):
-        for j in range(i if a is b else 0, len(b), tile):
-            result[i : i + tile, j : j + tile] = part = block(a[i : i + tile], b[j : j + tile])
-            if a is b and j > i:
-                result[j : j + tile, i : i + tile] = part.T
+
+    def fill(corner: tuple[int, int]) -> None:
+        rows, columns = (slice(start, start + tile) for start in corner)
+        result[rows, columns] = part = block(a[rows], b[columns])
+        if a is b and rows != columns:
+            result[columns, rows] = part.T
+
+    corners = [(i, j) for i in range(0, len(a), tile) for j in range(i if a is b else 0, len(b), tile)]
+    list((in_threads if slow and not on_gpu() else map)(fill, corners))
     return result
 
 
@@ -49,7 +63,7 @@ def of_products(formula: Callable[..., Array], a: Array, b: Array, *constants: f
 def distance(product: Array, first: Array, second: Array) -> Array:
     """|x - y|. What is left of identical objects is rounding error, and becomes exactly 0."""
     xp, square = product.__array_namespace__(), first + second - 2 * product
-    return xp.sqrt(xp.where(square > _ROUNDING * (first + second), square, 0.0))
+    return square_root(xp.where(square > _ROUNDING * (first + second), square, 0.0))
 
 
 def smallest(values: np.ndarray, count: int) -> np.ndarray:

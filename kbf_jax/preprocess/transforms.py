@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from kbf_jax.batching import namespace, square_root
 from kbf_jax.errors import InputError
 from kbf_jax.objects import Objects
 from kbf_jax.preprocess.power import BoxCox
@@ -15,7 +16,7 @@ from kbf_jax.recipe import Recipe
 from kbf_jax.schema import SPECTRUM, kind_of, varying
 
 Transform = Callable[[np.ndarray], np.ndarray]
-"""(n, p) values to (n, q) rows."""
+"""(n, p) values to (n, q) rows. Each is a pure function, which takes NumPy's arrays or JAX's."""
 
 _ROUNDING = 1e-5  # of a feature's mean: finer variation is not scaled up
 _RUN = 32  # points that a filter gives at a time
@@ -41,7 +42,7 @@ class Columns:
     keep: np.ndarray  # (p,) a mask
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return values if self.keep.all() else values.compress(self.keep, axis=1)
+        return values if self.keep.all() else values.take(np.flatnonzero(self.keep), axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ class SignedRoot:
     """The square root of each value's size, with its sign."""
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return np.copysign(np.sqrt(np.abs(values)), values)
+        return namespace(values).copysign(square_root(abs(values)), values)
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,8 @@ class UnitLength:
     """Each row over its length."""
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-        return rows / np.maximum(lengths, 1e-300)[:, None]
+        lengths = square_root(namespace(rows).einsum("ij,ij->i", rows, rows))
+        return rows / (lengths + (lengths == 0))[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,13 +81,15 @@ class Filter:
 
     def __call__(self, spectra: np.ndarray) -> np.ndarray:
         """One product with a banded matrix gives a run of points, several times quicker than `np.correlate`."""
-        reach, points = len(self.taps) // 2, spectra.shape[1]
-        padded = np.pad(spectra, ((0, 0), (reach, reach + -points % _RUN)), mode="edge")
+        xp, reach, points = namespace(spectra), len(self.taps) // 2, spectra.shape[1]
+        padded = xp.pad(spectra, ((0, 0), (reach, reach + -points % _RUN)), mode="edge")
         band = sliding_window_view(np.pad(self.taps, _RUN - 1), _RUN + 2 * reach)[::-1].T.copy()
-        windows = sliding_window_view(padded, len(band), axis=1)[:, ::_RUN]
-        return (windows.reshape(-1, len(band)) @ band).reshape(len(spectra), points + -points % _RUN)[
-            :, :points
-        ]
+        if xp is np:
+            windows = sliding_window_view(padded, len(band), axis=1)[:, ::_RUN]
+        else:  # JAX has no views
+            windows = padded[:, np.arange(0, points, _RUN)[:, None] + np.arange(len(band))]
+        runs = windows.reshape(-1, len(band)) @ band
+        return runs.reshape(len(spectra), points + -points % _RUN)[:, :points]
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +109,9 @@ class NormalScores:
         return cls(knots, tied @ normal / tied.sum(2), linear_share)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        columns = zip(np.ascontiguousarray(values.T), self.knots, self.scores, strict=True)
-        return np.array([np.interp(*column) for column in columns]).T + self.linear_share * values
+        xp = namespace(values)
+        columns = zip(values.T.copy(), self.knots, self.scores, strict=True)
+        return xp.array([xp.interp(*column) for column in columns]).T + self.linear_share * values
 
 
 def gaussian_filter(width: float, slope: bool = False) -> Filter:

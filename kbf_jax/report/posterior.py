@@ -192,6 +192,7 @@ def section(tree: xr.DataTree, observed: pd.Series | None = None) -> dict[str, A
     fit = diagnosis.fit
     return {
         "model": draws.attrs.get("model"),
+        "kernel": draws.attrs.get("kernel"),
         "chains": draws.sizes["chain"],
         "draws": draws.sizes["draw"],
         "image": intervals(tree, observed),

@@ -114,7 +114,7 @@ def classification(result: Classification) -> Context:
         "log_loss": np.average(-np.log2(held["probability"]), weights=held["weight"]),
         "chance_loss": np.log2(k),
         "measurements": plot_data.measurements(known, "controls", [first_set(trace, "Trace")]),
-        "posterior": result.posterior and posterior.section(result.posterior),
+        "posterior": result.draws and posterior.section(result.draws),
     }  # fmt: skip
 
 
