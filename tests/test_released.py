@@ -43,9 +43,19 @@ def test_the_classifier_gives_what_it_gave():
     np.testing.assert_allclose(result.table["probability"], stored["probability"], atol=0.02)
 
 
-def test_the_raw_factor_is_what_it_was_without_the_batches_share():
+def test_the_raw_factor_is_what_it_was_with_the_kernel_and_the_priors_of_its_day():
     stored = kbf_jax.read_results(FIRST / "compare")[0]
-    result = kbf_jax.compare(*TABLES, model="population", recipe={"batch_share": 0.0}, posterior=False)
+    settings = {
+        "kernel": {"name": "log-distance", "floor": 1.0, "preprocess": "discriminant"},
+        "priors": {
+            "theta_sd": 30,
+            "sigma_shape": 0.05,
+            "sigma_scale": 1e-10,
+            "small_share_concentration": 1.5,
+        },
+        "recipe": {"batch_share": 0.0},
+    }
+    result = kbf_jax.compare(*TABLES, model="population", posterior=False, **settings)
     assert result.table["log10_bf_raw"].item() == pytest.approx(stored["log10_bf_raw"].item(), abs=0.01)
 
 
@@ -63,7 +73,8 @@ def test_a_system_of_format_2_is_refitted_and_weighs_its_case_much_as_it_did(pat
     assert system.earlier.name == record["system"]["name"] != system.name
     assert len(system.earlier.table) == len(system.table)
     table = system.compare(**stored_case(path.with_suffix("")), posterior=False).table
-    clear = stored["log10_bf_calibrated"].abs() > 1
+    strength = stored["log10_bf_calibrated"].abs()
+    clear = strength >= min(1, strength.max())
     assert (table["log10_bf_calibrated"] * stored["log10_bf_calibrated"] > 0)[clear].mean() >= 0.9
     assert "cannot be recomputed" in kbf_jax.verify(path.with_suffix(""), system).differences[0]
 

@@ -54,7 +54,7 @@ def demo(*, seed: int = 0, device: str = "auto") -> dict[str, Comparison]:
     tables, results = demo_tables(seed), {}
     first = compare(tables["population"], tables["known"], tables["same-source"], seed=seed, device=device)
     second = first.system.compare(tables["known"], tables["different-source"], seed=seed, device=device)
-    sampled = replace(first, draws=first.second_opinions and first.second_opinions.posterior)
+    sampled = replace(first, draws=first.second_opinions.posterior if first.second_opinions else None)
     for case, result in (("same-source", sampled), ("different-source", second)):
         results[case] = replace(
             result, notes=[SIMULATED, *result.notes], settings=result.settings | {"simulated": True}
