@@ -175,7 +175,7 @@ class Gaps:
             return replace(gaps, information=information)
         informative = np.sort(np.argsort(-information, kind="stable")[: recipe.most_features])
         marginal = NormalModel.of(
-            replace(complete, values=complete.values[:, informative], features=None), recipe
+            replace(complete, values=complete.values[:, informative], features=()), recipe
         )
         return replace(gaps, information=information, informative=informative, marginal=marginal)
 
