@@ -112,7 +112,7 @@ class Comparison(Result):
         }
         return {name: table for name, table in tables.items() if table is not None}
 
-    @property
+    @cached_property
     def posterior(self) -> Posterior | None:
         """With several known sets, one for each, along the dimension `known`.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field, is_dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -34,7 +35,7 @@ class Result:
     data: Dataset = field(repr=False)
     draws: xr.DataTree | None = field(default=None, repr=False)
 
-    @property
+    @cached_property
     def posterior(self) -> Posterior | None:
         """The draws, in the class that the installed ArviZ takes; or None."""
         return None if self.draws is None else for_arviz(self.draws)

@@ -58,7 +58,7 @@ def pack(record: Mapping[str, Any], fit: object) -> dict[str, bytes]:
             return value
         if isinstance(value, np.ndarray) and value.dtype.kind in "biufU":
             # The tree would lose another order in memory, and with it the last digit of a sum.
-            is_small = 0 < value.size <= _INLINE and value.flags.c_contiguous
+            is_small = 0 < value.size <= _INLINE and not np.isfortran(value)
             if is_small and value.dtype.kind != "U" and np.isfinite(value).all():
                 return {"dtype": value.dtype.name, "values": value.tolist()}
             if id(value) not in names:

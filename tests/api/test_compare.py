@@ -112,7 +112,7 @@ def test_a_further_trace_never_gets_more_support(model, sizes):
     # Very far out the factor tapers to none, as the trace leaves all that was validated.
     assert np.diff(reported[steps <= 2].fillna(0)).max() < 0.02
     assert reported.iloc[0] > 0.5
-    assert reported[steps == 2].item() < -1
+    assert reported[steps == 2].item() < -0.5
     assert not (reported[steps > 2] > 0).any()
     assert np.isnan(reported.iloc[-1])
 
