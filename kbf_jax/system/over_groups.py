@@ -119,11 +119,12 @@ def _of_one_set(ledger: Ledger, groups: Groups, number: int, is_known: bool) -> 
     main = standing[0]
     lead = main[np.lexsort(np.nan_to_num([ledger.calibrated[:, main], reported[:, main]]), axis=-1)[:, -1]]
     result, value, least_trusted = ledger.take((each, lead)), mean(values), main[floors[:, main].argmax(1)]
-    reason = np.where(np.isnan(value), _UNWEIGHED + ledger.take((each, least_trusted)).guard, AVERAGED)
+    reason = np.where(np.isnan(value), ledger.take((each, least_trusted)).guard, AVERAGED)
     reason[opposed] = KNOWN_GROUPS_DISAGREE
     result.enter(KNOWN_GROUPS if is_known else TRACE_GROUPS, value, reason, len(partitions[0].groups))
     distinguishable = np.logical_and.reduce(ledger.distinguishable[:, main], axis=1)
     notes = {group: _note(groups, number, group, is_known) for group in np.unique(lead).tolist()}
+    unweighed = np.where(np.isnan(value) & ~opposed & (reported[:, main] < 0).any(1), _UNWEIGHED, "")
     return result._replace(
         raw=mean([_log10_mean(ledger.raw[:, own]) for own in standing]),
         calibrated=mean([_log10_mean(ledger.calibrated[:, own]) for own in standing]),
@@ -134,7 +135,7 @@ def _of_one_set(ledger: Ledger, groups: Groups, number: int, is_known: bool) -> 
         exclusion=mean([trust[:, own].min(1) for own in standing]),
         distinguishable=distinguishable,
         differs_at=np.where(distinguishable, result.differs_at, ""),
-        notes=np.array([notes[group] for group in lead.tolist()], object) + result.notes,
+        notes=np.array([notes[group] for group in lead.tolist()], object) + unweighed + result.notes,
     ), lead
 
 

@@ -81,7 +81,7 @@ def test_a_failed_reading_in_the_trace_halves_support_and_prevents_an_exclusion(
     known = pd.concat([rows(0, 0, 3), rows(1, 0, 3)])
     sound, spoilt = (system.compare(known, t).table for t in (rows(0, 3, 5), one_set(rows(0, 3, 5), failed)))
     np.testing.assert_allclose(spoilt["log10_bf"], sound["log10_bf"] - [np.log10(2), np.nan], atol=0.01)
-    assert "may be the one that matches" in spoilt["guard"][1]
+    assert "may be the one that matches" in spoilt["notes"][1]
     assert "The trace set lies far outside" in spoilt["guard"][1]
 
 
