@@ -53,6 +53,7 @@ def test_many_chains_on_the_gpu_find_the_cpus_posterior(chains):
 
 
 @pytest.mark.parametrize("job", ["auto", "mvkd", "population", "spectral"])
+@pytest.mark.slow
 def test_the_gpus_compiled_path_changes_nothing(job, monkeypatch):
     expected = JOBS[job]("cpu")
     for module in (batching, pairwise):

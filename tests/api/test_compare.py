@@ -117,7 +117,7 @@ def test_a_further_trace_never_gets_more_support(model, sizes):
     assert np.isnan(reported.iloc[-1])
 
 
-@pytest.mark.parametrize("model", ["auto", "population"])
+@pytest.mark.parametrize("model", ["auto", pytest.param("population", marks=pytest.mark.slow)])
 def test_unequal_sizes_down_to_one_object(model):
     population = sources(30, np.resize([5, 1, 2, 5, 4, 7], 30))
     known, trace = split(sources(3, [2, 3, 9], seed=7, prefix="c"), 1)

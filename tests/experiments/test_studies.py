@@ -111,6 +111,7 @@ def test_each_population_block_has_unit_variance(tiny):
         ("specific-source-recovery", {"sources": [10], "controls": [3]}, 8),
     ],
 )
+@pytest.mark.slow
 def test_the_posteriors_recover_the_parameters(tiny, name, changes, parameters):
     results = tiny(name, **changes)
     assert set(results["method"].value_counts()) == {parameters}

@@ -70,6 +70,7 @@ def test_streaming_and_adding_a_case_give_the_statistics_of_the_whole_matrix(kno
         np.testing.assert_allclose(a, b, rtol=1e-6, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_raw_factor_agrees_with_bridge_sampling():
     population, known, trace = load(
         dict(zip(("population", "known", "trace"), case(cases=1), strict=True))
